@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(exec_server VERSION 1.0.0 LANGUAGES CXX
+        DESCRIPTION "Makes HTTP requests for clients that cannot or should not make them")
+
+option(EXEC_SERVER_BUILD_TESTS "Build the tests" OFF)
+option(EXEC_SERVER_BUILD_BENCH "Build the benchmark's load generator" OFF)
+option(EXEC_SERVER_STRICT "Treat warnings as errors" OFF)
+set(EXEC_SERVER_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# Includes point one way: a folder may use only those above it in this list.
+add_subdirectory(support)
+add_subdirectory(protocol)
+add_subdirectory(net)
+add_subdirectory(http_runner)
+
+if(EXEC_SERVER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,128 @@
+#include "http_runner/decode/decode_stage.h"
+
+#include <array>
+
+#include "http_runner/decode/decoder.h"
+#include "http_runner/relay.h"
+#include "support/buffer.h"
+#include "support/units.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::size_t kPieceSize = 32 * kKiB;
+// A small input can hold gigabytes, and other clients are waiting for the loop.
+constexpr int kMaxPiecesAtOnce = 16;
+
+class DecodingTransfer final : public Relay {
+ public:
+  DecodingTransfer(EventLoop& loop, Stage& next, const Request& request, Hop& hop, Sink& sink)
+      : Relay(sink), continue_(loop, [this] { decode_backlog(); }) {
+    inner_ = next.start(request, hop, *this);
+  }
+
+  void pause() override {
+    is_paused_ = true;
+    inner_->pause();
+  }
+
+  void resume() override {
+    is_paused_ = false;
+    if (has_backlog_) {
+      continue_.schedule();
+    } else {
+      inner_->resume();
+    }
+  }
+
+  void cancel(const Failure& reason) override {
+    continue_.cancel();
+    has_backlog_ = false;
+    Relay::cancel(reason);
+  }
+
+  void on_head(ResponseHead head) override {
+    decoder_ = Decoder::for_headers(head.headers);
+    if (decoder_) {
+      remove_header(head.headers, "content-encoding");
+      remove_header(head.headers, "content-length");
+    }
+    sink_.on_head(std::move(head));
+  }
+
+  void on_data(std::string_view bytes) override {
+    if (!decoder_) return sink_.on_data(bytes);
+    backlog_.append(bytes);
+    if (has_backlog_) return;
+    decode_some();
+    // The end may destroy this transfer, so it cannot be reported from inside on_data().
+    if (has_ended_ && !is_cancelled_) continue_.schedule();
+  }
+
+  void on_end(std::optional<Failure> failure) override {
+    has_ended_ = true;
+    failure_ = std::move(failure);
+    if (!has_backlog_) finish();
+  }
+
+ private:
+  void decode_backlog() {
+    if (has_backlog_) decode_some();
+    if (has_backlog_ || is_cancelled_) return;
+    if (has_ended_) return finish();
+    if (!is_paused_) inner_->resume();
+  }
+
+  void decode_some() {
+    std::array<char, kPieceSize> piece;  // the decoder fills it
+    std::string_view input = backlog_.view();
+    has_backlog_ = true;
+    for (int count = 0; count < kMaxPiecesAtOnce && has_backlog_ && !is_paused_; ++count) {
+      const auto size = decoder_->decode(input, piece);
+      if (!size) return give_up(size.error());
+      // Only a call that yields nothing shows that the decoder holds nothing back.
+      has_backlog_ = *size > 0 || !input.empty();
+      if (*size > 0) sink_.on_data({piece.data(), *size});
+    }
+    if (is_cancelled_) return;
+    backlog_.drop_front(backlog_.size() - input.size());
+    if (!has_backlog_) {
+      backlog_ = Buffer();
+      return;
+    }
+    inner_->pause();
+    if (!is_paused_) continue_.schedule();
+  }
+
+  void give_up(const Error& error) {
+    failure_ = Failure{ErrorKind::decode, error.message};
+    inner_->cancel(*failure_);
+    has_ended_ = true;
+    has_backlog_ = false;
+  }
+
+  void finish() {
+    continue_.cancel();
+    if (!failure_ && decoder_ && !decoder_->is_complete()) {
+      failure_ = Failure{ErrorKind::decode, "the compressed body ends before its data is complete"};
+    }
+    sink_.on_end(std::move(failure_));
+  }
+
+  std::unique_ptr<Decoder> decoder_;
+  Buffer backlog_;  // compressed; bounded because the origin is paused while it holds anything
+  bool has_backlog_ = false;
+  bool is_paused_ = false;
+  bool has_ended_ = false;
+  std::optional<Failure> failure_;
+  Deferred continue_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transfer> DecodeStage::start(const Request& request, Hop& hop, Sink& sink) {
+  if (!request.decompress) return next_.start(request, hop, sink);
+  return std::make_unique<DecodingTransfer>(loop_, next_, request, hop, sink);
+}
+
+}  // namespace exec_server

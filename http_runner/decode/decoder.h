@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "protocol/headers.h"
+#include "support/result.h"
+
+namespace exec_server {
+
+// Incremental decompression of one body.
+class Decoder {
+ public:
+  // Null unless the headers name exactly one coding, and it is one that we decode.
+  static std::unique_ptr<Decoder> for_headers(const Headers& headers);
+
+  virtual ~Decoder() = default;
+
+  // Takes from the front of `input`, and returns how much of `output` it filled. If that is all
+  // of it, more may follow without further input.
+  virtual Result<std::size_t> decode(std::string_view& input, std::span<char> output) = 0;
+
+  // Whether the body may end here: nothing has come, or the last member or frame is whole.
+  virtual bool is_complete() const = 0;
+};
+
+}  // namespace exec_server

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "http_runner/stage.h"
+#include "net/event_loop.h"
+
+namespace exec_server {
+
+// A transfer in the middle of the chain that passes everything on. A stage overrides what it
+// cares about.
+class Relay : public Transfer, public Sink {
+ public:
+  void pause() override { inner_->pause(); }
+  void resume() override { inner_->resume(); }
+  void cancel(const Failure& reason) override {
+    is_cancelled_ = true;
+    inner_->cancel(reason);
+  }
+
+  void on_head(ResponseHead head) override { sink_.on_head(std::move(head)); }
+  void on_data(std::string_view bytes) override { sink_.on_data(bytes); }
+  void on_end(std::optional<Failure> failure) override { sink_.on_end(std::move(failure)); }
+
+ protected:
+  explicit Relay(Sink& sink) : sink_(sink) {}
+
+  Sink& sink_;
+  // If it was started on members of the derived class, that class's destructor must reset it.
+  std::unique_ptr<Transfer> inner_;
+  // Any call to the sink can set this, after which the sink must not be called again.
+  bool is_cancelled_ = false;
+};
+
+// A transfer that only reports `failure`, at the end of the turn.
+std::unique_ptr<Transfer> fail_soon(EventLoop& loop, Sink& sink, Failure failure);
+
+}  // namespace exec_server

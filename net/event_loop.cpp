@@ -1,0 +1,127 @@
+#include "net/event_loop.h"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include <mutex>
+
+namespace exec_server {
+
+namespace asio = boost::asio;
+
+namespace {
+
+// Bounds on one turn, so that neither events nor tasks can starve the other.
+constexpr int kMaxEventsPerTurn = 256;
+constexpr int kMaxDeferredRounds = 4;
+
+// What other threads hold instead of the loop, which they may outlive.
+struct Mailbox {
+  std::mutex mutex;
+  asio::io_context* io = nullptr;
+};
+
+}  // namespace
+
+struct EventLoop::Impl {
+  asio::io_context io{1};
+  asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
+  // One Asio timer serves all of ours, which makes starting and cancelling one cheap.
+  asio::steady_timer alarm{io};
+  TimePoint alarm_time = TimePoint::max();
+  std::shared_ptr<Mailbox> mailbox = std::make_shared<Mailbox>();
+};
+
+EventLoop::EventLoop() : impl_(std::make_unique<Impl>()) { impl_->mailbox->io = &impl_->io; }
+
+EventLoop::~EventLoop() {
+  const std::lock_guard lock(impl_->mailbox->mutex);
+  impl_->mailbox->io = nullptr;
+}
+
+asio::io_context& EventLoop::io() { return impl_->io; }
+
+EventLoop::Poster EventLoop::poster() const {
+  return [mailbox = impl_->mailbox](std::function<void()> task) {
+    const std::lock_guard lock(mailbox->mutex);
+    if (mailbox->io != nullptr) asio::post(*mailbox->io, std::move(task));
+  };
+}
+
+void EventLoop::run() {
+  while (!is_stopped_) {
+    if (first_deferred_ == nullptr) impl_->io.run_one();
+    for (int events = 0; events < kMaxEventsPerTurn && !is_stopped_; ++events) {
+      if (impl_->io.poll_one() == 0) break;
+    }
+    run_deferred();
+  }
+  is_stopped_ = false;
+}
+
+void EventLoop::stop() { is_stopped_ = true; }
+
+void EventLoop::run_deferred() {
+  for (int round = 0; round < kMaxDeferredRounds; ++round) {
+    for (std::size_t left = deferred_count_; left > 0 && first_deferred_ != nullptr; --left) {
+      Deferred& deferred = *first_deferred_;
+      deferred.cancel();
+      deferred.task_();
+    }
+  }
+}
+
+void EventLoop::arm(TimePoint when) {
+  if (when >= impl_->alarm_time) return;
+  impl_->alarm_time = when;
+  impl_->alarm.expires_at(when);
+  impl_->alarm.async_wait([this](boost::system::error_code error) {
+    if (!error) run_timers();
+  });
+}
+
+void EventLoop::run_timers() {
+  const TimePoint now = Clock::now();
+  while (!timers_.empty() && timers_.begin()->first < now) {
+    Timer& timer = *timers_.begin()->second;
+    timer.cancel();
+    timer.task_();
+  }
+  impl_->alarm_time = TimePoint::max();
+  if (!timers_.empty()) arm(timers_.begin()->first);
+}
+
+void Deferred::schedule() {
+  if (is_scheduled_) return;
+  is_scheduled_ = true;
+  previous_ = loop_.last_deferred_;
+  next_ = nullptr;
+  (previous_ != nullptr ? previous_->next_ : loop_.first_deferred_) = this;
+  loop_.last_deferred_ = this;
+  ++loop_.deferred_count_;
+}
+
+void Deferred::cancel() {
+  if (!is_scheduled_) return;
+  is_scheduled_ = false;
+  (previous_ != nullptr ? previous_->next_ : loop_.first_deferred_) = next_;
+  (next_ != nullptr ? next_->previous_ : loop_.last_deferred_) = previous_;
+  --loop_.deferred_count_;
+}
+
+void Timer::start_at(TimePoint when) {
+  cancel();
+  position_ = loop_.timers_.emplace(when, this);
+  is_running_ = true;
+  loop_.arm(when);
+}
+
+void Timer::cancel() {
+  if (!is_running_) return;
+  is_running_ = false;
+  loop_.timers_.erase(position_);
+}
+
+}  // namespace exec_server

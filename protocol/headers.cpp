@@ -1,0 +1,42 @@
+#include "protocol/headers.h"
+
+#include "support/text.h"
+
+namespace exec_server {
+
+const std::string* find_header(const Headers& headers, std::string_view name) {
+  for (const Header& header : headers) {
+    if (header.name == name) return &header.value;
+  }
+  return nullptr;
+}
+
+void remove_header(Headers& headers, std::string_view name) {
+  std::erase_if(headers, [name](const Header& header) { return header.name == name; });
+}
+
+std::vector<std::string> header_items(const Headers& headers, std::string_view name) {
+  std::vector<std::string> items;
+  for (const Header& header : headers) {
+    if (header.name != name) continue;
+    for (const std::string_view item : split_list(header.value)) {
+      items.push_back(to_lower(item));
+    }
+  }
+  return items;
+}
+
+bool is_http_token(std::string_view text) {
+  return !text.empty() && std::all_of(text.begin(), text.end(), [](char c) {
+    return (to_lower(c) >= 'a' && to_lower(c) <= 'z') || c == '-' || is_digit(c) ||
+           std::string_view("!#$%&'*+.^_`|~").find(c) != std::string_view::npos;
+  });
+}
+
+bool is_header_value(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char c) {
+    return c == '\t' || (static_cast<unsigned char>(c) >= 0x20 && c != 0x7F);
+  });
+}
+
+}  // namespace exec_server

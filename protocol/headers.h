@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace exec_server {
+
+// The name is in lower case. The value is bytes, which need not be UTF-8.
+struct Header {
+  bool operator==(const Header&) const = default;
+
+  std::string name;
+  std::string value;
+};
+
+using Headers = std::vector<Header>;
+
+// Both hold for a request's headers and for a response's.
+constexpr std::size_t kMaxHeaderCount = 1000;
+constexpr std::size_t kMaxHeaderBytes = 256 * 1024;
+
+// The first value, or null. `name` is in lower case, here and below.
+const std::string* find_header(const Headers& headers, std::string_view name);
+void remove_header(Headers& headers, std::string_view name);
+
+// The items of a comma-separated header, in lower case, over all its lines.
+std::vector<std::string> header_items(const Headers& headers, std::string_view name);
+
+// What RFC 9110 allows as a method or a header name.
+bool is_http_token(std::string_view text);
+
+// No control character but tab.
+bool is_header_value(std::string_view text);
+
+}  // namespace exec_server

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/headers.h"
+#include "protocol/url.h"
+
+namespace exec_server {
+
+// A header whose value the client does not hold: `prefix`, then the secret of that name.
+struct SecretHeader {
+  std::string name;
+  std::string prefix;
+  std::string secret;
+};
+
+// One validated HTTP request. What it views outlives it.
+struct Request {
+  std::string method;  // in the client's own case
+  Url url;             // its userinfo has become an authorization header
+  Headers headers;     // without content-length and transfer-encoding, which are ours to set
+  std::vector<SecretHeader> secret_headers;
+  std::string_view body;
+  bool follows_redirects = true;
+  bool decompress = true;
+  bool is_redirect = false;  // an origin chose this URL, not the client
+  std::string_view client;   // the identity that asked
+  std::string_view session;
+};
+
+struct ResponseHead {
+  int status = 0;
+  Headers headers;
+};
+
+}  // namespace exec_server

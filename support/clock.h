@@ -1,0 +1,15 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace exec_server {
+
+using Clock = std::chrono::steady_clock;
+using TimePoint = Clock::time_point;
+using Duration = Clock::duration;
+
+// RFC 3339 in UTC with milliseconds, such as 2030-01-02T03:04:05.678Z.
+std::string format_timestamp(std::chrono::system_clock::time_point time);
+
+}  // namespace exec_server

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "support/result.h"
+
+namespace exec_server {
+
+// Owns a file descriptor.
+class UniqueFd {
+ public:
+  UniqueFd() = default;
+  explicit UniqueFd(int fd) : fd_(fd) {}
+  UniqueFd(UniqueFd&& other) noexcept : fd_(other.release()) {}
+  UniqueFd& operator=(UniqueFd&& other) noexcept {
+    reset(other.release());
+    return *this;
+  }
+  ~UniqueFd() { reset(); }
+
+  explicit operator bool() const { return fd_ >= 0; }
+  int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
+  void reset(int fd = -1) {
+    if (fd_ >= 0) ::close(fd_);
+    fd_ = fd;
+  }
+
+ private:
+  int fd_ = -1;
+};
+
+// These block, so they are for start-up and for threads other than the loop's.
+
+// The error names the path and the cause.
+Result<std::string> read_file(const std::string& path, std::size_t max_size);
+
+// A token or key as people save one: without byte order mark or surrounding white space.
+// An empty file is an error.
+Result<std::string> read_token_file(const std::string& path);
+
+// Returns 0, or the errno that stopped it.
+int write_all(int fd, std::string_view bytes);
+
+std::string_view without_byte_order_mark(std::string_view text);
+
+// Empty when the variable is not set.
+std::string environment_variable(const std::string& name);
+
+}  // namespace exec_server

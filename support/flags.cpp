@@ -1,0 +1,116 @@
+#include "support/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "support/text.h"
+#include "support/units.h"
+
+namespace exec_server {
+namespace {
+
+std::string with_default(const std::string& help, bool has_default, const std::string& value) {
+  return has_default ? fmt::format("{} (default: {})", help, value) : help;
+}
+
+}  // namespace
+
+struct Flags::Impl {
+  CLI::App app;
+  std::string section = "Options";
+};
+
+Flags::Flags(const std::string& command, const std::string& description, const std::string& footer)
+    : impl_(std::make_unique<Impl>()) {
+  impl_->app.name(command)->description(description)->footer(footer);
+  impl_->app.set_version_flag("-V,--version", "exec-server " EXEC_SERVER_VERSION);
+  impl_->app.get_formatter()->column_width(34);
+}
+
+Flags::~Flags() = default;
+
+void Flags::section(const std::string& title) { impl_->section = title; }
+
+void Flags::toggle(const std::string& names, bool& target, const std::string& help) {
+  impl_->app.add_flag(names, target, help)->group(impl_->section);
+}
+
+void Flags::text(const std::string& names, const std::string& placeholder, std::string& target,
+                 const std::string& help) {
+  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+    // An unset shell variable must not switch a safeguard off.
+    if (value.empty()) return Error{"the value is empty"};
+    target = value;
+    return std::nullopt;
+  };
+  custom(names, placeholder, store, help);
+}
+
+void Flags::list(const std::string& names, const std::string& placeholder,
+                 std::vector<std::string>& target, const std::string& help) {
+  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+    if (value.empty()) return Error{"the value is empty"};
+    target.push_back(value);
+    return std::nullopt;
+  };
+  custom(names, placeholder, store, help, Repeat::yes);
+}
+
+void Flags::count(const std::string& names, std::size_t& target, const std::string& help) {
+  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+    target = parse_unsigned(value).value_or(0);
+    if (target == 0) return Error{fmt::format("`{}` is not a positive number", printable(value))};
+    return std::nullopt;
+  };
+  custom(names, "N", store, with_default(help, target > 0, std::to_string(target)));
+}
+
+void Flags::size(const std::string& names, std::size_t& target, const std::string& help) {
+  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+    const auto bytes = parse_size(value);
+    if (!bytes) return bytes.error();
+    if (*bytes == 0) return Error{"the size must be more than zero"};
+    target = *bytes;
+    return std::nullopt;
+  };
+  custom(names, "SIZE", store, with_default(help, target > 0, format_size(target)));
+}
+
+void Flags::duration(const std::string& names, Duration& target, const std::string& help) {
+  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+    const auto parsed = parse_duration(value);
+    if (!parsed) return parsed.error();
+    target = *parsed;
+    return std::nullopt;
+  };
+  custom(names, "DURATION", store, with_default(help, target.count() > 0, format_duration(target)));
+}
+
+void Flags::custom(const std::string& names, const std::string& placeholder, Handler handler,
+                   const std::string& help, Repeat repeat) {
+  auto handle = [names, repeat, seen = false,
+                 handler = std::move(handler)](const CLI::results_t& values) mutable {
+    for (const std::string& value : values) {
+      if (std::exchange(seen, true) && repeat == Repeat::no) {
+        throw CLI::ValidationError(names, "may be given only once");
+      }
+      if (const auto error = handler(value)) throw CLI::ValidationError(names, error->message);
+    }
+    return true;
+  };
+  CLI::Option* option = impl_->app.add_option(names, CLI::callback_t(std::move(handle)), help);
+  option->type_name(placeholder)->group(impl_->section);
+  if (names.starts_with('-')) option->trigger_on_parse();
+}
+
+std::optional<int> Flags::parse(std::vector<std::string> arguments) {
+  std::reverse(arguments.begin(), arguments.end());  // CLI11 takes them from the back
+  try {
+    impl_->app.parse(arguments);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    return impl_->app.exit(error) == 0 ? 0 : 2;
+  }
+}
+
+}  // namespace exec_server

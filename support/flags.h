@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/clock.h"
+#include "support/result.h"
+
+namespace exec_server {
+
+// A command's flags, on CLI11. This keeps that slow header in one file, and gives every command
+// the same units and the same wording. `names` is as in CLI11: "-o,--output", or a bare word for
+// a positional argument.
+class Flags {
+ public:
+  // Returns what is wrong with the value, if anything.
+  using Handler = std::function<std::optional<Error>(const std::string& value)>;
+  enum class Repeat { no, yes };
+
+  Flags(const std::string& command, const std::string& description, const std::string& footer = "");
+  ~Flags();
+
+  // The heading in --help for the flags added from here on.
+  void section(const std::string& title);
+
+  void toggle(const std::string& names, bool& target, const std::string& help);
+  void text(const std::string& names, const std::string& placeholder, std::string& target,
+            const std::string& help);
+  void list(const std::string& names, const std::string& placeholder,
+            std::vector<std::string>& target, const std::string& help);
+  // These show the target's present value as the default. Counts and sizes must be positive.
+  void count(const std::string& names, std::size_t& target, const std::string& help);
+  void size(const std::string& names, std::size_t& target, const std::string& help);
+  void duration(const std::string& names, Duration& target, const std::string& help);
+  // Handlers run in the order of the command line.
+  void custom(const std::string& names, const std::string& placeholder, Handler handler,
+              const std::string& help, Repeat repeat = Repeat::no);
+
+  // One of a few words, each standing for a value.
+  template <typename T>
+  void choice(const std::string& names, std::vector<std::pair<std::string, T>> choices, T& target,
+              const std::string& help) {
+    std::string words;
+    for (const auto& entry : choices) {
+      words += (words.empty() ? "" : "|") + entry.first;
+    }
+    custom(
+        names, words,
+        [choices, words, &target](const std::string& value) -> std::optional<Error> {
+          for (const auto& entry : choices) {
+            if (entry.first != value) continue;
+            target = entry.second;
+            return std::nullopt;
+          }
+          return Error{"`" + value + "` is not one of " + words};
+        },
+        help);
+  }
+
+  // Returns the exit status if the command must not run: 0 after --help or --version, and 2
+  // after a usage error, which has been printed.
+  std::optional<int> parse(std::vector<std::string> arguments);
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace exec_server

@@ -1,0 +1,74 @@
+#include "support/log.h"
+
+#include <spdlog/async.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <array>
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "support/clock.h"
+#include "support/json_writer.h"
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::size_t kMaxQueuedLines = 1024;
+constexpr std::size_t kMaxLineLength = 8192;
+constexpr auto kLastLinesWait = std::chrono::seconds(2);
+
+std::string format_line(LogFormat format, LogLevel level, std::string_view message) {
+  constexpr std::array<std::string_view, 4> kLevelNames = {"debug", "info", "warn", "error"};
+  const std::string_view name = kLevelNames.at(static_cast<std::size_t>(level));
+  const std::string time = format_timestamp(std::chrono::system_clock::now());
+  const std::string text = printable(message, kMaxLineLength);
+  if (format == LogFormat::text) return fmt::format("{} {}: {}", time, name, text);
+  Buffer quoted;
+  append_json_string(quoted, text);
+  return fmt::format(R"({{"time":"{}","level":"{}","message":{}}})", time, name, quoted.view());
+}
+
+}  // namespace
+
+struct Log::Impl {
+  std::shared_ptr<spdlog::details::thread_pool> writer =
+      std::make_shared<spdlog::details::thread_pool>(kMaxQueuedLines, 1);
+  std::shared_ptr<spdlog::async_logger> logger =
+      std::make_shared<spdlog::async_logger>("", std::make_shared<spdlog::sinks::stderr_sink_st>(),
+                                             writer, spdlog::async_overflow_policy::overrun_oldest);
+  std::atomic<std::size_t> dropped = 0;
+};
+
+Log::Log(LogLevel level, LogFormat format)
+    : level_(level), format_(format), impl_(std::make_unique<Impl>()) {
+  impl_->logger->set_pattern("%v");
+}
+
+Log::~Log() {
+  // Destroying the writer waits for its lines, which is for ever if nobody reads stderr.
+  std::packaged_task<void()> finish([impl = std::move(impl_)]() mutable { impl.reset(); });
+  const std::future<void> finished = finish.get_future();
+  std::thread thread(std::move(finish));
+  if (finished.wait_for(kLastLinesWait) == std::future_status::ready) {
+    thread.join();
+  } else {
+    thread.detach();
+  }
+}
+
+void Log::write(LogLevel level, fmt::string_view format, fmt::format_args args) {
+  if (!shows(level)) return;
+  if (impl_->writer->queue_size() + 2 >= kMaxQueuedLines) {
+    ++impl_->dropped;
+    return;
+  }
+  if (const std::size_t dropped = impl_->dropped.exchange(0); dropped > 0) {
+    impl_->logger->info(format_line(
+        format_, LogLevel::warn, fmt::format("dropped {} log lines: stderr was stalled", dropped)));
+  }
+  impl_->logger->info(format_line(format_, level, fmt::vformat(format, args)));
+}
+
+}  // namespace exec_server

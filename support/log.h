@@ -1,0 +1,50 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <memory>
+#include <string_view>
+
+namespace exec_server {
+
+enum class LogLevel { debug, info, warn, error, off };
+enum class LogFormat { text, json };
+
+// Lines on stderr, from any thread. A thread of its own writes them, so a stalled reader costs
+// lines (and a notice that says how many) but never stalls the caller. Control characters
+// are escaped, so one call is always one line.
+class Log {
+ public:
+  explicit Log(LogLevel level = LogLevel::info, LogFormat format = LogFormat::text);
+  ~Log();
+
+  template <typename... Args>
+  void debug(fmt::format_string<Args...> format, Args&&... args) {
+    write(LogLevel::debug, format, fmt::make_format_args(args...));
+  }
+  template <typename... Args>
+  void info(fmt::format_string<Args...> format, Args&&... args) {
+    write(LogLevel::info, format, fmt::make_format_args(args...));
+  }
+  template <typename... Args>
+  void warn(fmt::format_string<Args...> format, Args&&... args) {
+    write(LogLevel::warn, format, fmt::make_format_args(args...));
+  }
+  template <typename... Args>
+  void error(fmt::format_string<Args...> format, Args&&... args) {
+    write(LogLevel::error, format, fmt::make_format_args(args...));
+  }
+
+  bool shows(LogLevel level) const { return level >= level_; }
+
+ private:
+  struct Impl;
+
+  void write(LogLevel level, fmt::string_view format, fmt::format_args args);
+
+  LogLevel level_;
+  LogFormat format_;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace exec_server

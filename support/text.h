@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace exec_server {
+
+constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
+constexpr char to_upper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 32) : c; }
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+// Case is ASCII case throughout, whatever the locale.
+std::string to_lower(std::string_view text);
+std::string to_upper(std::string_view text);
+
+inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](char x, char y) { return to_lower(x) == to_lower(y); });
+}
+
+// Without leading and trailing spaces, tabs and line ends.
+std::string_view trim(std::string_view text);
+
+// The trimmed, non-empty items between separators.
+std::vector<std::string_view> split_list(std::string_view text, char separator = ',');
+
+// Decimal digits only: no sign, no space, no overflow.
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
+bool is_utf8(std::string_view text);
+
+// Someone else's text, made fit to quote in a message: cut to `limit` bytes, with control
+// characters and invalid UTF-8 written as \xNN.
+std::string printable(std::string_view text, std::size_t limit = 200);
+
+std::string to_hex(std::string_view bytes);
+
+// What strerror() says, from any thread.
+std::string describe_errno(int error);
+
+}  // namespace exec_server

@@ -1,0 +1,20 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+
+# One program for each subfolder, so that work on one area builds only that area's tests.
+function(exec_server_test_programs kind)
+  file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true ${kind}/*)
+  foreach(folder IN LISTS folders)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    if(NOT sources)
+      continue()
+    endif()
+    cmake_path(GET folder FILENAME area)
+    add_executable(${kind}_${area} ${sources})
+    exec_server_configure(${kind}_${area})
+    target_link_libraries(${kind}_${area} PRIVATE GTest::gmock_main nlohmann_json::nlohmann_json ${ARGN})
+    add_test(NAME ${kind}_${area} COMMAND ${kind}_${area})
+  endforeach()
+endfunction()
+
+exec_server_test_programs(unit exec_server_http_runner rapidcheck ZLIB::ZLIB PkgConfig::zstd)
