@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "protocol/url.h"
+#include "support/result.h"
+
+namespace exec_server {
+
+struct Host {
+  HostKind kind = HostKind::domain;
+  std::string text;  // as in Url::host
+};
+
+// The host parser of the WHATWG URL Standard. The error never quotes the text.
+Result<Host> parse_host(std::string_view text);
+
+}  // namespace exec_server
