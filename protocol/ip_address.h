@@ -16,6 +16,7 @@ struct IpAddress {
   static std::optional<IpAddress> from_sockaddr(const sockaddr& address);
 
   std::string to_string() const;  // without brackets
+  IpAddress unmapped() const;     // ::ffff:a.b.c.d as a.b.c.d; any other as it is
   bool is_loopback() const;       // 127.0.0.0/8, also IPv4-mapped, and ::1
 
   bool operator==(const IpAddress&) const = default;
@@ -25,9 +26,11 @@ struct IpAddress {
 };
 
 struct IpRange {
-  // "10.0.0.0/8", "fc00::/7", or one address.
+  // "10.0.0.0/8", "fc00::/7", or one address. "10.0.0.1/8" is refused: with bits set beyond the
+  // prefix, it could mean the one address or the whole network.
   static std::optional<IpRange> parse(std::string_view text);
 
+  // An IPv4 range also holds the IPv4-mapped forms of its addresses.
   bool contains(const IpAddress& address) const;
 
   IpAddress base;
