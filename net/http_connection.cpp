@@ -1,0 +1,145 @@
+#include "net/http_connection.h"
+
+#include <fmt/core.h>
+
+#include "support/text.h"
+
+namespace exec_server {
+
+HttpConnection::HttpConnection(EventLoop& loop, std::unique_ptr<Wire> wire, Handler& handler)
+    : wire_(std::move(wire)),
+      handler_(handler),
+      read_timeout_(loop, [this] { finish(); }),
+      carry_on_(loop, [this] { after_response(); }) {
+  wire_->set_observer(*this);
+  await_request();
+  wire_->read();
+}
+
+void HttpConnection::await_request() {
+  parser_.emplace();
+  state_ = State::head;
+  read_timeout_.start(kReadTimeout);
+}
+
+void HttpConnection::on_read(std::size_t /*count*/) {
+  if (state_ == State::body) read_timeout_.start(kReadTimeout);
+  parse_input();
+}
+
+void HttpConnection::parse_input() {
+  while (state_ == State::head || state_ == State::body) {
+    const auto used = parser_->feed(wire_->input());
+    if (!used) {
+      must_close_ = true;
+      return handler_.on_malformed(used.error());
+    }
+    wire_->consume(*used);
+    if (state_ == State::head && parser_->has_head()) {
+      after_head();
+    } else if (state_ == State::body) {
+      handler_.on_body(parser_->request().body.size());
+    }
+    if (state_ == State::body && parser_->is_done()) {
+      state_ = State::answering;
+      read_timeout_.cancel();
+      handler_.on_request(parser_->request());
+    }
+    if (*used == 0) break;
+  }
+  // Reading on while we answer is how a hang-up is noticed.
+  if (wire_ && wire_->input().size() < HttpRequestParser::kMaxHeadSize) wire_->read();
+}
+
+void HttpConnection::after_head() {
+  state_ = State::body;
+  read_timeout_.start(kReadTimeout);
+  const IncomingRequest& request = parser_->request();
+  handler_.on_head(request);
+  const std::string* expect = find_header(request.headers, "expect");
+  if (state_ == State::body && !parser_->is_done() && !request.is_http_1_0 && expect != nullptr &&
+      equals_ignoring_case(*expect, "100-continue")) {
+    wire_->write("HTTP/1.1 100 Continue\r\n\r\n");
+  }
+}
+
+void HttpConnection::respond(int status, const Headers& headers, Buffer body) {
+  Headers all = headers;
+  if (status != 204) all.push_back({"content-length", std::to_string(body.size())});
+  begin_response(status, all);
+  write_body(std::move(body));
+  end_response();
+}
+
+void HttpConnection::begin_response(int status, const Headers& headers) {
+  if (state_ == State::closing) return;
+  state_ = State::answering;
+  read_timeout_.cancel();
+  const IncomingRequest& request = parser_->request();
+  must_close_ = must_close_ || !request.keeps_alive || !parser_->is_done();
+  has_body_ = request.method != "HEAD" && status != 204 && status != 304;
+  is_chunked_ =
+      has_body_ && !request.is_http_1_0 && find_header(headers, "content-length") == nullptr;
+
+  std::string head = fmt::format("HTTP/1.1 {} {}\r\n", status, reason_phrase(status));
+  for (const Header& header : headers) {
+    head.append(header.name).append(": ").append(header.value).append("\r\n");
+  }
+  if (is_chunked_) head += "transfer-encoding: chunked\r\n";
+  if (must_close_) head += "connection: close\r\n";
+  wire_->write(head + "\r\n");
+}
+
+void HttpConnection::write_body(std::string_view prefix, Buffer bytes, std::string_view suffix) {
+  const std::size_t size = prefix.size() + bytes.size() + suffix.size();
+  if (!has_body_ || size == 0) return;
+  if (is_chunked_) wire_->write(fmt::format("{:x}\r\n", size));
+  wire_->write(prefix);
+  wire_->write(std::move(bytes));
+  wire_->write(suffix);
+  if (is_chunked_) wire_->write("\r\n");
+}
+
+void HttpConnection::end_response() {
+  if (state_ != State::answering) return;
+  if (is_chunked_) wire_->write("0\r\n\r\n");
+  // The next request waits for this response to leave, which bounds what pipelining can queue.
+  state_ = State::flushing;
+  carry_on_.schedule();
+}
+
+void HttpConnection::on_sent() {
+  handler_.on_sent();
+  after_response();
+}
+
+void HttpConnection::after_response() {
+  if (state_ != State::flushing || wire_->unsent() > 0) return;
+  if (must_close_) return finish();
+  await_request();
+  parse_input();
+}
+
+void HttpConnection::close_when_idle() {
+  must_close_ = true;
+  if (state_ == State::head) finish();
+}
+
+void HttpConnection::finish() {
+  state_ = State::closing;
+  read_timeout_.cancel();
+  wire_->finish();
+}
+
+std::unique_ptr<Wire> HttpConnection::release_wire() {
+  state_ = State::closing;
+  return std::move(wire_);
+}
+
+void HttpConnection::on_closed(const std::string& /*reason*/) {
+  state_ = State::closing;
+  read_timeout_.cancel();
+  handler_.on_closed();
+}
+
+}  // namespace exec_server

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "protocol/headers.h"
+#include "support/buffer.h"
+#include "support/result.h"
+
+namespace exec_server {
+
+// A request that a client made of us.
+struct IncomingRequest {
+  std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
+
+  std::string method;
+  std::string target;
+  Headers headers;
+  bool is_http_1_0 = false;
+  bool keeps_alive = false;
+  std::optional<std::uint64_t> content_length;
+  Buffer body;
+};
+
+struct HttpRefusal {
+  int status = 400;
+  std::string message;
+};
+
+// Reads one HTTP/1 request with Beast's parser. No I/O.
+class HttpRequestParser {
+ public:
+  static constexpr std::size_t kMaxHeadSize = 48 * 1024;
+
+  HttpRequestParser();
+  ~HttpRequestParser();
+
+  // Returns how much of `input` it used. It stops at the end of the head, and of the body.
+  Result<std::size_t, HttpRefusal> feed(std::string_view input);
+
+  bool has_head() const;
+  bool is_done() const;
+  IncomingRequest& request() { return request_; }
+
+ private:
+  struct Impl;
+
+  std::optional<HttpRefusal> take_head();
+
+  std::unique_ptr<Impl> impl_;
+  IncomingRequest request_;
+};
+
+// "Not Found" for 404.
+std::string_view reason_phrase(int status);
+
+}  // namespace exec_server

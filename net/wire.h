@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "net/event_loop.h"
+#include "support/buffer.h"
+#include "support/file.h"
+
+struct ssl_st;
+
+namespace exec_server {
+
+// A connected TCP or Unix socket, with or without TLS. A write is always accepted, and all that
+// was written in one turn leaves in one system call. Back-pressure is the writer's business, by
+// way of unsent(): a write that could block here would also hold up pongs, and with them reading.
+class Wire {
+ public:
+  // Called from the loop only, never from inside a method of the wire. Each may destroy it.
+  class Observer {
+   public:
+    virtual void on_read(std::size_t count) = 0;
+    virtual void on_sent() = 0;  // unsent() has fallen
+    // The last call: the peer has gone, something failed, or finish() is done.
+    virtual void on_closed(const std::string& reason) = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  Wire(EventLoop& loop, UniqueFd socket);
+  ~Wire();  // closes at once
+
+  void set_observer(Observer& observer);
+
+  // Takes over `ssl`, which is in accept or connect state. Reads and writes wait for the handshake.
+  void start_tls(ssl_st* ssl);
+
+  // Asks for more input(). Does nothing while a read is pending.
+  void read();
+  // Reads straight into `target` instead, unless that is not possible now.
+  bool try_read_into(std::span<char> target);
+  std::string_view input() const;
+  void consume(std::size_t count);
+
+  void write(std::string_view bytes);
+  // Without copying: `bytes` lies in `owner`.
+  void write(std::string_view bytes, std::shared_ptr<const Buffer> owner);
+  // Copies or not, whichever is cheaper.
+  void write(Buffer bytes);
+  std::size_t unsent() const;
+
+  // Sends what is left, then discards input until the peer closes, because closing on unread
+  // input would reset the connection and lose our last words. Gives up on a peer that makes no
+  // progress for kFinishTimeout.
+  void finish();
+  // Closes with a reset, so that the peer cannot take what it got for the whole.
+  void abort();
+
+  static constexpr auto kFinishTimeout = std::chrono::seconds(10);
+  // Below this, copying bytes costs less than keeping track of their owner.
+  static constexpr std::size_t kCopyLimit = 16 * 1024;
+
+ private:
+  class Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace exec_server
