@@ -1,6 +1,29 @@
 find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 
+# Test code takes far longer to optimise than to run.
+function(exec_server_configure_test target)
+  exec_server_configure(${target})
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+# Preloaded into the server, so it has no sanitizer of its own.
+add_library(fake_dns MODULE common/preload/getaddrinfo.cpp)
+target_compile_features(fake_dns PRIVATE cxx_std_20)
+target_link_libraries(fake_dns PRIVATE ${CMAKE_DL_LIBS})
+
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(test_harness STATIC ${sources})
+exec_server_configure_test(test_harness)
+set_target_properties(test_harness PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_definitions(test_harness PRIVATE
+  FAKE_DNS_LIBRARY="$<TARGET_FILE:fake_dns>"
+  BUILT_SERVER_BINARY="${PROJECT_BINARY_DIR}/exec-server")
+target_link_libraries(test_harness
+  PUBLIC exec_server_support GTest::gmock nlohmann_json::nlohmann_json
+  PRIVATE OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd)
+add_dependencies(test_harness fake_dns)
+
 # One program for each subfolder, so that work on one area builds only that area's tests.
 function(exec_server_test_programs kind)
   file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true ${kind}/*)
@@ -10,11 +33,35 @@ function(exec_server_test_programs kind)
       continue()
     endif()
     cmake_path(GET folder FILENAME area)
-    add_executable(${kind}_${area} ${sources})
-    exec_server_configure(${kind}_${area})
-    target_link_libraries(${kind}_${area} PRIVATE GTest::gmock_main nlohmann_json::nlohmann_json ${ARGN})
-    add_test(NAME ${kind}_${area} COMMAND ${kind}_${area})
+    set(program ${kind}_${area})
+    add_executable(${program} ${sources})
+    exec_server_configure_test(${program})
+    target_link_libraries(${program} PRIVATE test_harness GTest::gmock_main ${ARGN})
+    target_compile_definitions(${program} PRIVATE TESTS_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+    if(kind STREQUAL "integration" AND TARGET exec-server)
+      add_dependencies(${program} exec-server)
+    endif()
+    add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
+    set_tests_properties(${program} PROPERTIES LABELS ${kind} TIMEOUT 600)
   endforeach()
 endfunction()
 
-exec_server_test_programs(unit exec_server_http_runner rapidcheck ZLIB::ZLIB PkgConfig::zstd)
+set(libraries exec_server_http_runner $<TARGET_NAME_IF_EXISTS:exec_server_server>
+              $<TARGET_NAME_IF_EXISTS:exec_server::client>)
+exec_server_test_programs(unit ${libraries} rapidcheck ZLIB::ZLIB PkgConfig::zstd)
+exec_server_test_programs(integration OpenSSL::Crypto $<TARGET_NAME_IF_EXISTS:exec_server::client>)
+
+# Small programs that the interop tests drive, built as tests/NAME.
+file(GLOB tools CONFIGURE_DEPENDS tools/*.cpp)
+foreach(source IN LISTS tools)
+  cmake_path(GET source STEM tool)
+  add_executable(${tool} ${source})
+  exec_server_configure_test(${tool})
+  target_link_libraries(${tool} PRIVATE ${libraries} nlohmann_json::nlohmann_json)
+endforeach()
+
+foreach(folder IN ITEMS fuzz soak)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
