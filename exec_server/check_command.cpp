@@ -1,0 +1,130 @@
+#include "exec_server/check_command.h"
+
+#include <fmt/core.h>
+
+#include "http_runner/policy/policy.h"
+#include "support/flags.h"
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+constexpr int kCheckAllowed = 0;
+constexpr int kCheckDenied = 1;
+constexpr int kCheckInvalid = 2;
+
+struct CheckOptions {
+  policy::Options policy{.has_client_identities = true};
+  std::string method;
+  std::string url;
+  std::string client = "anonymous";
+  std::optional<IpAddress> address;
+};
+
+std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOptions& options) {
+  Flags flags("exec-server check",
+              "Validate a policy, and explain what it does with a request. Nothing is sent and no "
+              "name is resolved.",
+              "Exit status: 0 valid or allowed, 1 denied, 2 bad file or arguments.");
+  bool skips_secret_values = false;
+  flags.text("--policy", "FILE", options.policy.file, "The policy file");
+  flags.list("--allow", "HOST", options.policy.allowed_hosts, "Allow this host pattern too");
+  flags.text("--client", "IDENTITY", options.client, "Who sends the request");
+  flags.custom(
+      "--address", "IP",
+      [&](const std::string& value) -> std::optional<Error> {
+        options.address = IpAddress::parse(value);
+        if (options.address) return std::nullopt;
+        return Error{fmt::format("`{}` is not an IP address", printable(value))};
+      },
+      "Suppose that the URL's host resolves to this address");
+  flags.toggle("--skip-secret-values", skips_secret_values,
+               "Do not require the secrets' variables and files to exist");
+  flags.text("method", "METHOD", options.method,
+             "The request's method; GET if only a URL is given");
+  flags.text("url", "URL", options.url, "The request's URL");
+  const auto status = flags.parse(std::move(arguments));
+  options.policy.needs_secret_values = !skips_secret_values;
+  return status;
+}
+
+Request request_to_check(const CheckOptions& options) {
+  const bool has_method = !options.url.empty();
+  auto url = parse_url(has_method ? options.url : options.method);
+  if (!url) {
+    throw ConfigError(fmt::format("the URL is invalid: {}; write, say, GET https://example.com/",
+                                  url.error().message));
+  }
+  if (has_method && !is_http_token(options.method)) throw ConfigError("the method is invalid");
+  return {.method = has_method ? options.method : "GET",
+          .url = std::move(*url),
+          .client = options.client};
+}
+
+void explain_secrets(const policy::Policy& policy, const Request& request) {
+  const policy::SecretChoice choice = policy.choose_secrets(policy::Subject(request));
+  for (const policy::SecretUse& use : choice.uses) {
+    fmt::print("secret {} is sent in {}\n", use.secret->name, use.secret->header);
+  }
+  for (const Secret& secret : policy.definition().secrets) {
+    if (!secret.is_on_request) continue;
+    Request naming = request;
+    naming.secret_headers = {{secret.header, "", secret.name}};
+    const policy::SecretChoice named = policy.choose_secrets(policy::Subject(naming));
+    if (named.refused == nullptr && named.uses.front().secret == &secret) {
+      fmt::print("secret {} is sent in {} if the client names it\n", secret.name, secret.header);
+    }
+  }
+  if (choice.needs_https != nullptr && choice.uses.empty()) {
+    fmt::print("secret {} is not sent: plain http needs a pattern that says http://\n",
+               choice.needs_https->name);
+  }
+}
+
+int explain_request(const policy::Policy& policy, const CheckOptions& options) {
+  const Request request = request_to_check(options);
+  const policy::Subject subject(request);
+  policy::Verdict verdict = policy.judge(subject);
+  const bool is_resolved_here = !subject.address && !policy.is_proxied(request.url);
+  if (!verdict.refusal && is_resolved_here && options.address) {
+    verdict.refusal = policy.judge_address(subject, verdict, *options.address);
+  }
+  if (verdict.refusal) {
+    fmt::print("{}: {}\n", verdict.refusal->is_enforced ? "denied" : "would deny",
+               verdict.refusal->reason);
+    return kCheckDenied;
+  }
+  fmt::print("allowed: {} {} by rule `{}`\n", request.method, request.url.without_query(),
+             verdict.allowed_by->label);
+  if (is_resolved_here && !options.address) {
+    fmt::print("the host's address is judged when it is dialled; try one with --address\n");
+  }
+  explain_secrets(policy, request);
+  return kCheckAllowed;
+}
+
+}  // namespace
+
+int run_check_command(std::vector<std::string> arguments) {
+  CheckOptions options;
+  if (const auto status = parse_check_flags(std::move(arguments), options)) return *status;
+  try {
+    if (options.policy.file.empty() && options.policy.allowed_hosts.empty()) {
+      throw ConfigError("give --policy FILE or --allow HOST");
+    }
+    const auto policy = policy::load(options.policy);
+    for (const std::string& notice : policy->notices()) {
+      fmt::print(stderr, "note: {}\n", notice);
+    }
+    if (!options.method.empty() || !options.url.empty()) return explain_request(*policy, options);
+    const policy::Definition& definition = policy->definition();
+    fmt::print("valid: {} allow, {} deny, {} secret\n", definition.allow.rules().size(),
+               definition.deny.rules().size(), definition.secrets.size());
+    return kCheckAllowed;
+  } catch (const ConfigError& error) {
+    fmt::print(stderr, "exec-server check: {}\n", error.what());
+    return kCheckInvalid;
+  }
+}
+
+}  // namespace exec_server

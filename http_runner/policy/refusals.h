@@ -1,0 +1,20 @@
+#pragma once
+
+#include "http_runner/policy/policy.h"
+
+// The wording of each refusal. None quotes a query, userinfo or header value.
+namespace exec_server::policy {
+
+Refusal denied_by_rule(const Subject& subject, const Rule& rule);
+Refusal not_allowed(const Subject& subject, const RuleSet& allow);
+Refusal private_address(const Subject& subject, const Verdict& verdict);
+Refusal metadata_address(const Subject& subject, const IpAddress& address);
+Refusal false_localhost(const Subject& subject);
+
+// Set for a request that would tunnel, be echoed, or reach another site than its URL names.
+std::optional<Refusal> refuse_evasion(const Request& request);
+
+// The same whether or not such a secret or variable exists.
+Refusal unavailable_secret(const Subject& subject, const SecretHeader& header);
+
+}  // namespace exec_server::policy

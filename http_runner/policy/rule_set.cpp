@@ -1,0 +1,165 @@
+#include "http_runner/policy/rule_set.h"
+
+#include "http_runner/policy/address_class.h"
+#include "support/text.h"
+
+namespace exec_server::policy {
+namespace {
+
+class RangeKey {
+ public:
+  RangeKey(const IpAddress& address, unsigned prefix_length) : size_(address.is_v6 ? 17 : 5) {
+    bytes_[0] = static_cast<char>(prefix_length);
+    const IpAddress network = network_of(address, prefix_length);
+    std::copy(network.bytes.begin(), network.bytes.end(), bytes_.begin() + 1);
+  }
+
+  std::string_view view() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, 17> bytes_{};
+  std::size_t size_;
+};
+
+bool fits_scheme_and_port(const HostPattern& pattern, const Url& url, Effect effect) {
+  using Scheme = HostPattern::Scheme;
+  if (pattern.scheme == (url.is_https ? Scheme::http : Scheme::https)) return false;
+  if (pattern.port) return url.port == *pattern.port;
+  return pattern.has_any_port || effect == Effect::deny || url.port == url.default_port();
+}
+
+bool fits_method(const Rule& rule, const Subject& subject, Effect effect) {
+  const auto is_listed = [&](std::string_view method) {
+    return std::any_of(rule.methods.begin(), rule.methods.end(), [&](const std::string& listed) {
+      return equals_ignoring_case(listed, method);
+    });
+  };
+  const auto& others = subject.method_overrides;
+  if (effect == Effect::deny) {
+    return is_listed(subject.request.method) ||
+           std::any_of(others.begin(), others.end(), is_listed);
+  }
+  return is_listed(subject.request.method) && std::all_of(others.begin(), others.end(), is_listed);
+}
+
+bool fits_path(const Rule& rule, const Path& path, Effect effect) {
+  return std::any_of(rule.paths.begin(), rule.paths.end(), [&](const Path& prefix) {
+    if (prefix.is_root()) return true;
+    return effect == Effect::deny ? path.may_be_under(prefix) : path.is_surely_under(prefix);
+  });
+}
+
+void sort_matches(RuleSet::Matches& matches) {
+  std::sort(matches.begin(), matches.end(),
+            [](const auto& a, const auto& b) { return a.position < b.position; });
+}
+
+}  // namespace
+
+void RuleSet::add(Rule rule) {
+  using Kind = HostPattern::Kind;
+  for (std::size_t i = 0; i < rule.hosts.size(); ++i) {
+    const HostPattern& pattern = rule.hosts[i];
+    const Entry entry{rules_.size(), i};
+    if (pattern.kind == Kind::any) any_host_.push_back(entry);
+    if (pattern.kind == Kind::range) add_range(pattern.range, entry);
+    if (pattern.kind == Kind::subdomains || pattern.kind == Kind::name_and_subdomains) {
+      parents_[pattern.name].push_back(entry);
+      longest_parent_ = std::max(longest_parent_, pattern.name.size());
+    }
+    if (pattern.kind == Kind::name || pattern.kind == Kind::name_and_subdomains) {
+      names_[pattern.name].push_back(entry);
+      // Whoever denies localhost means this machine, under any spelling.
+      if (effect_ == Effect::deny && pattern.name == "localhost") {
+        for (const std::string_view text : {"127.0.0.0/8", "::1"}) {
+          if (const auto loopback = IpRange::parse(text)) add_range(*loopback, entry);
+        }
+      }
+    }
+  }
+  rules_.push_back(std::move(rule));
+}
+
+void RuleSet::add_range(const IpRange& range, Entry entry) {
+  ranges_[std::string(RangeKey(range.base, range.prefix_length).view())].push_back(entry);
+  prefix_lengths_.insert(range.prefix_length);
+}
+
+RuleSet::Matches RuleSet::find(const Subject& subject) const {
+  return collect_host(subject, &subject);
+}
+
+RuleSet::Matches RuleSet::find_by_host(const Subject& subject) const {
+  return collect_host(subject, nullptr);
+}
+
+RuleSet::Matches RuleSet::find_by_address(const Subject& subject, const IpAddress& address) const {
+  Matches matches;
+  collect_ranges(address, &subject, matches);
+  sort_matches(matches);
+  return matches;
+}
+
+Mismatch RuleSet::compare(const Match& match, const Subject& subject) const {
+  const Rule& rule = *match.rule;
+  if (!fits_scheme_and_port(*match.pattern, subject.request.url, effect_)) {
+    return Mismatch::scheme_or_port;
+  }
+  if (!rule.clients.empty() && std::find(rule.clients.begin(), rule.clients.end(),
+                                         subject.request.client) == rule.clients.end()) {
+    return Mismatch::client;
+  }
+  if (!rule.methods.empty() && !fits_method(rule, subject, effect_)) return Mismatch::method;
+  if (!rule.paths.empty() && !fits_path(rule, subject.path(), effect_)) return Mismatch::path;
+  return Mismatch::none;
+}
+
+void RuleSet::collect(const std::vector<Entry>& entries, const Subject* filter,
+                      Matches& matches) const {
+  for (const Entry& entry : entries) {
+    const Rule& rule = rules_[entry.rule];
+    const Match match{entry.rule, &rule, &rule.hosts[entry.pattern]};
+    if (filter == nullptr || compare(match, *filter) == Mismatch::none) matches.push_back(match);
+  }
+}
+
+void RuleSet::collect(const Index& index, std::string_view key, const Subject* filter,
+                      Matches& matches) const {
+  if (const auto found = index.find(key); found != index.end()) {
+    collect(found->second, filter, matches);
+  }
+}
+
+void RuleSet::collect_ranges(const IpAddress& address, const Subject* filter,
+                             Matches& matches) const {
+  if (ranges_.empty()) return;
+  const auto collect_around = [&](const IpAddress& one) {
+    for (const unsigned length : prefix_lengths_) {
+      collect(ranges_, RangeKey(one, length).view(), filter, matches);
+    }
+  };
+  if (effect_ == Effect::grant) return collect_around(address.unmapped());
+  for (const IpAddress& destination : destinations(address)) {
+    collect_around(destination);
+  }
+}
+
+RuleSet::Matches RuleSet::collect_host(const Subject& subject, const Subject* filter) const {
+  Matches matches;
+  collect(any_host_, filter, matches);
+  if (subject.address) {
+    collect_ranges(*subject.address, filter, matches);
+  } else {
+    const std::string_view name = subject.name;
+    collect(names_, name, filter, matches);
+    // Starting near the end keeps a name of thousands of labels cheap.
+    const std::size_t first = name.size() - std::min(name.size(), longest_parent_ + 1);
+    for (std::size_t i = std::max<std::size_t>(first, 1); i < name.size(); ++i) {
+      if (name[i] == '.') collect(parents_, name.substr(i + 1), filter, matches);
+    }
+  }
+  sort_matches(matches);
+  return matches;
+}
+
+}  // namespace exec_server::policy

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "http_runner/policy/host_pattern.h"
+#include "http_runner/policy/subject.h"
+
+namespace exec_server::policy {
+
+// The requests that an [[allow]], [[deny]] or [[secret]] block is about. An empty list is "any".
+struct Rule {
+  std::string label;  // its name, or else where it stands
+  std::vector<HostPattern> hosts;
+  std::vector<std::string> methods;
+  std::vector<Path> paths;
+  std::vector<std::string> clients;
+  bool allows_private = false;
+};
+
+// What is in doubt (a port not given, an ambiguous path) is left out by a rule that grants, and
+// taken in by one that denies.
+enum class Effect : std::uint8_t { grant, deny };
+
+// The first part of a rule that a request does not fit.
+enum class Mismatch : std::uint8_t { none, scheme_or_port, client, method, path };
+
+// Rules of one kind, indexed by host so that their number costs nothing.
+class RuleSet {
+ public:
+  struct Match {
+    std::size_t position;  // of the rule, in the order of adding
+    const Rule* rule;
+    const HostPattern* pattern;
+  };
+  using Matches = std::vector<Match>;  // in the order of adding
+
+  explicit RuleSet(Effect effect) : effect_(effect) {}
+
+  void add(Rule rule);
+  const std::vector<Rule>& rules() const { return rules_; }
+
+  // The rules that fit the request.
+  Matches find(const Subject& subject) const;
+  // Those that would fit if its URL had `address`, and that name the address or a range around it.
+  Matches find_by_address(const Subject& subject, const IpAddress& address) const;
+
+  // For explanations: the rules that fit its host, whatever else they ask for.
+  Matches find_by_host(const Subject& subject) const;
+  Mismatch compare(const Match& match, const Subject& subject) const;
+
+ private:
+  struct Entry {
+    std::size_t rule;
+    std::size_t pattern;
+  };
+  struct KeyHash {
+    using is_transparent = void;
+    std::size_t operator()(std::string_view key) const {
+      return std::hash<std::string_view>()(key);
+    }
+  };
+  using Index = std::unordered_map<std::string, std::vector<Entry>, KeyHash, std::equal_to<>>;
+
+  void add_range(const IpRange& range, Entry entry);
+  // With a `filter`, these keep only the rules that fit it.
+  void collect(const std::vector<Entry>& entries, const Subject* filter, Matches& matches) const;
+  void collect(const Index& index, std::string_view key, const Subject* filter,
+               Matches& matches) const;
+  void collect_ranges(const IpAddress& address, const Subject* filter, Matches& matches) const;
+  Matches collect_host(const Subject& subject, const Subject* filter) const;
+
+  Effect effect_;
+  std::vector<Rule> rules_;
+  std::vector<Entry> any_host_;
+  Index names_;
+  Index parents_;  // patterns for subdomains, by the name above them
+  std::size_t longest_parent_ = 0;
+  Index ranges_;
+  std::set<unsigned> prefix_lengths_;
+};
+
+}  // namespace exec_server::policy

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "http_runner/policy/path.h"
+#include "protocol/ip_address.h"
+#include "protocol/request.h"
+
+namespace exec_server::policy {
+
+// A request as rules see it. The request outlives it.
+class Subject {
+ public:
+  explicit Subject(const Request& viewed);
+
+  const Path& path() const;
+
+  const Request& request;
+  std::string_view name;             // the host without trailing dots; empty for an address
+  std::optional<IpAddress> address;  // if the URL has one in place of a name
+  // Methods named in headers such as X-HTTP-Method-Override, which many origins obey.
+  std::vector<std::string_view> method_overrides;
+
+ private:
+  mutable std::optional<Path> path_;  // most rules never ask for it
+};
+
+}  // namespace exec_server::policy

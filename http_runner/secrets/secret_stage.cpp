@@ -1,0 +1,107 @@
+#include "http_runner/secrets/secret_stage.h"
+
+#include "http_runner/policy/policy.h"
+#include "http_runner/relay.h"
+#include "http_runner/secrets/scrubber.h"
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+// The scrubber must see the body as plain bytes, so the origin is offered nothing else.
+void offer_only_decodable_codings(Headers& headers) {
+  remove_header(headers, "te");
+  if (find_header(headers, "accept-encoding") == nullptr) return;
+  std::string offer;
+  for (const std::string& item : header_items(headers, "accept-encoding")) {
+    const std::string_view coding = trim(std::string_view(item).substr(0, item.find(';')));
+    if (coding != "gzip" && coding != "zstd" && coding != "identity") continue;
+    if (!offer.empty()) offer += ',';
+    offer += item;
+  }
+  remove_header(headers, "accept-encoding");
+  headers.push_back({"accept-encoding", offer.empty() ? "identity" : offer});
+}
+
+bool is_still_encoded(const Headers& headers) {
+  const auto lists_other_than = [&](std::string_view name, std::string_view plain) {
+    const std::vector<std::string> codings = header_items(headers, name);
+    return std::any_of(codings.begin(), codings.end(),
+                       [&](const std::string& coding) { return coding != plain; });
+  };
+  return lists_other_than("content-encoding", "identity") ||
+         lists_other_than("transfer-encoding", "chunked");
+}
+
+class SecretTransfer final : public Relay {
+ public:
+  SecretTransfer(EventLoop& loop, Stage& next, Request request, Hop& hop, Sink& sink,
+                 const std::vector<policy::SecretUse>& uses)
+      : Relay(sink),
+        request_(std::move(request)),
+        report_encoded_(loop, [this] { sink_.on_end(encoded_failure()); }) {
+    request_.decompress = true;
+    offer_only_decodable_codings(request_.headers);
+    for (const policy::SecretUse& use : uses) {
+      const Secret& secret = *use.secret;
+      remove_header(request_.headers, secret.header);
+      request_.headers.push_back({secret.header, std::string(use.prefix) + secret.value});
+      scrubber_.add(secret.texts);
+      hop.secrets.push_back(secret.name);
+    }
+    inner_ = next.start(request_, hop, *this);
+  }
+
+  ~SecretTransfer() override { inner_.reset(); }
+
+  void cancel(const Failure& reason) override {
+    report_encoded_.cancel();
+    Relay::cancel(reason);
+  }
+
+  void on_head(ResponseHead head) override {
+    const bool has_body = request_.method != "HEAD" && head.status != 204 && head.status != 304;
+    if (has_body && is_still_encoded(head.headers)) {
+      inner_->cancel(encoded_failure());
+      report_encoded_.schedule();
+      return;
+    }
+    scrubber_.scrub(head.headers);
+    sink_.on_head(std::move(head));
+  }
+
+  void on_data(std::string_view bytes) override { pass_on(scrubber_.feed(bytes)); }
+
+  void on_end(std::optional<Failure> failure) override {
+    pass_on(scrubber_.finish(failure.has_value()));
+    if (is_cancelled_) return;
+    if (failure) scrubber_.scrub(failure->message);
+    sink_.on_end(std::move(failure));
+  }
+
+ private:
+  static Failure encoded_failure() {
+    return {ErrorKind::decode,
+            "the response has an encoding other than gzip or zstd, so it cannot be searched for "
+            "the secret that the request carried"};
+  }
+
+  void pass_on(std::string_view bytes) {
+    if (!bytes.empty()) sink_.on_data(bytes);
+  }
+
+  Request request_;
+  Scrubber scrubber_;
+  Deferred report_encoded_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transfer> SecretStage::start(const Request& request, Hop& hop, Sink& sink) {
+  if (!hop.policy || !hop.policy->has_secrets()) return next_.start(request, hop, sink);
+  const policy::SecretChoice choice = hop.policy->choose_secrets(policy::Subject(request));
+  if (choice.uses.empty()) return next_.start(request, hop, sink);
+  return std::make_unique<SecretTransfer>(loop_, next_, request, hop, sink, choice.uses);
+}
+
+}  // namespace exec_server
