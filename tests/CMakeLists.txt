@@ -60,6 +60,15 @@ foreach(source IN LISTS tools)
   target_link_libraries(${tool} PRIVATE ${libraries} nlohmann_json::nlohmann_json)
 endforeach()
 
+find_program(NODE node)
+file(GLOB scripts CONFIGURE_DEPENDS interop/*.test.mjs)
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM name)
+  add_test(NAME interop_${name} COMMAND ${NODE} ${script})
+  set_tests_properties(interop_${name} PROPERTIES LABELS interop TIMEOUT 600
+                       ENVIRONMENT EXEC_SERVER_BUILD_DIR=${PROJECT_BINARY_DIR})
+endforeach()
+
 foreach(folder IN ITEMS fuzz soak)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
