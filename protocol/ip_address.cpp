@@ -10,20 +10,6 @@
 #include "support/text.h"
 
 namespace exec_server {
-namespace {
-
-unsigned bit_count(const IpAddress& address) { return address.is_v6 ? 128 : 32; }
-
-IpAddress keep_prefix(IpAddress address, unsigned length) {
-  for (std::uint8_t& byte : address.bytes) {
-    const unsigned kept = std::min(length, 8U);
-    byte &= static_cast<std::uint8_t>(0xff00U >> kept);
-    length -= kept;
-  }
-  return address;
-}
-
-}  // namespace
 
 std::optional<IpAddress> IpAddress::parse(std::string_view text) {
   // inet_pton() would stop there and accept what came before.
@@ -65,6 +51,16 @@ IpAddress IpAddress::unmapped() const {
   return {.bytes = {bytes[12], bytes[13], bytes[14], bytes[15]}};
 }
 
+IpAddress IpAddress::network(unsigned prefix_length) const {
+  IpAddress result = *this;
+  for (std::uint8_t& byte : result.bytes) {
+    const unsigned kept = std::min(prefix_length, 8U);
+    byte &= static_cast<std::uint8_t>(0xff00U >> kept);
+    prefix_length -= kept;
+  }
+  return result;
+}
+
 bool IpAddress::is_loopback() const {
   const IpAddress address = unmapped();
   if (!address.is_v6) return address.bytes[0] == 127;
@@ -75,18 +71,17 @@ std::optional<IpRange> IpRange::parse(std::string_view text) {
   const std::size_t slash = text.find('/');
   const auto base = IpAddress::parse(text.substr(0, slash));
   if (!base) return std::nullopt;
-  if (slash == std::string_view::npos) return IpRange{*base, bit_count(*base)};
+  if (slash == std::string_view::npos) return IpRange{*base, base->bit_count()};
 
   const auto length = parse_unsigned(text.substr(slash + 1));
-  if (!length || *length > bit_count(*base)) return std::nullopt;
-  const IpRange range{*base, static_cast<unsigned>(*length)};
-  if (keep_prefix(range.base, range.prefix_length) != range.base) return std::nullopt;
-  return range;
+  if (!length || *length > base->bit_count()) return std::nullopt;
+  const auto prefix_length = static_cast<unsigned>(*length);
+  return IpRange{base->network(prefix_length), prefix_length};
 }
 
 bool IpRange::contains(const IpAddress& address) const {
-  return keep_prefix(base.is_v6 ? address : address.unmapped(), prefix_length) ==
-         keep_prefix(base, prefix_length);
+  const IpAddress candidate = base.is_v6 ? address : address.unmapped();
+  return candidate.network(prefix_length) == base.network(prefix_length);
 }
 
 }  // namespace exec_server

@@ -18,6 +18,8 @@ struct IpAddress {
   std::string to_string() const;  // without brackets
   IpAddress unmapped() const;     // ::ffff:a.b.c.d as a.b.c.d; any other as it is
   bool is_loopback() const;       // 127.0.0.0/8, also IPv4-mapped, and ::1
+  unsigned bit_count() const { return is_v6 ? 128 : 32; }
+  IpAddress network(unsigned prefix_length) const;  // with the later bits cleared
 
   bool operator==(const IpAddress&) const = default;
 
@@ -26,8 +28,7 @@ struct IpAddress {
 };
 
 struct IpRange {
-  // "10.0.0.0/8", "fc00::/7", or one address. "10.0.0.1/8" is refused: with bits set beyond the
-  // prefix, it could mean the one address or the whole network.
+  // "10.0.0.0/8", "fc00::/7", or one address. Bits beyond the prefix are dropped.
   static std::optional<IpRange> parse(std::string_view text);
 
   // An IPv4 range also holds the IPv4-mapped forms of its addresses.

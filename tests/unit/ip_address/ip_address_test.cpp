@@ -56,11 +56,16 @@ TEST(IpAddress, ReadsSocketAddresses) {
   EXPECT_FALSE(IpAddress::from_sockaddr(reinterpret_cast<const sockaddr&>(local)));
 }
 
-TEST(IpRange, RefusesBadAndAmbiguousRanges) {
+TEST(IpRange, RefusesBadRanges) {
   for (const char* text : {"", "/8", "10.0.0.0/", "10.0.0.0/33", "::/129", "10.0.0.0/-1", "10/8",
-                           "10.0.0.0/8/8", "10.0.0.0/4294967304", "10.0.0.1/8", "fd00::/7"}) {
+                           "10.0.0.0/8/8", "10.0.0.0/4294967304"}) {
     EXPECT_FALSE(IpRange::parse(text)) << text;
   }
+}
+
+TEST(IpRange, DropsBitsBeyondThePrefix) {
+  EXPECT_EQ(parsed<IpRange>("127.0.0.1/8").base.to_string(), "127.0.0.0");
+  EXPECT_EQ(parsed<IpRange>("fd00::1/7").base.to_string(), "fc00::");
 }
 
 TEST(IpRange, HoldsItsOwnFamilyAndMappedIpv4) {

@@ -1,0 +1,16 @@
+file(GLOB load_sources CONFIGURE_DEPENDS load/*.cpp)
+add_executable(bench_load ${load_sources})
+exec_server_configure(bench_load)
+target_link_libraries(bench_load PRIVATE exec_server_protocol fmt::fmt)
+
+add_custom_target(bench_programs DEPENDS bench_load)
+
+# Each of these measures one part of the server from inside and prints its own figures.
+file(GLOB programs CONFIGURE_DEPENDS *_bench.cpp)
+foreach(source IN LISTS programs)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  exec_server_configure(${name})
+  target_link_libraries(${name} PRIVATE exec_server_http_runner)
+  add_dependencies(bench_programs ${name})
+endforeach()

@@ -1,0 +1,88 @@
+import { spawn } from 'node:child_process';
+import path from 'node:path';
+import readline from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const LONGEST_LIFE_MS = 3_600_000;
+
+export class Child {
+  static #running = new Set();
+  #process;
+  #lines;
+  #errors = '';
+  #ended;
+
+  static killAll() {
+    for (const child of Child.#running) child.signal('SIGKILL');
+  }
+
+  // The environment is bare, so that no proxy or CA variable of the caller's has a say.
+  constructor(command, { core, env } = {}) {
+    const [program, ...args] = core === undefined ? command : ['taskset', '-c', core, ...command];
+    this.name = path.basename(command[0]);
+    this.#process = spawn(program, args.map(String), {
+      env: { PATH: `${process.env.PATH}:/usr/sbin`, ...env },
+      stdio: ['ignore', 'pipe', 'pipe'],
+      timeout: LONGEST_LIFE_MS,
+    });
+    this.pid = this.#process.pid;
+    this.output = this.#process.stdout;
+    this.#process.stderr.on('data', (text) => (this.#errors = (this.#errors + text).slice(-4000)));
+    this.#process.on('error', (error) => (this.#errors += error.message));
+    this.#ended = new Promise((resolve) => {
+      this.#process.on('close', (status, signal) => resolve(status ?? signal));
+    });
+    Child.#running.add(this);
+    this.#ended.then(() => Child.#running.delete(this));
+  }
+
+  async line() {
+    this.#lines ??= readline.createInterface(this.output)[Symbol.asyncIterator]();
+    const { value, done } = await this.#lines.next();
+    if (done) throw this.#failure(await this.#ended);
+    return value;
+  }
+
+  // All of stdout, from a program that must succeed.
+  async text() {
+    let text = '';
+    for await (const piece of this.output) text += piece;
+    await this.succeeds();
+    return text;
+  }
+
+  async succeeds() {
+    const status = await this.#ended;
+    if (status !== 0) throw this.#failure(status);
+  }
+
+  // For a state that the child does not announce.
+  async reaches(condition) {
+    for (let tries = 0; tries < 2000; ++tries) {
+      if (!Child.#running.has(this)) throw this.#failure(await this.#ended);
+      if (await condition()) return;
+      await sleep(5);
+    }
+    throw new Error(`${this.name} did not get ready`);
+  }
+
+  signal(name) {
+    this.#process.kill(name);
+  }
+
+  // Runs `work` and then stops the child, which must not have ended by itself.
+  async during(work) {
+    try {
+      return await work(this);
+    } finally {
+      this.signal('SIGKILL');
+      this.output.resume();
+      const status = await this.#ended;
+      if (status !== 'SIGKILL') throw this.#failure(status);
+    }
+  }
+
+  #failure(status) {
+    return new Error(`${this.name} ended with ${status}\n${this.#errors}`.trim());
+  }
+}

@@ -1,0 +1,19 @@
+// What a row measures, and the goal that it is held to.
+import { MiB } from './pattern.mjs';
+
+// `of` makes the figure from a run of the load and the work that it did.
+export const rate = { unit: '/s', isMoreBetter: true, of: (run) => run.requests / run.seconds };
+export const downloadRate = {
+  unit: 'MiB/s',
+  isMoreBetter: true,
+  of: (run) => run.bytes / MiB / run.seconds,
+};
+export const uploadRate = { ...downloadRate, of: (run, work) => (rate.of(run) * work.upload) / MiB };
+export const medianLatency = { unit: 'µs', of: (run) => run.medianUs };
+export const tailLatency = { unit: 'µs', of: (run) => run.p99Us };
+
+export const sample = (figure, run, work) => ({ value: figure.of(run, work), busy: run.busy });
+
+export const ratioAtLeast = (limit) => ({ text: `≥ ${limit}×`, isMet: (r) => r.ratio >= limit });
+export const ratioAtMost = (limit) => ({ text: `≤ ${limit}×`, isMet: (r) => r.ratio <= limit });
+export const atMost = (limit) => ({ text: `≤ ${limit}`, hasUnit: true, isMet: (r) => r.ours <= limit });

@@ -1,0 +1,179 @@
+// The rows that both servers run.
+import * as figures from '../figures.mjs';
+import { peakResidentKiB } from '../machine.mjs';
+import { EVENT, SMALL } from '../nginx.mjs';
+import { KiB, MiB } from '../pattern.mjs';
+
+const { atMost, downloadRate, rate, ratioAtLeast, ratioAtMost, sample } = figures;
+
+export const smallGets = (bed) => ({ ...bed.small, inFlight: 64 });
+
+export const openStreams = (bed, count) => ({
+  besideUrl: `${bed.origin.http}/open`,
+  besideCount: bed.scaled(count),
+});
+
+// `measure` gets a fresh server of either kind, and returns a sample.
+function sideBySide({ measure, trustsOrigin, isPinned, ...row }) {
+  const on = (bed, command) => {
+    const env = trustsOrigin ? { CODEX_CA_CERTIFICATE: bed.origin.caFile } : {};
+    return bed.withServer(command, { env, isPinned }, (server) => measure(bed, server));
+  };
+  return {
+    ...row,
+    ours: (bed) => on(bed, bed.ours()),
+    baselines: ({ oursOnly, smoke, reference }) =>
+      (oursOnly ? [] : smoke ? [64] : [1, 64]).map((limit) => ({
+        note: ` (${limit})`,
+        measure: (bed) => on(bed, [reference, 'exec-server', '--concurrent-requests', limit]),
+      })),
+  };
+}
+
+function speed({ work, figure = rate, hasCeiling, prepare, ...row }) {
+  const measure = async (bed, server) => {
+    await prepare?.(bed, server);
+    return sample(figure, await bed.load(server, work(bed)), work(bed));
+  };
+  const ceiling = async (bed) => sample(figure, await bed.throughProxy(work(bed)), work(bed));
+  return sideBySide({ ...row, ...figure, measure, ceiling: hasCeiling ? ceiling : undefined });
+}
+
+const rows = [
+  speed({
+    name: 'small',
+    title: '1 KiB GETs, buffered, 64 in flight',
+    goal: ratioAtLeast(2.5),
+    work: smallGets,
+    hasCeiling: true,
+  }),
+  speed({
+    name: 'mcp',
+    title: 'Small POST, streamed reply, 64 in flight',
+    goal: ratioAtLeast(3),
+    work: ({ origin }) => ({
+      url: `${origin.http}/events`,
+      upload: 200,
+      size: EVENT,
+      headers: 4,
+      stream: true,
+      inFlight: 64,
+    }),
+    hasCeiling: true,
+  }),
+  speed({
+    name: 'tls',
+    title: '1 KiB GETs over kept-alive TLS',
+    goal: ratioAtLeast(2),
+    work: (bed) => ({ ...smallGets(bed), url: `${bed.origin.https}/small` }),
+    trustsOrigin: true,
+    hasCeiling: true,
+  }),
+  speed({
+    name: 'beside-streams',
+    title: '1 KiB GETs beside 5,000 open streams',
+    goal: ratioAtLeast(2),
+    work: (bed) => ({ ...smallGets(bed), ...openStreams(bed, 5000) }),
+  }),
+  speed({
+    name: 'latency',
+    title: 'One request at a time, median',
+    figure: figures.medianLatency,
+    goal: ratioAtMost(0.65),
+    work: (bed) => bed.small,
+    hasCeiling: true,
+  }),
+  speed({
+    name: 'stream',
+    title: 'One 256 MiB streamed body',
+    figure: downloadRate,
+    goal: ratioAtLeast(2.5),
+    work: (bed) => ({ ...bed.file(256 * MiB), stream: true }),
+    hasCeiling: true,
+  }),
+  speed({
+    name: 'buffered',
+    title: '4 MiB buffered bodies, 4 in flight',
+    figure: downloadRate,
+    goal: ratioAtLeast(4),
+    work: (bed) => ({ ...bed.file(4 * MiB), inFlight: 4 }),
+    hasCeiling: true,
+  }),
+  speed({
+    name: 'upload',
+    title: '1 MiB uploads, 4 in flight',
+    figure: figures.uploadRate,
+    goal: ratioAtLeast(2),
+    work: ({ origin }) => ({ url: `${origin.http}/upload`, upload: MiB, size: SMALL, inFlight: 4 }),
+    // The timed uploads are thrown away, so an echo shows first that they arrive intact.
+    prepare: (bed, server) => {
+      const echo = { url: `${bed.origin.http}/echo`, upload: MiB, size: MiB };
+      return bed.load(server, { ...echo, warmUp: 0, duration: '1ms' });
+    },
+    hasCeiling: true,
+  }),
+  speed({
+    name: 'new-tls',
+    title: 'A new TLS connection per request, full handshake',
+    goal: ratioAtLeast(0.5),
+    work: ({ origin }) => ({ url: `${origin.https}/close`, size: SMALL, inFlight: 16 }),
+    trustsOrigin: true,
+  }),
+  speed({
+    name: 'resumed-tls',
+    title: 'A new TLS connection per request, resumption offered',
+    work: ({ origin }) => ({ url: `${origin.resumingHttps}/close`, size: SMALL, inFlight: 16 }),
+    trustsOrigin: true,
+  }),
+  speed({
+    name: 'beside-bulk',
+    title: '1 KiB GETs beside a bulk stream, 16 in flight, p99',
+    figure: figures.tailLatency,
+    goal: ratioAtMost(1),
+    work: (bed) => {
+      const { url, size } = bed.file(256 * MiB);
+      return { ...bed.small, inFlight: 16, besideUrl: url, besideSize: size, besideCount: 1 };
+    },
+  }),
+  speed({
+    name: 'unpinned',
+    title: '1 KiB GETs from 100 connections, server not pinned',
+    goal: ratioAtLeast(1),
+    work: (bed) => ({ ...bed.small, connections: bed.scaled(100) }),
+    isPinned: false,
+  }),
+  sideBySide({
+    name: 'stream-memory',
+    title: 'Memory per open stream, at 5,000',
+    unit: 'KiB',
+    goal: atMost(18),
+    async measure(bed, server) {
+      const before = await bed.restingKiB(server);
+      const streams = openStreams(bed, 5000);
+      const run = await bed.load(server, { ...bed.small, ...streams, warmUp: 0, duration: '50ms' });
+      return { value: (run.residentKiB - before) / streams.besideCount };
+    },
+  }),
+  sideBySide({
+    name: 'stalled-reader',
+    title: 'Growth with 8 large streams and a client that stops reading',
+    unit: 'MiB',
+    goal: atMost(8),
+    async measure(bed, server) {
+      const before = await bed.restingKiB(server);
+      const streams = { ...bed.file(40 * MiB), stream: true, inFlight: 8 };
+      const stall = `${bed.options.seconds}s`;
+      await bed.load(server, { ...streams, stall, warmUp: 0, duration: '1ms' });
+      return { value: (peakResidentKiB(server.pid) - before) / KiB };
+    },
+  }),
+  sideBySide({
+    name: 'idle',
+    title: 'Resident memory when idle',
+    unit: 'MiB',
+    goal: atMost(16),
+    measure: async (bed, server) => ({ value: (await bed.restingKiB(server)) / KiB }),
+  }),
+];
+
+export const section = { title: 'Against the reference', headings: ['Ours', 'Reference'], rows };
