@@ -1,0 +1,219 @@
+#include "http_runner/har/redaction.h"
+
+#include "http_runner/decode/decoder.h"
+#include "http_runner/har/http_text.h"
+#include "http_runner/secrets/scrubber.h"
+#include "support/text.h"
+#include "support/units.h"
+
+namespace exec_server::har {
+namespace {
+
+constexpr std::array<std::string_view, 11> kCredentialHeaders = {"authorization",
+                                                                 "proxy-authorization",
+                                                                 "cookie",
+                                                                 "set-cookie",
+                                                                 "api-key",
+                                                                 "apikey",
+                                                                 "private-token",
+                                                                 "x-auth-key",
+                                                                 "x-functions-key",
+                                                                 "x-vault-token",
+                                                                 "ocp-apim-subscription-key"};
+constexpr std::array<std::string_view, 10> kCredentialEndings = {
+    "-api-key",       "-apikey",         "-api-token",  "-auth-token", "-access-token",
+    "-session-token", "-security-token", "-csrf-token", "-xsrf-token", "-secret"};
+
+// A shorter value could stand in a response by chance.
+constexpr std::size_t kShortestEcho = 8;
+
+bool holds_url(std::string_view header) {
+  return header == "location" || header == "referer" || header == "content-location";
+}
+
+// As much of a compressed body as a replay could reasonably be asked for.
+std::string decode_start(const Entry& entry) {
+  constexpr std::size_t kMostDecoded = 256 * kMiB;
+  const std::unique_ptr<Decoder> decoder = Decoder::for_headers(entry.head.headers);
+  std::string decoded;
+  std::string_view input = entry.body.view();
+  std::string piece(64 * kKiB, '\0');
+  while (decoder && decoded.size() < kMostDecoded) {
+    const auto size = decoder->decode(input, piece);
+    if (!size || (*size == 0 && input.empty())) break;
+    decoded.append(piece, 0, *size);
+  }
+  return decoded;
+}
+
+class Redactor {
+ public:
+  Redactor(std::span<const std::string> names, std::span<const std::string> secrets)
+      : names_(names), secrets_(secrets), echoes_(secrets.begin(), secrets.end()) {}
+
+  void redact_request(Entry& entry) {
+    Request& request = entry.request;
+    for (const SecretHeader& secret : request.secret_headers) {
+      request.headers.push_back({secret.name, std::string(kRedacted)});
+    }
+    for (Header& header : request.headers) {
+      if (is_credential(header.name)) {
+        note_echo(header.value);
+        note_echo(header.value.substr(header.value.rfind(' ') + 1));  // without "Bearer"
+      }
+      redact_header(header);
+    }
+    request.url.path = redact_path(request.url.path);
+    if (request.url.query) request.url.query = redact_parameters(*request.url.query);
+    if (is_form(request.headers, request.body)) {
+      entry.set_request_body(redact_parameters(request.body));
+    } else if (!secrets_.empty()) {
+      entry.set_request_body(hide_secrets(request.body, secrets_));
+    }
+  }
+
+  void redact_response(Entry& entry) {
+    for (Header& header : entry.head.headers) {
+      redact_header(header);
+      // The next hop is recorded under the URL as it is here.
+      if (!holds_url(header.name)) header.value = hide_secrets(header.value, echoes_);
+    }
+    if (entry.failure) entry.failure->message = hide_secrets(entry.failure->message, echoes_);
+    if (find_header(entry.head.headers, "content-encoding") == nullptr) {
+      blank_echoes(entry.body);
+    } else if (!echoes_.empty()) {
+      redact_compressed_body(entry);
+    }
+  }
+
+ private:
+  bool is_named(std::string_view name) const {
+    return std::any_of(names_.begin(), names_.end(),
+                       [&](const std::string& own) { return equals_ignoring_case(own, name); });
+  }
+
+  bool is_credential(std::string_view header) const {
+    return is_named(header) ||
+           std::count(kCredentialHeaders.begin(), kCredentialHeaders.end(), header) > 0 ||
+           std::any_of(kCredentialEndings.begin(), kCredentialEndings.end(),
+                       [&](std::string_view ending) { return header.ends_with(ending); });
+  }
+
+  bool holds_secret(std::string_view text) const { return hide_secrets(text, secrets_) != text; }
+
+  void note_echo(std::string_view value) {
+    if (value.size() >= kShortestEcho && value != kRedacted) echoes_.emplace_back(value);
+  }
+
+  void redact_header(Header& header) {
+    std::string& value = header.value;
+    const std::size_t equals = value.find('=');
+    const std::size_t end = std::min(value.find(';'), value.size());
+    if (header.name == "set-cookie" && equals < end) {
+      // With its name and attributes, a client's cookie jar still works on replay.
+      value.replace(equals + 1, end - equals - 1, kRedacted);
+    } else if (is_credential(header.name)) {
+      value = kRedacted;
+    } else if (holds_url(header.name)) {
+      value = redact_reference(value);
+    }
+    value = hide_secrets(value, secrets_);
+  }
+
+  // A URL that may be relative.
+  std::string redact_reference(std::string_view text) {
+    const std::size_t path_end = std::min(text.find_first_of("?#"), text.size());
+    std::string result(text.substr(0, path_end));
+    if (const std::size_t slashes = result.find('/');
+        slashes != std::string::npos && result.compare(slashes, 2, "//") == 0) {
+      const std::size_t start = slashes + 2;
+      const std::size_t at = result.rfind('@', result.find('/', start));
+      if (at != std::string::npos && at >= start) result.erase(start, at + 1 - start);
+    }
+    result = redact_path(result);
+    // The query, and then the fragment, where OAuth puts tokens.
+    for (text.remove_prefix(path_end); !text.empty();) {
+      const std::size_t end = std::min(text.find('#', 1), text.size());
+      result += text.front() + redact_parameters(text.substr(1, end - 1));
+      text.remove_prefix(end);
+    }
+    return result;
+  }
+
+  std::string redact_path(std::string_view path) const {
+    const std::string plain = hide_secrets(path, secrets_);
+    std::string result;
+    for (const std::string_view segment : split_at(plain, '/')) {
+      result.append(holds_secret(percent_decode(segment)) ? kRedacted : segment).append("/");
+    }
+    result.pop_back();
+    return result;
+  }
+
+  std::string redact_parameters(std::string_view text) {
+    std::string result;
+    const char* copied = text.data();
+    for (const Parameter& parameter : parse_parameters(text)) {
+      const std::size_t equals = parameter.text.find('=');
+      if (equals == std::string_view::npos) continue;
+      const std::string_view written = parameter.text.substr(equals + 1);
+      if (!is_named(parameter.name) && !holds_secret(parameter.value) &&
+          !holds_secret(percent_decode(written))) {
+        continue;
+      }
+      note_echo(parameter.value);
+      note_echo(written);
+      result.append(copied, written.data()).append(kRedacted);
+      copied = written.data() + written.size();
+    }
+    result.append(copied, text.data() + text.size());
+    return hide_secrets(result, secrets_);
+  }
+
+  // At equal length, so that the pieces and Content-Length stay true.
+  bool blank_echoes(Buffer& body) const {
+    if (echoes_.empty()) return false;
+    std::string text(body.view());
+    Scrubber(echoes_).scrub(text);
+    if (text == body.view()) return false;
+    body = Buffer(text);
+    return true;
+  }
+
+  // A body that hides a credential under its compression is kept decoded.
+  void redact_compressed_body(Entry& entry) const {
+    Buffer decoded(decode_start(entry));
+    if (!blank_echoes(decoded)) {
+      blank_echoes(entry.body);
+      return;
+    }
+    entry.body = std::move(decoded);
+    entry.pieces = {{entry.body.size(), entry.pieces.back().due}};
+    entry.is_raw = false;
+    remove_header(entry.head.headers, "content-encoding");
+    remove_header(entry.head.headers, "content-length");
+  }
+
+  std::span<const std::string> names_;
+  std::span<const std::string> secrets_;
+  std::vector<std::string> echoes_;  // the secrets, and what was taken out of this request
+};
+
+}  // namespace
+
+void redact(Entry& entry, std::span<const std::string> names,
+            std::span<const std::string> secrets) {
+  Redactor redactor(names, secrets);
+  redactor.redact_request(entry);
+  redactor.redact_response(entry);
+}
+
+std::string hide_secrets(std::string_view text, std::span<const std::string> secrets) {
+  std::string result(text);
+  for (const std::string& secret : secrets) {
+    if (result.find(secret) != std::string::npos) result = replace_all(result, secret, kRedacted);
+  }
+  return result;
+}
+
+}  // namespace exec_server::har

@@ -1,0 +1,71 @@
+#include "http_runner/har/replay_stage.h"
+
+#include "http_runner/har/redaction.h"
+#include "http_runner/policy/policy.h"
+#include "http_runner/relay.h"
+#include "support/text.h"
+
+namespace exec_server::har {
+namespace {
+
+constexpr std::size_t kMostListed = 100;
+
+}  // namespace
+
+ReplayStage::ReplayStage(Player player, std::vector<Archive> archives, const Options& options,
+                         Stage* fallback)
+    : player_(std::move(player)),
+      catalog_(std::move(archives), options.match, options.repeats_last),
+      fallback_(fallback) {}
+
+std::unique_ptr<Transfer> ReplayStage::start(const Request& request, Hop& hop, Sink& sink) {
+  const Answer* answer = catalog_.take(request);
+  if (answer == nullptr) {
+    if (fallback_ != nullptr) return fallback_->start(request, hop, sink);
+    return miss(request, hop, sink, catalog_.explain_miss(request));
+  }
+  // The answer to a question goes first, and then what was waiting for it.
+  std::unique_ptr<Transfer> transfer =
+      answer->entry->not_recorded.empty()
+          ? play(player_, *answer, request, hop, sink)
+          : miss(request, hop, sink,
+                 fmt::format("the body of {} was not recorded: {}", answer->describe(),
+                             printable(answer->entry->not_recorded)));
+  player_.announce(*answer);
+  return transfer;
+}
+
+std::unique_ptr<Transfer> ReplayStage::miss(const Request& request, const Hop& hop, Sink& sink,
+                                            std::string_view cause) {
+  std::string message = fmt::format("no recorded answer for {} {}: {}", printable(request.method),
+                                    printable(request.url.without_query(), kKiB), cause);
+  if (hop.policy) message = hide_secrets(message, hop.policy->secret_texts());
+  if (++miss_count_ <= kMostListed) first_misses_.push_back(message);
+  return fail_soon(player_.loop, sink, {ErrorKind::replay_miss, std::move(message)});
+}
+
+bool ReplayStage::finish() {
+  Log& log = player_.log;
+  for (const std::string& message : first_misses_) {
+    log.error("replay miss: {}", message);
+  }
+  std::size_t unused = 0;
+  for (const Answer& answer : catalog_.answers()) {
+    if (!answer.is_used && ++unused <= kMostListed)
+      log.warn("replay: unused {}", answer.describe());
+  }
+  const std::string summary =
+      fmt::format("replay: {} missed, {} of {} entries unused{}", miss_count_, unused,
+                  catalog_.answers().size(),
+                  std::max(unused, miss_count_) > kMostListed
+                      ? fmt::format(" (the first {} of each are listed)", kMostListed)
+                      : "");
+  if (miss_count_ > 0) {
+    log.error("{}", summary);
+  } else {
+    log.info("{}", summary);
+  }
+  return miss_count_ == 0;
+}
+
+}  // namespace exec_server::har
