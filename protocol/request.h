@@ -9,6 +9,8 @@
 
 namespace exec_server {
 
+constexpr std::size_t kMaxUrlSize = 64 * 1024;
+
 // A header whose value the client does not hold: `prefix`, then the secret of that name.
 struct SecretHeader {
   std::string name;

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+namespace exec_server {
+
+struct CurlOptions {
+  bool uses_http2 = false;
+  // Large reads make bulk transfers cheap, but each can hold up to 1 MiB for a client that has
+  // stopped reading. Transfers beyond this many get small ones.
+  std::size_t max_large_readers = 128;
+};
+
+}  // namespace exec_server

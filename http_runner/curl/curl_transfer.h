@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+
+#include "http_runner/curl/engine.h"
+#include "http_runner/curl/head_parser.h"
+#include "http_runner/proxy_settings.h"
+#include "http_runner/stage.h"
+
+namespace exec_server {
+
+// One hop through libcurl. Its methods may be called from inside libcurl's callbacks, where
+// little is allowed, so they only note what is wanted and step() acts on it afterwards.
+class CurlTransfer final : public Transfer, Shard::Member {
+ public:
+  CurlTransfer(Engine& engine, const Request& request, Hop& hop, Sink& sink);
+  ~CurlTransfer() override;
+
+  void pause() override;
+  void resume() override;
+  void cancel(const Failure& reason) override;
+
+ private:
+  enum class State : std::uint8_t { created, started, stopped };
+
+  void step();
+  void find_addresses();
+  void begin(const std::vector<IpAddress>* addresses);
+  void set_callbacks();
+  void release_handle();
+  void on_done(CURLcode result) override;
+  void end(std::optional<Failure> failure);
+
+  curl_socket_t open_socket(const curl_sockaddr& address);
+  bool may_send(const char* peer);
+  bool take_header_line(std::string_view line);
+  std::size_t take_body(std::string_view bytes);
+
+  const Url& dialled() const { return proxy_ != nullptr ? proxy_->endpoint : request_.url; }
+  std::optional<Failure> refuse(const IpAddress& address);
+
+  Engine& engine_;
+  const Request& request_;
+  Hop& hop_;
+  Sink& sink_;
+  const Proxy* proxy_;
+
+  std::unique_ptr<Resolver::Lookup> lookup_;
+  EasyHandle easy_;
+  Shard* shard_ = nullptr;
+  LineList header_lines_;
+  LineList address_lines_;
+  HeadParser head_;
+
+  State state_ = State::created;
+  bool wants_pause_ = false;
+  bool is_paused_ = false;
+  bool has_dialled_ = false;
+  bool has_sent_ = false;
+  bool ends_with_head_ = false;
+  bool has_succeeded_ = false;
+  std::size_t bytes_since_pause_ = 0;
+  std::optional<Failure> failure_;       // why one of our callbacks aborted the transfer
+  std::optional<Failure> dial_failure_;  // counts only if no other address could be dialled
+  std::array<char, CURL_ERROR_SIZE> error_text_;
+  Deferred step_;
+};
+
+}  // namespace exec_server

@@ -1,0 +1,115 @@
+#include "http_runner/curl/engine.h"
+
+#include <fmt/core.h>
+#include <openssl/ssl.h>
+
+namespace exec_server {
+namespace {
+
+constexpr std::size_t kMaxSpareHandles = 128;
+constexpr unsigned kFirstSafeHttp2Version = 0x080e00;
+// The first shard serves all ordinary load. The others are what a burst left behind.
+constexpr auto kFirstShardIdleTime = std::chrono::seconds(30);
+constexpr auto kOtherShardIdleTime = std::chrono::seconds(2);
+
+}  // namespace
+
+Engine::Library::Library() {
+  if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) throw ConfigError("libcurl did not start");
+}
+
+Engine::Library::~Library() { curl_global_cleanup(); }
+
+Engine::Engine(EventLoop& loop, TrustStore trust, const CurlOptions& options)
+    : loop_(loop),
+      trust_(std::move(trust)),
+      options_(options),
+      resolver_(loop),
+      poller_(loop),
+      tls_sessions_(curl_share_init()),
+      close_idle_(loop, [this] {
+        std::erase_if(shards_, [](const auto& shard) { return shard->size() == 0; });
+      }) {
+  const curl_version_info_data& library = *curl_version_info(CURLVERSION_NOW);
+  if (library.ssl_version == nullptr ||
+      !std::string_view(library.ssl_version).starts_with("OpenSSL")) {
+    throw ConfigError("libcurl must be built with OpenSSL");
+  }
+  if (options.uses_http2 && (library.version_num < kFirstSafeHttp2Version ||
+                             (library.features & CURL_VERSION_HTTP2) == 0)) {
+    throw ConfigError(fmt::format(
+        "--http2 needs libcurl 8.14 or later with HTTP/2, and this is {}: older versions can "
+        "stall a paused stream or report a cut one as whole",
+        library.version));
+  }
+  curl_share_setopt(tls_sessions_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+}
+
+Engine::~Engine() = default;
+
+EasyHandle Engine::take_handle() {
+  ++handles_in_use_;
+  if (!spare_handles_.empty()) {
+    EasyHandle handle = std::move(spare_handles_.back());
+    spare_handles_.pop_back();
+    return handle;
+  }
+  EasyHandle handle(curl_easy_init());
+  if (!handle) throw std::bad_alloc();
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(handle.get(), option, value);
+  };
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  set(CURLOPT_HTTP_VERSION,
+      long{options_.uses_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
+  set(CURLOPT_PATH_AS_IS, 1L);  // the policy judged exactly this URL
+  set(CURLOPT_HTTP_CONTENT_DECODING, 0L);
+  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  set(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);  // a caller's Expect is sent, but the body does not wait
+  set(CURLOPT_NOPROXY, "");                // we have chosen the proxy; ignore the environment
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(CURLOPT_QUICK_EXIT, 1L);  // should libcurl ever look a name up itself, do not wait for it
+  set(CURLOPT_CLOSESOCKETFUNCTION, on_close_socket);
+  set(CURLOPT_CLOSESOCKETDATA, this);
+  set(CURLOPT_SHARE, tls_sessions_.get());
+  set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
+  for (const CURLoption roots :
+       {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
+    set(roots, static_cast<const char*>(nullptr));
+  }
+  set(CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
+  set(CURLOPT_SSL_CTX_DATA, this);
+  return handle;
+}
+
+void Engine::return_handle(EasyHandle handle) {
+  --handles_in_use_;
+  if (handle && spare_handles_.size() < kMaxSpareHandles)
+    spare_handles_.push_back(std::move(handle));
+}
+
+Shard* Engine::add(CURL* easy) {
+  for (const auto& shard : shards_) {
+    if (shard->size() < Shard::kCapacity && shard->add(easy)) return shard.get();
+  }
+  const Duration idle_time = shards_.empty() ? kFirstShardIdleTime : kOtherShardIdleTime;
+  shards_.push_back(std::make_unique<Shard>(loop_, poller_, idle_time, [this](Shard& idle) {
+    std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
+  }));
+  if (shards_.back()->add(easy)) return shards_.back().get();
+  shards_.pop_back();
+  return nullptr;
+}
+
+CURLcode Engine::on_tls_context(CURL* /*easy*/, void* context, void* self) {
+  SSL_CTX_set1_cert_store(static_cast<SSL_CTX*>(context), static_cast<Engine*>(self)->trust_.get());
+  return CURLE_OK;
+}
+
+int Engine::on_close_socket(void* self, curl_socket_t fd) {
+  static_cast<Engine*>(self)->poller_.on_closing(fd);
+  return ::close(fd);
+}
+
+}  // namespace exec_server

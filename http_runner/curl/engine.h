@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "http_runner/curl/curl_options.h"
+#include "http_runner/curl/resolver.h"
+#include "http_runner/curl/shard.h"
+#include "http_runner/curl/trust_store.h"
+
+namespace exec_server {
+
+// All that libcurl transfers share: shards, spare handles, sockets, names and TLS state.
+class Engine {
+ public:
+  // Throws ConfigError.
+  Engine(EventLoop& loop, TrustStore trust, const CurlOptions& options);
+  ~Engine();
+
+  EventLoop& loop() { return loop_; }
+  Resolver& resolver() { return resolver_; }
+  SocketPoller& poller() { return poller_; }
+  void set_trust(TrustStore trust) { trust_ = std::move(trust); }
+
+  // A handle with the options that never change. The caller must set all others, every time.
+  EasyHandle take_handle();
+  void return_handle(EasyHandle handle);  // null if it is not fit for reuse
+
+  // Null if libcurl cannot take the handle.
+  Shard* add(CURL* easy);
+  bool is_crowded() const { return handles_in_use_ > options_.max_large_readers; }
+
+  // Frees the descriptors of pools that no transfer is using. Safe inside a libcurl callback.
+  void close_idle_connections() { close_idle_.schedule(); }
+
+ private:
+  struct Library {
+    Library();
+    ~Library();
+  };
+
+  static CURLcode on_tls_context(CURL* easy, void* context, void* self);
+  static int on_close_socket(void* self, curl_socket_t fd);
+
+  Library library_;
+  EventLoop& loop_;
+  TrustStore trust_;
+  CurlOptions options_;
+  Resolver resolver_;
+  SocketPoller poller_;
+  ShareHandle tls_sessions_;
+  std::vector<EasyHandle> spare_handles_;
+  std::size_t handles_in_use_ = 0;
+  std::vector<std::unique_ptr<Shard>> shards_;
+  Deferred close_idle_;
+};
+
+}  // namespace exec_server

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "protocol/failure.h"
+#include "protocol/request.h"
+
+namespace exec_server {
+
+// Builds a response's head from the lines that libcurl passes on, skipping interim responses.
+class HeadParser {
+ public:
+  // Not to be called once is_complete().
+  std::optional<Failure> add_line(std::string_view line);
+
+  bool is_complete() const { return is_complete_; }
+  ResponseHead take() { return std::move(head_); }
+
+ private:
+  std::optional<Failure> add_status_line(std::string_view line);
+  std::optional<Failure> add_header(std::string_view line);
+  std::optional<Failure> end_head();
+
+  ResponseHead head_;
+  std::size_t bytes_ = 0;  // over interim responses too, which could otherwise go on for ever
+  bool is_complete_ = false;
+};
+
+}  // namespace exec_server

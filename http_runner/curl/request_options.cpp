@@ -1,0 +1,73 @@
+#include "http_runner/curl/request_options.h"
+
+#include <fmt/core.h>
+
+#include "support/text.h"
+#include "support/units.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::size_t kSmallestUploadBuffer = 16 * kKiB;
+constexpr std::size_t kLargestUploadBuffer = 256 * kKiB;
+
+// Origins answer 411 to these without a length, even when there is no body.
+bool expects_body(std::string_view method) {
+  return equals_ignoring_case(method, "POST") || equals_ignoring_case(method, "PUT") ||
+         equals_ignoring_case(method, "PATCH");
+}
+
+void list_headers(const Request& request, bool has_body, LineList& lines) {
+  // To libcurl, "name;" is an empty header and "name:" removes one of its own.
+  for (const Header& header : request.headers) {
+    if (trim(header.value).empty()) {
+      lines.add({header.name, ";"});
+    } else {
+      lines.add({header.name, ": ", header.value});
+    }
+  }
+  const auto lacks = [&](std::string_view name) {
+    return find_header(request.headers, name) == nullptr;
+  };
+  // A range of a compressed body could not be decoded.
+  if (request.decompress && lacks("accept-encoding") && lacks("range")) {
+    lines.add({"accept-encoding: zstd,gzip"});
+  }
+  if (has_body && lacks("content-type")) lines.add({"content-type:"});
+  if (has_body && lacks("expect")) lines.add({"expect:"});
+}
+
+}  // namespace
+
+void set_request_options(CURL* easy, const Request& request, LineList& headers) {
+  curl_easy_setopt(easy, CURLOPT_URL, request.url.to_string().c_str());
+  const bool has_body = !request.body.empty() || expects_body(request.method);
+  curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+  // Never null, which would make libcurl read the body from stdin.
+  curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+  if (!has_body) curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+  curl_easy_setopt(easy, CURLOPT_NOBODY, request.method == "HEAD" && !has_body ? 1L : 0L);
+  curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST,
+                   request.method == "GET" && !has_body ? nullptr : request.method.c_str());
+  const bool is_connect = request.method == "CONNECT";
+  curl_easy_setopt(
+      easy, CURLOPT_REQUEST_TARGET,
+      is_connect ? fmt::format("{}:{}", request.url.host, request.url.port).c_str() : nullptr);
+  curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
+                   static_cast<long>(std::clamp(request.body.size(), kSmallestUploadBuffer,
+                                                kLargestUploadBuffer)));
+  list_headers(request, has_body, headers);
+  curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.link());
+}
+
+bool is_idempotent(std::string_view method) {
+  return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE" ||
+         method == "PUT" || method == "DELETE";
+}
+
+bool ends_with_head(const Request& request, int status) {
+  return status == 101 || (request.method == "CONNECT" && status / 100 == 2) ||
+         (request.method == "HEAD" && !request.body.empty());
+}
+
+}  // namespace exec_server

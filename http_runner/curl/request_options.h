@@ -1,0 +1,18 @@
+#pragma once
+
+#include "http_runner/curl/handles.h"
+#include "protocol/request.h"
+
+namespace exec_server {
+
+// Makes `easy` send exactly `request`, with none of the headers that libcurl would invent.
+// `request` and `headers` must last until the transfer ends.
+void set_request_options(CURL* easy, const Request& request, LineList& headers);
+
+// Whether sending it twice does no more than sending it once (RFC 9110, 9.2.2).
+bool is_idempotent(std::string_view method);
+
+// Whether the response has no body though libcurl would wait for one.
+bool ends_with_head(const Request& request, int status);
+
+}  // namespace exec_server

@@ -1,0 +1,82 @@
+#include "http_runner/curl/shard.h"
+
+#include <sys/epoll.h>
+
+namespace exec_server {
+
+Shard::Shard(EventLoop& loop, SocketPoller& poller, Duration idle_time,
+             std::function<void(Shard&)> on_idle)
+    : poller_(poller),
+      idle_time_(idle_time),
+      idle_timer_(loop, [this, notify = std::move(on_idle)] { notify(*this); }),
+      act_later_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
+      act_soon_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
+      multi_(curl_multi_init()) {
+  idle_timer_.start(idle_time_);
+  if (!multi_) return;  // out of descriptors, which add() reports
+  curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, on_socket);
+  curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETDATA, this);
+  curl_multi_setopt(multi_.get(), CURLMOPT_TIMERFUNCTION, on_timer);
+  curl_multi_setopt(multi_.get(), CURLMOPT_TIMERDATA, this);
+  // The default follows the number of transfers, and so closes connections after every burst.
+  curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, static_cast<long>(kCapacity));
+}
+
+// Cleaning up calls back into this object.
+Shard::~Shard() { multi_.reset(); }
+
+bool Shard::add(CURL* easy) {
+  if (!multi_ || curl_multi_add_handle(multi_.get(), easy) != CURLM_OK) return false;
+  ++size_;
+  idle_timer_.cancel();
+  // libcurl 7.88 does not repeat a timer call when it thinks that the time has not changed.
+  act_soon_.schedule();
+  return true;
+}
+
+void Shard::remove(CURL* easy) {
+  curl_multi_remove_handle(multi_.get(), easy);
+  if (--size_ == 0) idle_timer_.start(idle_time_);
+}
+
+int Shard::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* self,
+                     void* /*socket_data*/) {
+  auto& shard = *static_cast<Shard*>(self);
+  std::uint32_t events = 0;
+  if (what == CURL_POLL_IN || what == CURL_POLL_INOUT) events |= EPOLLIN;
+  if (what == CURL_POLL_OUT || what == CURL_POLL_INOUT) events |= EPOLLOUT;
+  // Failing aborts the shard's transfers, which beats leaving one of them unwatched for ever.
+  return shard.poller_.watch(fd, events, shard) ? 0 : -1;
+}
+
+int Shard::on_timer(CURLM* /*multi*/, long milliseconds, void* self) {
+  auto& shard = *static_cast<Shard*>(self);
+  if (milliseconds > 0) {
+    shard.act_later_.start(std::chrono::milliseconds(milliseconds));
+  } else if (milliseconds == 0) {
+    shard.act_soon_.schedule();
+  } else {
+    shard.act_later_.cancel();
+  }
+  return 0;
+}
+
+void Shard::on_socket_ready(int fd, std::uint32_t epoll_events) {
+  // An error is reported as readiness, so that libcurl still reads the bytes that came before it.
+  const bool has_failed = (epoll_events & (EPOLLERR | EPOLLHUP)) != 0;
+  act(fd, ((epoll_events & EPOLLIN) != 0 || has_failed ? CURL_CSELECT_IN : 0) |
+              ((epoll_events & EPOLLOUT) != 0 || has_failed ? CURL_CSELECT_OUT : 0));
+}
+
+void Shard::act(curl_socket_t fd, int events) {
+  int ignored = 0;
+  curl_multi_socket_action(multi_.get(), fd, events, &ignored);
+  while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &ignored)) {
+    if (message->msg != CURLMSG_DONE) continue;
+    void* member = nullptr;
+    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &member);
+    static_cast<Member*>(member)->on_done(message->data.result);
+  }
+}
+
+}  // namespace exec_server

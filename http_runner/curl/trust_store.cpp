@@ -1,0 +1,85 @@
+#include "http_runner/curl/trust_store.h"
+
+#include <curl/curl.h>
+#include <fmt/core.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
+#include <filesystem>
+#include <set>
+
+#include "support/file.h"
+#include "support/text.h"
+#include "support/units.h"
+
+namespace exec_server {
+namespace {
+
+std::string system_bundle() {
+  const char* built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
+  for (const char* path : {built_in, X509_get_default_cert_file()}) {
+    if (path != nullptr && ::access(path, R_OK) == 0) return path;
+  }
+  return "";
+}
+
+void add_certificates(X509_STORE* store, const std::string& path, std::string_view source) {
+  const auto file = read_file(path, 16 * kMiB);
+  if (!file) throw ConfigError(fmt::format("{}: {}", source, file.error().message));
+  const std::string_view pem = without_byte_order_mark(*file);
+  const std::unique_ptr<BIO, decltype(&BIO_free)> input(
+      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
+  int count = 0;
+  ERR_clear_error();
+  while (X509* certificate = PEM_read_bio_X509_AUX(input.get(), nullptr, nullptr, nullptr)) {
+    X509_STORE_add_cert(store, certificate);
+    X509_free(certificate);
+    ++count;
+  }
+  const bool reached_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+  ERR_clear_error();
+  if (!reached_end) {
+    throw ConfigError(fmt::format("{}: certificate {} in {} is damaged", source, count + 1, path));
+  }
+  if (count == 0) throw ConfigError(fmt::format("{}: {} holds no PEM certificate", source, path));
+}
+
+}  // namespace
+
+TrustStore load_trust_store(const std::vector<std::string>& ca_files) {
+  TrustStore store(X509_STORE_new(), X509_STORE_free);
+  if (!store) throw std::bad_alloc();
+  // As libcurl does by default: an intermediate that the operator trusts is enough.
+  X509_STORE_set_flags(store.get(), X509_V_FLAG_PARTIAL_CHAIN | X509_V_FLAG_TRUSTED_FIRST);
+
+  std::set<std::filesystem::path> loaded;
+  const auto add_file = [&](const std::string& path, std::string_view source) {
+    std::error_code unresolved;
+    const auto real_path = std::filesystem::canonical(path, unresolved);
+    if (path.empty() || (!unresolved && !loaded.insert(real_path).second)) return;
+    add_certificates(store.get(), path, source);
+  };
+  for (const std::string& path : ca_files) {
+    add_file(path, "--ca-file");
+  }
+  for (const char* variable : {"CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"}) {
+    add_file(environment_variable(variable), variable);
+  }
+  add_file(system_bundle(), "the system's CA bundle");
+
+  // Read whole now, and whatever the names, so that no handshake has to touch the disk.
+  const std::string folders = environment_variable("SSL_CERT_DIR");
+  for (const std::string_view folder : split_list(folders, ':')) {
+    std::error_code missing;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, missing)) {
+      try {
+        if (entry.is_regular_file(missing)) add_file(entry.path(), "SSL_CERT_DIR");
+      } catch (const ConfigError&) {
+        continue;  // such a folder also holds keys, revocation lists and notes
+      }
+    }
+  }
+  return store;
+}
+
+}  // namespace exec_server

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+struct x509_store_st;
+
+namespace exec_server {
+
+// One store serves every connection. libcurl would parse the whole bundle for each.
+using TrustStore = std::shared_ptr<x509_store_st>;
+
+// The system's roots, `ca_files`, and what CODEX_CA_CERTIFICATE, SSL_CERT_FILE and SSL_CERT_DIR
+// name. Blocks, and throws ConfigError.
+TrustStore load_trust_store(const std::vector<std::string>& ca_files);
+
+}  // namespace exec_server

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+#include "protocol/failure.h"
+#include "protocol/request.h"
+
+namespace exec_server {
+
+// The request that follows `response`, or nothing if that response is the result.
+Result<std::optional<Request>, Failure> next_hop(const Request& request,
+                                                 const ResponseHead& response);
+
+}  // namespace exec_server

@@ -1,0 +1,94 @@
+#include "http_runner/redirect/redirect_stage.h"
+
+#include <fmt/core.h>
+
+#include "http_runner/redirect/redirect_rules.h"
+#include "http_runner/relay.h"
+#include "support/units.h"
+
+namespace exec_server {
+namespace {
+
+constexpr int kMaxRedirects = 10;
+// Reading a redirect's body lets its connection be used again, which is worth only so much.
+constexpr std::size_t kMaxSkippedBytes = 64 * kKiB;
+constexpr auto kMaxSkipTime = std::chrono::milliseconds(100);
+
+class RedirectingTransfer final : public Relay {
+ public:
+  RedirectingTransfer(EventLoop& loop, Stage& next, const Request& request, Hop& hop, Sink& sink)
+      : Relay(sink), next_(next), request_(&request), hop_(hop), move_on_(loop, [this] {
+          inner_->cancel({ErrorKind::cancelled, "the redirect's body was not needed"});
+          follow();
+        }) {
+    inner_ = next_.start(request, hop_, *this);
+  }
+
+  ~RedirectingTransfer() override { inner_.reset(); }
+
+  void cancel(const Failure& reason) override {
+    move_on_.cancel();
+    Relay::cancel(reason);
+  }
+
+  void on_head(ResponseHead head) override {
+    auto next = next_hop(*request_, head);
+    if (next && !*next) return sink_.on_head(std::move(head));
+    if (!next) {
+      failure_ = next.error();
+    } else if (++redirects_ > kMaxRedirects) {
+      failure_ = Failure{ErrorKind::too_many_redirects,
+                         fmt::format("too many redirects (the limit is {})", kMaxRedirects)};
+    } else {
+      following_ = std::make_unique<Request>(std::move(**next));
+    }
+    skipped_bytes_ = 0;
+    move_on_.start(kMaxSkipTime);
+  }
+
+  void on_data(std::string_view bytes) override {
+    if (!is_skipping()) return sink_.on_data(bytes);
+    skipped_bytes_ += bytes.size();
+    if (skipped_bytes_ <= kMaxSkippedBytes) return;
+    inner_->pause();
+    move_on_.start(Duration::zero());
+  }
+
+  void on_end(std::optional<Failure> failure) override {
+    if (!is_skipping()) return sink_.on_end(std::move(failure));
+    follow();
+  }
+
+ private:
+  bool is_skipping() const { return move_on_.is_running(); }
+
+  void follow() {
+    move_on_.cancel();
+    if (failure_) return sink_.on_end(std::move(failure_));
+    inner_.reset();
+    current_ = std::move(following_);
+    request_ = current_.get();
+    hop_ = Hop{
+        .redirected_to = &request_->url, .was_sent = hop_.was_sent, .last_heard = hop_.last_heard};
+    inner_ = next_.start(*request_, hop_, *this);
+  }
+
+  Stage& next_;
+  const Request* request_;
+  Hop& hop_;
+  std::unique_ptr<Request> current_;  // unless this is the first hop
+  std::unique_ptr<Request> following_;
+  std::optional<Failure> failure_;
+  int redirects_ = 0;
+  std::size_t skipped_bytes_ = 0;
+  Timer move_on_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transfer> RedirectStage::start(const Request& request, Hop& hop, Sink& sink) {
+  if (!request.follows_redirects) return next_.start(request, hop, sink);
+  return std::make_unique<RedirectingTransfer>(loop_, next_, request, hop, sink);
+}
+
+}  // namespace exec_server

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "http_runner/stage.h"
+#include "net/event_loop.h"
+
+namespace exec_server {
+
+// Follows redirects, each as a new request to the stages below, so that all of them see each hop.
+class RedirectStage final : public Stage {
+ public:
+  RedirectStage(EventLoop& loop, Stage& next) : loop_(loop), next_(next) {}
+
+  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
+
+ private:
+  EventLoop& loop_;
+  Stage& next_;
+};
+
+}  // namespace exec_server
