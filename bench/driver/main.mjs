@@ -3,6 +3,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 
+import { codexBinary } from '../../tests/interop/support/servers.mjs';
 import { Child } from './child.mjs';
 import { measureRow } from './measure.mjs';
 import { table } from './report.mjs';
@@ -56,6 +57,7 @@ function readOptions() {
     rounds: Math.ceil(positive('rounds', values.smoke ? 1 : 3)),
     seconds: positive('seconds', values.smoke ? 0.04 : 1),
     oursOnly: values['ours-only'],
+    reference: values.reference ?? (values['ours-only'] || values.help ? '' : codexBinary()),
     server: values.server ?? path.join(build, 'exec-server'),
   };
 }
