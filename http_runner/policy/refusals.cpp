@@ -48,13 +48,16 @@ std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
                                        : "this path";
 }
 
+// The header goes out as written, so unlike a URL it is not normalised first.
 bool names_same_site(std::string_view host_header, const Url& url) {
-  if (host_header.find_first_of("/\\?#@%\t") != std::string_view::npos) return false;
-  const auto named = parse_url(fmt::format("{}://{}", url.scheme(), trim(host_header)));
-  // The header goes out as written, so it must not rely on our normalising.
-  return named && named->port == url.port &&
-         without_trailing_dots(named->host) == without_trailing_dots(url.host) &&
-         to_lower(trim(host_header)).starts_with(named->host);
+  std::string_view host = trim(host_header);
+  const std::string port = fmt::format(":{}", url.port);
+  if (host.ends_with(port)) {
+    host.remove_suffix(port.size());
+  } else if (url.port != url.default_port()) {
+    return false;
+  }
+  return equals_ignoring_case(without_trailing_dots(host), without_trailing_dots(url.host));
 }
 
 }  // namespace

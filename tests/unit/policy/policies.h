@@ -1,0 +1,45 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <string>
+
+#include "http_runner/policy/policy.h"
+
+// Rules are tested here as pure functions: nothing in this folder opens a socket.
+namespace exec_server::policy {
+
+using testing::HasSubstr;
+using testing::Not;
+
+inline IpAddress ip(std::string_view text) {
+  const auto address = IpAddress::parse(text);
+  if (!address) throw std::invalid_argument(std::string(text));
+  return *address;
+}
+
+inline Policy policy_of(std::string_view text) {
+  return Policy(parse_policy_file(
+      text, {.file = "p.toml", .has_client_identities = true, .needs_secret_values = false}));
+}
+
+inline Request request_to(std::string_view url, const std::string& method = "GET") {
+  return {.method = method, .url = *parse_url(url), .client = "anonymous"};
+}
+
+// Why the request is refused when its host resolves to `address`; nothing if it is not.
+inline std::optional<Refusal> refusal_of(const Policy& policy, const Request& request,
+                                         std::string_view address = "93.184.216.34") {
+  const Subject subject(request);
+  const Verdict verdict = policy.judge(subject);
+  if (verdict.refusal || subject.address) return verdict.refusal;
+  return policy.judge_address(subject, verdict, ip(address));
+}
+
+inline bool allows(const Policy& policy, std::string_view url,
+                   std::string_view address = "93.184.216.34") {
+  return !refusal_of(policy, request_to(url), address);
+}
+
+}  // namespace exec_server::policy
