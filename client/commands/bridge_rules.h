@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "exec_server/client.h"
+#include "net/http_request_parser.h"
+#include "protocol/url.h"
+
+// How the bridge maps requests to its base URL, and responses back. No I/O.
+namespace exec_server::client {
+
+// The reason to refuse a request that a web page may have caused.
+std::optional<Error> check_caller(const Headers& headers);
+
+// Where a request's target leads. It never leaves the base, however the origin reads the path.
+Result<Url, Error> url_for_target(const Url& base, std::string_view target);
+
+// A Location that answered a request for `asked`: at `bridge_origin` if it lies under the base,
+// and otherwise absolute, so that the tool does not take it for one of the bridge's.
+std::string rewrite_location(const Url& base, const Url& asked, const std::string& location,
+                             const std::string& bridge_origin);
+
+Request request_for_origin(const Url& url, const IncomingRequest& incoming);
+
+// Without hop-by-hop headers, and with a content-length only if it can be relied on.
+Headers headers_for_tool(Headers headers);
+
+// The status that stands for a failure before the response began.
+int status_for_tool(const Error& error);
+
+}  // namespace exec_server::client

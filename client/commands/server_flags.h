@@ -1,0 +1,22 @@
+#pragma once
+
+#include "client/session/server_target.h"
+#include "support/flags.h"
+
+// What `fetch` and `bridge` have in common.
+namespace exec_server::client {
+
+constexpr int kUsageStatus = 2;
+
+void add_server_flags(Flags& flags, ClientOptions& options);
+
+// Throws Error with the kind `configuration`.
+ServerTarget target_from_flags(const ClientOptions& options);
+
+// Zero, as a flag's value, means no limit.
+std::optional<std::chrono::milliseconds> as_timeout(Duration flag);
+
+// One line on stderr. The message may hold a server's text.
+void print_error(std::string_view command, std::string_view message);
+
+}  // namespace exec_server::client

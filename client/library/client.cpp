@@ -1,0 +1,152 @@
+#include "exec_server/client.h"
+
+#include <csignal>
+
+#include "client/library/call.h"
+#include "client/library/inbox.h"
+
+namespace exec_server::client {
+namespace {
+
+// What the client's thread works on. The thread shares it, because a callback may destroy the
+// Client.
+struct Engine {
+  explicit Engine(ServerTarget target) : session(loop, std::move(target)) {}
+
+  EventLoop loop;
+  Session session;
+
+  std::mutex mutex;  // for the rest
+  std::condition_variable has_tried;
+  std::optional<ServerInfo> server;
+  std::optional<Error> failure;
+};
+
+// A new thread inherits this mask, so that none of our host's signals is delivered to it.
+class AllSignalsBlocked {
+ public:
+  AllSignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~AllSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+void run_engine(Engine& engine) {
+  engine.session.connect([&engine](std::optional<Error> error) {
+    const std::lock_guard lock(engine.mutex);
+    if (!error) engine.server = engine.session.server();
+    engine.failure = std::move(error);
+    engine.has_tried.notify_all();
+  });
+  engine.loop.run();
+}
+
+}  // namespace
+
+class Client::Impl {
+ public:
+  explicit Impl(ServerTarget target)
+      : engine_(std::make_shared<Engine>(std::move(target))), poster_(engine_->loop.poster()) {
+    const AllSignalsBlocked blocked;
+    thread_ = std::thread([engine = engine_] { run_engine(*engine); });
+    thread_id_ = thread_.get_id();
+  }
+
+  ~Impl() {
+    poster_([engine = engine_.get()] { engine->session.close([engine] { engine->loop.stop(); }); });
+    if (std::this_thread::get_id() == thread_id_) {
+      thread_.detach();
+    } else {
+      thread_.join();
+    }
+  }
+
+  void wait_until_connected() {
+    std::unique_lock lock(engine_->mutex);
+    while (!engine_->server) {
+      if (engine_->failure) throw Error(*engine_->failure);
+      engine_->has_tried.wait(lock);
+    }
+  }
+
+  bool supports(std::string_view extension) const {
+    const std::lock_guard lock(engine_->mutex);
+    return engine_->server && engine_->server->supports(extension);
+  }
+
+  Call start(Request request, Delivery delivery, StreamCallbacks callbacks,
+             Call::Impl::Credit credit = Call::Impl::Credit::on_delivery) {
+    Call call;
+    call.impl_ = std::make_shared<Call::Impl>(poster_, std::move(callbacks), credit);
+    poster_([engine = engine_.get(), impl = call.impl_, request = std::move(request),
+             delivery]() mutable { impl->start(engine->session, std::move(request), delivery); });
+    return call;
+  }
+
+  std::shared_ptr<Stream::Inbox> new_inbox() const {
+    return std::make_shared<Stream::Inbox>(thread_id_);
+  }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  EventLoop::Poster poster_;
+  std::thread thread_;
+  std::thread::id thread_id_;
+};
+
+Client::Client(const ClientOptions& options)
+    : impl_(std::make_unique<Impl>(ServerTarget::from(options))) {
+  impl_->wait_until_connected();
+}
+
+Client::Client(Client&&) noexcept = default;
+Client& Client::operator=(Client&&) noexcept = default;
+Client::~Client() = default;
+
+Response Client::fetch(Request request) {
+  const auto inbox = impl_->new_inbox();
+  impl_->start(std::move(request), Delivery::buffered, inbox->callbacks());
+  return inbox->wait_for_response();
+}
+
+Stream Client::stream(Request request) {
+  Stream stream;
+  stream.inbox_ = impl_->new_inbox();
+  stream.call_ = impl_->start(std::move(request), Delivery::streamed, stream.inbox_->callbacks(),
+                              Call::Impl::Credit::by_reader);
+  stream.response_ = stream.inbox_->wait_for_response();
+  return stream;
+}
+
+std::future<Response> Client::fetch_async(Request request) {
+  const auto promise = std::make_shared<std::promise<Response>>();
+  std::future<Response> future = promise->get_future();
+  fetch_async(std::move(request), [promise](Response response, std::optional<Error> error) {
+    if (error) return promise->set_exception(std::make_exception_ptr(std::move(*error)));
+    promise->set_value(std::move(response));
+  });
+  return future;
+}
+
+Call Client::fetch_async(Request request, FetchCallback on_done) {
+  const auto kept = std::make_shared<Response>();
+  StreamCallbacks callbacks;
+  callbacks.on_response = [kept](Response response) { *kept = std::move(response); };
+  callbacks.on_end = [kept, on_done = std::move(on_done)](std::optional<Error> error) {
+    if (on_done) on_done(std::move(*kept), std::move(error));
+  };
+  return impl_->start(std::move(request), Delivery::buffered, std::move(callbacks));
+}
+
+Call Client::stream_async(Request request, StreamCallbacks callbacks) {
+  return impl_->start(std::move(request), Delivery::streamed, std::move(callbacks));
+}
+
+bool Client::supports(std::string_view extension) const { return impl_->supports(extension); }
+
+}  // namespace exec_server::client

@@ -1,0 +1,84 @@
+#include <stdexcept>
+
+#include "client/library/call.h"
+#include "client/library/inbox.h"
+
+namespace exec_server::client {
+
+Stream::Inbox::Inbox(std::thread::id client_thread) : client_thread_(client_thread) {
+  refuse_client_thread();
+}
+
+void Stream::Inbox::refuse_client_thread() const {
+  if (std::this_thread::get_id() != client_thread_) return;
+  throw std::logic_error("a blocking call cannot be made from a callback of the same client");
+}
+
+template <typename Change>
+void Stream::Inbox::update(Change change) {
+  {
+    const std::lock_guard lock(mutex_);
+    change();
+  }
+  changed_.notify_all();
+}
+
+StreamCallbacks Stream::Inbox::callbacks() {
+  StreamCallbacks callbacks;
+  callbacks.on_response = [self = shared_from_this()](Response response) {
+    self->update([&] { self->response_ = std::move(response); });
+  };
+  callbacks.on_data = [self = shared_from_this()](std::string_view bytes) {
+    std::string piece(bytes);
+    self->update([&] { self->pieces_.push_back(std::move(piece)); });
+  };
+  callbacks.on_end = [self = shared_from_this()](std::optional<Error> error) {
+    self->update([&] {
+      self->error_ = std::move(error);
+      self->has_ended_ = true;
+    });
+  };
+  return callbacks;
+}
+
+Response Stream::Inbox::wait_for_response() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    if (response_) return std::move(*response_);
+    if (error_) throw Error(*error_);
+    changed_.wait(lock);
+  }
+}
+
+std::optional<std::string> Stream::Inbox::wait_for_data() {
+  std::unique_lock lock(mutex_);
+  if (!has_ended_) refuse_client_thread();
+  changed_.wait(lock, [this] { return !pieces_.empty() || has_ended_; });
+  if (pieces_.empty()) {
+    if (error_) throw Error(*error_);
+    return std::nullopt;
+  }
+  std::string piece = std::move(pieces_.front());
+  pieces_.pop_front();
+  return piece;
+}
+
+Stream& Stream::operator=(Stream&& other) noexcept {
+  Stream taken(std::move(other));
+  std::swap(call_, taken.call_);
+  std::swap(inbox_, taken.inbox_);
+  std::swap(response_, taken.response_);
+  return *this;
+}
+
+Stream::~Stream() { cancel(); }
+
+std::optional<std::string> Stream::read() {
+  auto piece = inbox_->wait_for_data();
+  if (piece) call_.impl_->post([size = piece->size()](Call::Impl& call) { call.consumed(size); });
+  return piece;
+}
+
+void Stream::cancel() const { call_.cancel(); }
+
+}  // namespace exec_server::client

@@ -1,0 +1,2 @@
+exec_server_library(client_session PUBLIC exec_server_net)
+target_include_directories(exec_server_client_session PUBLIC ../include)

@@ -1,0 +1,197 @@
+#include "client/session/messages.h"
+
+#include <fmt/core.h>
+
+#include "protocol/base64.h"
+#include "support/json_writer.h"
+#include "support/text.h"
+
+namespace exec_server::client {
+namespace {
+
+constexpr std::string_view kInvalidParamsCode = "-32602";
+constexpr std::size_t kMaxErrorText = 4 * kKiB;
+
+void append_text_member(Buffer& out, std::string_view start, std::string_view text) {
+  out.append(start);
+  append_json_string(out, text);
+}
+
+void append_milliseconds(Buffer& out, std::string_view start,
+                         std::optional<std::chrono::milliseconds> span) {
+  if (!span) return;
+  out.append(start);
+  append_json_number(out, static_cast<std::uint64_t>(std::max<std::int64_t>(span->count(), 0)));
+}
+
+void append_request_headers(Buffer& out, const std::vector<Header>& headers) {
+  out.append(R"(,"headers":[)");
+  for (const Header& header : headers) {
+    if (&header != headers.data()) out.append(',');
+    append_text_member(out, R"({"name":)", header.name);
+    append_text_member(out, R"(,"value":)", header.value);
+    if (!header.secret.empty()) append_text_member(out, R"(,"valueEnvVar":)", header.secret);
+    out.append('}');
+  }
+  out.append(']');
+}
+
+std::optional<exec_server::Error> decode_member(const JsonValue& object, std::string_view name,
+                                                Buffer& out) {
+  const auto text = string_member(object, name);
+  if (!text) return exec_server::Error{fmt::format("`{}` is not a string", name)};
+  auto error = decode_base64(*text, out);
+  if (error) error->message = fmt::format("`{}` is not base64: {}", name, error->message);
+  return error;
+}
+
+// A kind goes into headers and messages, so one that is not a plain word counts as none.
+std::string kind_member(const JsonValue& object, std::string_view name, std::string_view fallback) {
+  const std::string_view kind = string_member(object, name).value_or("");
+  return std::string(is_http_token(kind) ? kind : fallback);
+}
+
+}  // namespace
+
+bool ServerInfo::supports(std::string_view extension) const {
+  return std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
+}
+
+Buffer write_initialize() {
+  return Buffer(fmt::format(
+      R"({{"id":{},"method":"initialize","params":{{"clientName":"exec-server-client/{}"}}}})",
+      kInitializeId, EXEC_SERVER_VERSION));
+}
+
+Buffer write_initialized() { return Buffer(R"({"method":"initialized","params":{}})"); }
+
+Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery delivery,
+                                    const ServerInfo& server) {
+  if (request.body.size() > server.max_body_size()) return upload_too_large(server);
+  Buffer out(fmt::format(R"({{"id":{0},"method":"http/request","params":{{"requestId":"{0}")", id));
+  append_text_member(out, R"(,"method":)", request.method);
+  append_text_member(out, R"(,"url":)", request.url);
+  append_request_headers(out, request.headers);
+  append_milliseconds(out, R"(,"timeoutMs":)", request.timeout);
+  if (server.supports("idleTimeout")) {
+    append_milliseconds(out, R"(,"idleTimeoutMs":)", request.idle_timeout);
+  }
+  if (!request.follow_redirects) out.append(R"(,"redirectPolicy":"stop")");
+  if (!request.decompress && server.supports("decompress")) out.append(R"(,"decompress":false)");
+  if (delivery == Delivery::streamed) {
+    out.append(R"(,"streamResponse":true)");
+    if (server.supports("window"))
+      out.append(fmt::format(R"(,"windowBytes":{})", request.window_bytes));
+  }
+  if (!request.body.empty()) {
+    out.reserve(out.size() + base64_size(request.body.size()) + 64);
+    out.append(R"(,"bodyBase64":")");
+    append_base64(out, request.body);
+    out.append('"');
+  }
+  out.append("}}");
+  if (out.size() > server.max_message_size) return upload_too_large(server);
+  return out;
+}
+
+Buffer write_cancel(CallId id, Delivery delivery) {
+  if (delivery == Delivery::buffered) {
+    return Buffer(
+        fmt::format(R"({{"method":"$/cancel_request","params":{{"requestId":{}}}}})", id));
+  }
+  return Buffer(
+      fmt::format(R"({{"method":"http/request/cancel","params":{{"requestId":"{}"}}}})", id));
+}
+
+Buffer write_credit(CallId id, std::size_t bytes) {
+  return Buffer(fmt::format(
+      R"({{"method":"http/request/credit","params":{{"requestId":"{}","bytes":{}}}}})", id, bytes));
+}
+
+Error upload_too_large(const ServerInfo& server) {
+  return {ErrorKind::too_large,
+          fmt::format("the request does not fit the server's message limit of {}, which leaves "
+                      "just under {} for a body",
+                      format_size(server.max_message_size), format_size(server.max_body_size())),
+          false};
+}
+
+std::optional<std::string_view> string_member(const JsonValue& object, std::string_view name) {
+  const JsonValue* value = object.find(name);
+  if (value == nullptr || !value->is(JsonType::string)) return std::nullopt;
+  return value->text;
+}
+
+std::optional<std::uint64_t> unsigned_member(const JsonValue& object, std::string_view name) {
+  const JsonValue* value = object.find(name);
+  return value != nullptr ? value->as_unsigned() : std::nullopt;
+}
+
+ServerInfo read_server_info(const JsonValue& result) {
+  ServerInfo info;
+  if (const JsonValue* extensions = result.find("extensions")) {
+    for (const JsonValue& name : *extensions) {
+      info.extensions.emplace_back(name.text);
+    }
+  }
+  if (const JsonValue* limits = result.find("limits")) {
+    info.max_message_size =
+        unsigned_member(*limits, "maxMessageSize").value_or(info.max_message_size);
+  }
+  return info;
+}
+
+Error read_error(const JsonValue& error) {
+  std::string message(string_member(error, "message")
+                          .value_or("the server gave no reason")
+                          .substr(0, kMaxErrorText));
+  const JsonValue* code = error.find("code");
+  const bool is_invalid = code != nullptr && code->text == kInvalidParamsCode;
+  const JsonValue none;
+  const JsonValue* found = error.find("data");
+  const JsonValue& data = found != nullptr ? *found : none;
+  const JsonValue* sent = data.find("sent");
+  std::optional<std::chrono::milliseconds> retry_after;
+  if (const auto delay = unsigned_member(data, "retryAfterMs")) retry_after.emplace(*delay);
+  return {is_invalid ? "invalid_request" : kind_member(data, "kind", "unknown"), std::move(message),
+          sent != nullptr ? sent->text != "false" : !is_invalid, retry_after};
+}
+
+Result<Reply> read_reply(const JsonValue& result) {
+  Reply reply;
+  const std::uint64_t status = unsigned_member(result, "status").value_or(0);
+  if (status < 100 || status > 999) return exec_server::Error{"`status` is not an HTTP status"};
+  reply.head.status = static_cast<int>(status);
+  const JsonValue* headers = result.find("headers");
+  if (headers == nullptr || !headers->is(JsonType::array)) {
+    return exec_server::Error{"`headers` is not an array"};
+  }
+  reply.head.headers.reserve(headers->size);
+  for (const JsonValue& header : *headers) {
+    const auto name = string_member(header, "name");
+    const auto value = string_member(header, "value");
+    if (!name || !value || !is_http_token(*name) || !is_header_value(*value)) {
+      return exec_server::Error{"`headers` holds something that is not an HTTP header"};
+    }
+    reply.head.headers.push_back({to_lower(*name), std::string(*value)});
+  }
+  reply.url = string_member(result, "url").value_or("");
+  if (auto error = decode_member(result, "bodyBase64", reply.body)) return std::move(*error);
+  return reply;
+}
+
+Result<Delta> read_delta(const JsonValue& params) {
+  Delta delta;
+  delta.seq = unsigned_member(params, "seq").value_or(0);
+  if (auto error = decode_member(params, "deltaBase64", delta.bytes)) return std::move(*error);
+  if (const auto message = string_member(params, "error")) {
+    // The reference names no kind, but whatever happened, the body is incomplete.
+    delta.error.emplace(kind_member(params, "errorKind", "truncated"),
+                        std::string(message->substr(0, kMaxErrorText)), true, std::nullopt);
+  }
+  const JsonValue* done = params.find("done");
+  delta.is_last = delta.error || (done != nullptr && done->is_true());
+  return delta;
+}
+
+}  // namespace exec_server::client
