@@ -90,7 +90,7 @@ AddressClass classify(const IpAddress& address) {
 }
 
 bool is_metadata_range(const IpRange& range) {
-  if (range.prefix_length == (range.base.is_v6 ? 128 : 32)) {
+  if (range.prefix_length == range.base.bit_count()) {
     return classify(range.base) == AddressClass::metadata;
   }
   const Ranges& blocks = address_tables().metadata;
@@ -116,15 +116,6 @@ std::vector<IpAddress> destinations(const IpAddress& address) {
   }
   if (address.unmapped() == IpAddress{}) all.push_back(kLoopbackV4);
   return all;
-}
-
-IpAddress network_of(IpAddress address, unsigned prefix_length) {
-  for (std::uint8_t& byte : address.bytes) {
-    const unsigned kept = std::min(prefix_length, 8U);
-    byte &= static_cast<std::uint8_t>(0xFF00U >> kept);
-    prefix_length -= kept;
-  }
-  return address;
 }
 
 bool is_localhost(std::string_view name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -24,9 +25,6 @@ bool is_metadata_range(const IpRange& range);
 // `address` and every other that a connection to it may end up at: IPv4 addresses that it wraps,
 // and loopback for the unspecified address.
 std::vector<IpAddress> destinations(const IpAddress& address);
-
-// `address` with all bits after the first `prefix_length` cleared.
-IpAddress network_of(IpAddress address, unsigned prefix_length);
 
 // These take a name in lower case with no trailing dot.
 bool is_localhost(std::string_view name);

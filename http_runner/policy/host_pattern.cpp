@@ -12,8 +12,6 @@ namespace {
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr unsigned kMappedPrefixLength = 96;
 
-unsigned bit_count(const IpAddress& address) { return address.is_v6 ? 128 : 32; }
-
 std::optional<Error> take_pattern_scheme(std::string_view& text, HostPattern& pattern) {
   const std::size_t end = text.find("://");
   if (end == kNowhere) return std::nullopt;
@@ -50,13 +48,13 @@ Error misplaced_path() {
 
 std::optional<Error> set_range(HostPattern& pattern, const IpAddress& address,
                                std::optional<std::string_view> length_text) {
-  const auto length = length_text ? parse_unsigned(*length_text) : bit_count(address);
+  const auto length = length_text ? parse_unsigned(*length_text) : address.bit_count();
   if (!length) return misplaced_path();
-  if (*length > bit_count(address)) {
-    return Error{fmt::format("the prefix length must be from 0 to {}", bit_count(address))};
+  if (*length > address.bit_count()) {
+    return Error{fmt::format("the prefix length must be from 0 to {}", address.bit_count())};
   }
   IpRange range{address, static_cast<unsigned>(*length)};
-  if (const IpAddress network = network_of(address, range.prefix_length); network != address) {
+  if (const IpAddress network = address.network(range.prefix_length); network != address) {
     return Error{fmt::format("the address has bits set after the prefix; the range is {}/{}",
                              network.to_string(), *length)};
   }
@@ -118,7 +116,7 @@ std::string host_text(const HostPattern& pattern) {
   const IpRange& range = pattern.range;
   std::string text = range.base.to_string();
   if (range.base.is_v6) text = fmt::format("[{}]", text);
-  if (range.prefix_length < bit_count(range.base)) text += fmt::format("/{}", range.prefix_length);
+  if (range.prefix_length < range.base.bit_count()) text += fmt::format("/{}", range.prefix_length);
   return text;
 }
 

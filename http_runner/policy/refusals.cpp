@@ -97,7 +97,7 @@ Refusal private_address(const Subject& subject, const Verdict& verdict) {
 
 Refusal metadata_address(const Subject& subject, const IpAddress& address) {
   const HostPattern pattern{.kind = HostPattern::Kind::range,
-                            .range = {address.unmapped(), address.unmapped().is_v6 ? 128U : 32U}};
+                            .range = {address.unmapped(), address.unmapped().bit_count()}};
   return {"builtin:metadata-address",
           fmt::format("{} is denied: {} is a link-local or cloud metadata address. To allow it, a "
                       "policy needs [[allow]] with {}",

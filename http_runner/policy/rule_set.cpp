@@ -10,7 +10,7 @@ class RangeKey {
  public:
   RangeKey(const IpAddress& address, unsigned prefix_length) : size_(address.is_v6 ? 17 : 5) {
     bytes_[0] = static_cast<char>(prefix_length);
-    const IpAddress network = network_of(address, prefix_length);
+    const IpAddress network = address.network(prefix_length);
     std::copy(network.bytes.begin(), network.bytes.end(), bytes_.begin() + 1);
   }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <optional>
 
 #include "http_runner/decode/decoder.h"
 #include "http_runner/secrets/scrubber.h"
