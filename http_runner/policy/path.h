@@ -23,7 +23,10 @@ class Path {
   bool may_be_under(const Path& prefix) const;
 
   bool is_root() const { return segments_.empty(); }
-  bool is_ambiguous() const { return ambiguous_end_ > 0; }
+  bool is_ambiguous() const { return ambiguous_end_ > 0 || is_unreadable_; }
+  // Unless this path is ambiguous, the two comparisons are plain prefix tests on these.
+  const std::vector<std::string>& segments() const { return segments_; }
+  const std::vector<std::string>& words() const { return words_; }
 
  private:
   void split_into_words(std::string text);

@@ -66,7 +66,9 @@ class FileReader {
     try {
       return toml::parse(without_byte_order_mark(text));
     } catch (const toml::parse_error& error) {
-      fail(error.source(), printable(error.description()));
+      const bool lacks_quotes = error.description().ends_with("could not determine value type");
+      fail(error.source(), printable(error.description()) +
+                               (lacks_quotes ? "; text needs \"straight quotes\"" : ""));
     }
   }
 

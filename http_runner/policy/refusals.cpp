@@ -48,6 +48,21 @@ std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
                                        : "this path";
 }
 
+// Keeps the advice from opening a whole host that the operator has restricted.
+std::string narrowing_line(Mismatch mismatch, const Subject& subject) {
+  const Request& request = subject.request;
+  if (mismatch == Mismatch::client) {
+    return fmt::format(" and clients = [{}]", toml_string(request.client));
+  }
+  if (mismatch == Mismatch::method && subject.method_overrides.empty()) {
+    return fmt::format(" and methods = [{}]", toml_string(request.method));
+  }
+  if (mismatch == Mismatch::path && !subject.path().is_ambiguous()) {
+    return fmt::format(" and paths = [{}]", toml_string(request.url.path));
+  }
+  return "";
+}
+
 // The header goes out as written, so unlike a URL it is not normalised first.
 bool names_same_site(std::string_view host_header, const Url& url) {
   std::string_view host = trim(host_header);
@@ -80,8 +95,9 @@ Refusal not_allowed(const Subject& subject, const RuleSet& allow) {
                                 ? "no rule allows this host"
                                 : fmt::format("rule `{}` allows this host, but not {}",
                                               nearest->label, describe_mismatch(furthest, subject));
-  return {"", fmt::format("{} is denied by the policy: {}. To allow it, add [[allow]] with {}",
-                          summary(subject), cause, hosts_line(subject))};
+  return {"", fmt::format("{} is denied by the policy: {}. To allow it, add [[allow]] with {}{}",
+                          summary(subject), cause, hosts_line(subject),
+                          narrowing_line(furthest, subject))};
 }
 
 Refusal private_address(const Subject& subject, const Verdict& verdict) {

@@ -56,19 +56,20 @@ void sort_matches(RuleSet::Matches& matches) {
 
 }  // namespace
 
-void RuleSet::add(Rule rule) {
+void RuleSet::add(Rule added) {
   using Kind = HostPattern::Kind;
+  const Rule& rule = rules_.emplace_back(std::move(added));
   for (std::size_t i = 0; i < rule.hosts.size(); ++i) {
     const HostPattern& pattern = rule.hosts[i];
-    const Entry entry{rules_.size(), i};
-    if (pattern.kind == Kind::any) any_host_.push_back(entry);
+    const Entry entry{rules_.size() - 1, i};
+    if (pattern.kind == Kind::any) add_entry(any_host_, entry);
     if (pattern.kind == Kind::range) add_range(pattern.range, entry);
     if (pattern.kind == Kind::subdomains || pattern.kind == Kind::name_and_subdomains) {
-      parents_[pattern.name].push_back(entry);
+      add_entry(parents_[pattern.name], entry);
       longest_parent_ = std::max(longest_parent_, pattern.name.size());
     }
     if (pattern.kind == Kind::name || pattern.kind == Kind::name_and_subdomains) {
-      names_[pattern.name].push_back(entry);
+      add_entry(names_[pattern.name], entry);
       // Whoever denies localhost means this machine, under any spelling.
       if (effect_ == Effect::deny && pattern.name == "localhost") {
         for (const std::string_view text : {"127.0.0.0/8", "::1"}) {
@@ -77,11 +78,28 @@ void RuleSet::add(Rule rule) {
       }
     }
   }
-  rules_.push_back(std::move(rule));
+}
+
+const std::vector<std::string>& RuleSet::parts_of(const Path& path) const {
+  return effect_ == Effect::deny ? path.words() : path.segments();
+}
+
+void RuleSet::add_entry(Bucket& bucket, Entry entry) const {
+  bucket.all.push_back(entry);
+  const std::vector<Path>& paths = rules_[entry.rule].paths;
+  if (paths.empty()) bucket.any_path.push_back(entry);
+  for (const Path& path : paths) {
+    std::string key;
+    for (const std::string& part : parts_of(path)) {
+      key.append("/").append(part);
+    }
+    (key.empty() ? bucket.any_path : bucket.by_path[key]).push_back(entry);
+    bucket.deepest_path = std::max(bucket.deepest_path, parts_of(path).size());
+  }
 }
 
 void RuleSet::add_range(const IpRange& range, Entry entry) {
-  ranges_[std::string(RangeKey(range.base, range.prefix_length).view())].push_back(entry);
+  add_entry(ranges_[std::string(RangeKey(range.base, range.prefix_length).view())], entry);
   prefix_lengths_.insert(range.prefix_length);
 }
 
@@ -120,6 +138,19 @@ void RuleSet::collect(const std::vector<Entry>& entries, const Subject* filter,
     const Rule& rule = rules_[entry.rule];
     const Match match{entry.rule, &rule, &rule.hosts[entry.pattern]};
     if (filter == nullptr || compare(match, *filter) == Mismatch::none) matches.push_back(match);
+  }
+}
+
+void RuleSet::collect(const Bucket& bucket, const Subject* filter, Matches& matches) const {
+  if (filter == nullptr || bucket.by_path.empty() || filter->path().is_ambiguous()) {
+    return collect(bucket.all, filter, matches);
+  }
+  collect(bucket.any_path, filter, matches);
+  const std::vector<std::string>& parts = parts_of(filter->path());
+  std::string key;
+  for (std::size_t i = 0; i < std::min(parts.size(), bucket.deepest_path); ++i) {
+    const auto found = bucket.by_path.find(key.append("/").append(parts[i]));
+    if (found != bucket.by_path.end()) collect(found->second, filter, matches);
   }
 }
 

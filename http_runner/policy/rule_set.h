@@ -27,7 +27,7 @@ enum class Effect : std::uint8_t { grant, deny };
 // The first part of a rule that a request does not fit.
 enum class Mismatch : std::uint8_t { none, scheme_or_port, client, method, path };
 
-// Rules of one kind, indexed by host so that their number costs nothing.
+// Rules of one kind, indexed by host and path so that their number costs nothing.
 class RuleSet {
  public:
   struct Match {
@@ -39,7 +39,7 @@ class RuleSet {
 
   explicit RuleSet(Effect effect) : effect_(effect) {}
 
-  void add(Rule rule);
+  void add(Rule added);
   const std::vector<Rule>& rules() const { return rules_; }
 
   // The rules that fit the request.
@@ -62,11 +62,21 @@ class RuleSet {
       return std::hash<std::string_view>()(key);
     }
   };
-  using Index = std::unordered_map<std::string, std::vector<Entry>, KeyHash, std::equal_to<>>;
+  // The rules that share a host.
+  struct Bucket {
+    std::vector<Entry> all;
+    std::vector<Entry> any_path;
+    std::unordered_map<std::string, std::vector<Entry>> by_path;
+    std::size_t deepest_path = 0;
+  };
+  using Index = std::unordered_map<std::string, Bucket, KeyHash, std::equal_to<>>;
 
+  const std::vector<std::string>& parts_of(const Path& path) const;
+  void add_entry(Bucket& bucket, Entry entry) const;
   void add_range(const IpRange& range, Entry entry);
   // With a `filter`, these keep only the rules that fit it.
   void collect(const std::vector<Entry>& entries, const Subject* filter, Matches& matches) const;
+  void collect(const Bucket& bucket, const Subject* filter, Matches& matches) const;
   void collect(const Index& index, std::string_view key, const Subject* filter,
                Matches& matches) const;
   void collect_ranges(const IpAddress& address, const Subject* filter, Matches& matches) const;
@@ -74,7 +84,7 @@ class RuleSet {
 
   Effect effect_;
   std::vector<Rule> rules_;
-  std::vector<Entry> any_host_;
+  Bucket any_host_;
   Index names_;
   Index parents_;  // patterns for subdomains, by the name above them
   std::size_t longest_parent_ = 0;

@@ -39,6 +39,7 @@ TEST_F(PolicyFile, ErrorsGiveFileLineAndCause) {
   const std::string secret = "[[secret]]\nhosts = 'a'\n";
   const std::vector<std::pair<std::string, std::string>> table = {
       {"\n\nmode = enforce", "3: "},
+      {"mode = “report”", "1: Error while parsing value: could not determine value type; text"},
       {std::string("\xFF\xFEm\0", 4), "1: the file holds NUL bytes"},
       {"mode = 'audit'", "1: `mode` must be"},
       {"\n[[alow]]", "2: unknown key `alow` at the top"},

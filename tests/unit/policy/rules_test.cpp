@@ -128,6 +128,23 @@ TEST(PathRules, ADeniedPrefixCannotBeReached) {
                   "http://h");
 }
 
+TEST(PathRules, AmongManyOnOneHostTheFirstThatFitsDecides) {
+  std::string text;
+  for (int i = 0; i < 200; ++i) {
+    text += fmt::format("[[allow]]\nname = 'r{0}'\nhosts = 'h'\npaths = ['/x', '/r/{0}/a']\n", i);
+  }
+  const Policy policy = policy_of(text + "[[allow]]\nname = 'rest'\nhosts = 'h'\npaths = '/r'");
+  const auto deciding_rule = [&](const char* url) {
+    const Request request = request_to(url);
+    const Rule* rule = policy.judge(Subject(request)).allowed_by;
+    return rule != nullptr ? rule->label : "none";
+  };
+  EXPECT_EQ(deciding_rule("http://h/r/17/a/b"), "r17");
+  EXPECT_EQ(deciding_rule("http://h/x"), "r0");
+  EXPECT_EQ(deciding_rule("http://h/r/17"), "rest");
+  EXPECT_EQ(deciding_rule("http://h/17/a"), "none");
+}
+
 // What servers and proxies do to a path, in any order and number.
 std::string as_an_origin_reads(std::string path, std::mt19937& random) {
   for (int step = 0; step < 4; ++step) {
@@ -215,6 +232,8 @@ TEST(Refusals, NameTheRuleOrTheLineThatWouldAllow) {
             R"(it, add [[allow]] with hosts = ["b.test:81"])");
   EXPECT_THAT(reason_for(policy, request_to("https://a.test/pub", "PUT")),
               HasSubstr("rule `read` allows this host, but not this method"));
+  EXPECT_THAT(reason_for(policy, request_to("https://a.test/x")),
+              HasSubstr(R"(hosts = ["a.test"] and paths = ["/x"])"));
   EXPECT_THAT(reason_for(policy, request_to("https://a.test/pub/..%2f")), HasSubstr("two ways"));
   EXPECT_THAT(reason_for(policy, request_to("https://ci.test/")),
               HasSubstr("rule `p.toml:6` allows this host, but not the client `anonymous`"));
