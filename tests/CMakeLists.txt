@@ -47,9 +47,14 @@ function(exec_server_test_programs kind)
 endfunction()
 
 set(libraries exec_server_http_runner $<TARGET_NAME_IF_EXISTS:exec_server_server>
+              $<TARGET_NAME_IF_EXISTS:exec_server_commands>
               $<TARGET_NAME_IF_EXISTS:exec_server::client>)
 exec_server_test_programs(unit ${libraries} rapidcheck ZLIB::ZLIB PkgConfig::zstd)
 exec_server_test_programs(integration OpenSSL::Crypto $<TARGET_NAME_IF_EXISTS:exec_server::client>)
+set_tests_properties(integration_slow PROPERTIES LABELS slow)
+# These have many files, which are far quicker to compile as one.
+set_target_properties(integration_core integration_transports PROPERTIES UNITY_BUILD ON
+                      UNITY_BUILD_BATCH_SIZE 0)
 
 # Small programs that the interop tests drive, built as tests/NAME.
 file(GLOB tools CONFIGURE_DEPENDS tools/*.cpp)

@@ -10,6 +10,7 @@
 #include "tests/common/http_client.h"
 #include "tests/common/origin.h"
 #include "tests/common/rpc_client.h"
+#include "tests/common/scene.h"
 #include "tests/common/server.h"
 #include "tests/common/sockets.h"
 #include "tests/common/temp_dir.h"

@@ -1,0 +1,129 @@
+// Reaching the origin: names, connections and their reuse.
+
+#include "tests/common/harness.h"
+
+namespace exec_server::test {
+namespace {
+
+class OriginConnection : public ::testing::Test, protected Scene {
+ protected:
+  std::string named(const std::string& host) const {
+    return "http://" + host + ":" + std::to_string(origin.port()) + "/ok";
+  }
+
+  const std::string ok = origin.on("/ok", respond_with(200, "ok"));
+};
+
+TEST_F(OriginConnection, IsKeptAlive) {
+  for (const Params& params : {get(ok), post(ok, "text"), get(ok).stream(), get(ok)}) {
+    EXPECT_TRUE(succeeded(client.fetch(params), "ok"));
+  }
+  EXPECT_EQ(origin.connections(), 1U);
+}
+
+TEST_F(OriginConnection, ThatTheOriginClosedWhileIdleIsNotUsed) {
+  const int id = client.start(get(origin.url("/then-close")));
+  Exchange exchange = origin.next();
+  exchange.write("HTTP/1.1 204 No Content\r\n\r\n");
+  EXPECT_EQ(client.result(id).status, 204);
+  exchange.close();
+  EXPECT_TRUE(succeeded(client.fetch(post(ok, "text")), "ok"));
+}
+
+TEST_F(OriginConnection, ThatDiesUnansweredNeverMakesAPostGoOutTwice) {
+  const std::string url = origin.on("/charge", send_raw(""));
+  for (const char* method : {"POST", "PATCH", "CHARGE"}) {
+    EXPECT_TRUE(succeeded(client.fetch(get(ok)), "ok"));
+    const std::size_t before = origin.requests().size();
+    const Fetched fetched = client.fetch(Params(method, url).body("once"));
+    EXPECT_TRUE(failed_as(fetched, "truncated")) << method;
+    EXPECT_EQ(fetched.sent, true);
+    EXPECT_EQ(origin.requests().size(), before + 1) << method;
+  }
+}
+
+TEST_F(OriginConnection, RefusalNamesTheAddressAndIsSafeToRetry) {
+  const Port closed;
+  const Fetched fetched = client.fetch(post(closed.url(), "text").stream());
+  EXPECT_TRUE(failed_as(fetched, "connect"));
+  EXPECT_EQ(fetched.sent, false);
+  EXPECT_TRUE(contains(fetched.error, closed.authority()));
+  EXPECT_TRUE(succeeded(client.fetch(get(ok).stream()), "ok")) << "the stream id is free again";
+}
+
+TEST_F(OriginConnection, ErrorsHoldNoQueryUserinfoOrHeaderValue) {
+  const Port closed;
+  origin.on("/cut", send_raw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n"));
+  origin.on("/loop", redirect_to("/loop?key=hush"));
+  origin.on("/scheme", redirect_to("ftp://user:hush@127.0.0.1/?key=hush"));
+  const std::string here = origin.authority();
+  for (const std::string& place :
+       {closed.authority(), std::string("missing.test"), std::string("bad host"), here + "/cut",
+        here + "/loop", here + "/scheme", here + "/hung"}) {
+    Params params = get("http://hush:hush@" + place + "?key=hush#hush").header("X-Key", "hush");
+    params.with("timeoutMs", place.ends_with("/hung") ? Json(20) : Json());
+    for (const Fetched& fetched : {client.fetch(params), client.fetch(params.stream())}) {
+      EXPECT_FALSE(fetched.ok()) << place;
+      EXPECT_FALSE(contains(fetched.error + fetched.reply.value("error", Json()).dump(), "hush"));
+    }
+  }
+  EXPECT_FALSE(contains(server.errors(), "hush"));
+}
+
+TEST_F(OriginConnection, NamesAreResolvedInTheirAsciiForm) {
+  server.dns().map("xn--bcher-kva.test");
+  EXPECT_TRUE(succeeded(client.fetch(get(named("BÜCHER.test"))), "ok"));
+  EXPECT_EQ(origin.last_request().header("host"),
+            "xn--bcher-kva.test:" + std::to_string(origin.port()));
+  EXPECT_TRUE(succeeded(client.fetch(get(named("localhost"))), "ok"));
+}
+
+TEST_F(OriginConnection, UnknownNameIsADnsFailure) {
+  const Fetched fetched = client.fetch(post(named("missing.test"), "text"));
+  EXPECT_TRUE(failed_as(fetched, "dns"));
+  EXPECT_EQ(fetched.sent, false);
+  EXPECT_TRUE(contains(fetched.error, "missing.test"));
+}
+
+TEST_F(OriginConnection, NextAddressIsTriedWhenOneRefuses) {
+  const Port closed("127.0.0.2", origin.port());
+  server.dns().map("two.test", {"127.0.0.2", "127.0.0.1"});
+  EXPECT_TRUE(succeeded(client.fetch(post(named("two.test"), "text")), "ok"));
+}
+
+TEST_F(OriginConnection, StalledResolverDelaysNothingElse) {
+  server.dns().stall("slow.test");
+  server.dns().map("quick.test");
+  const int patient = client.start(get(named("slow.test")));
+  server.dns().wait_for_lookup("slow.test");
+
+  const Fetched hasty = client.fetch(get(named("slow.test")).with("timeoutMs", 20));
+  EXPECT_TRUE(failed_as(hasty, "timeout"));
+  EXPECT_EQ(hasty.sent, false);
+  EXPECT_TRUE(succeeded(client.fetch(get(named("quick.test"))), "ok"));
+
+  server.dns().map("slow.test");
+  EXPECT_TRUE(succeeded(client.result(patient), "ok"));
+}
+
+TEST_F(OriginConnection, StalledResolverDoesNotHoldUpExit) {
+  server.dns().stall("slow.test");
+  client.start(get(named("slow.test")));
+  server.dns().wait_for_lookup("slow.test");
+  client.disconnect();
+  EXPECT_EQ(server.stop(), 0);
+}
+
+TEST_F(OriginConnection, WorksOverIpv6) {
+  std::optional<Origin> v6;
+  try {
+    v6.emplace(OriginOptions{.address = "::1"});
+  } catch (const std::runtime_error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  EXPECT_TRUE(succeeded(client.fetch(get(v6->on("/", respond_with(200, "six")))), "six"));
+  EXPECT_EQ(v6->last_request().header("host"), v6->authority());
+}
+
+}  // namespace
+}  // namespace exec_server::test
