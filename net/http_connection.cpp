@@ -90,12 +90,13 @@ void HttpConnection::begin_response(int status, const Headers& headers) {
   wire_->write(head + "\r\n");
 }
 
-void HttpConnection::write_body(std::string_view prefix, Buffer bytes, std::string_view suffix) {
-  const std::size_t size = prefix.size() + bytes.size() + suffix.size();
+void HttpConnection::write_body(std::string_view prefix, const std::shared_ptr<const Buffer>& bytes,
+                                std::string_view suffix) {
+  const std::size_t size = prefix.size() + bytes->size() + suffix.size();
   if (!has_body_ || size == 0) return;
   if (is_chunked_) wire_->write(fmt::format("{:x}\r\n", size));
   wire_->write(prefix);
-  wire_->write(std::move(bytes));
+  wire_->write(bytes->view(), bytes);
   wire_->write(suffix);
   if (is_chunked_) wire_->write("\r\n");
 }

@@ -37,8 +37,9 @@ class HttpConnection final : Wire::Observer {
 
   // A response in pieces. It is chunked unless `headers` has a content-length.
   void begin_response(int status, const Headers& headers);
-  void write_body(Buffer bytes) { write_body({}, std::move(bytes), {}); }
-  void write_body(std::string_view prefix, Buffer bytes, std::string_view suffix);
+  void write_body(Buffer bytes) { write_body({}, std::make_shared<Buffer>(std::move(bytes)), {}); }
+  void write_body(std::string_view prefix, const std::shared_ptr<const Buffer>& bytes,
+                  std::string_view suffix);
   void end_response();
 
   // Closes once the request under way, if there is one, has been answered.
@@ -49,6 +50,9 @@ class HttpConnection final : Wire::Observer {
   std::unique_ptr<Wire> release_wire();
 
   std::size_t unsent() const { return wire_ ? wire_->unsent() : 0; }
+  std::uint64_t total_sent() const { return wire_ ? wire_->total_sent() : 0; }
+  bool is_reading_body() const { return state_ == State::body; }
+  bool has_answered() const { return state_ == State::flushing && unsent() == 0; }
   bool is_idle() const { return state_ == State::head || state_ == State::closing; }
 
  private:

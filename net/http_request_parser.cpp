@@ -44,7 +44,7 @@ Result<std::size_t, HttpRefusal> HttpRequestParser::feed(std::string_view input)
     return HttpRefusal{431, "the request's headers pass the limit of " + format_size(kMaxHeadSize)};
   }
   if (error && error != http::error::need_more) {
-    return HttpRefusal{400, "the HTTP request is malformed: " + error.message()};
+    return HttpRefusal{400, "the HTTP request is malformed", error.message()};
   }
   if (!had_head && has_head()) {
     if (auto refusal = take_head()) return std::move(*refusal);

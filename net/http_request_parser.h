@@ -26,6 +26,7 @@ struct IncomingRequest {
 struct HttpRefusal {
   int status = 400;
   std::string message;
+  std::string detail;  // for the log
 };
 
 // Reads one HTTP/1 request with Beast's parser. No I/O.

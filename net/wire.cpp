@@ -124,6 +124,7 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
   Buffer input_;
   std::size_t consumed_ = 0;
   std::size_t unsent_ = 0;
+  std::uint64_t total_sent_ = 0;
 
  private:
   using Socket =
@@ -192,6 +193,7 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     if (is_closed_) return;
     if (error) return end(error.message());
     unsent_ -= count;
+    total_sent_ += count;
     while (count > 0) {
       std::string_view& front = segments_.front().bytes;
       const std::size_t taken = std::min(count, front.size());
@@ -251,7 +253,7 @@ void Wire::consume(std::size_t count) { impl_->consumed_ += count; }
 void Wire::write(std::string_view bytes) { impl_->write(bytes, nullptr); }
 
 void Wire::write(std::string_view bytes, std::shared_ptr<const Buffer> owner) {
-  impl_->write(bytes, std::move(owner));
+  impl_->write(bytes, bytes.size() >= kCopyLimit ? std::move(owner) : nullptr);
 }
 
 void Wire::write(Buffer bytes) {
@@ -261,6 +263,7 @@ void Wire::write(Buffer bytes) {
 }
 
 std::size_t Wire::unsent() const { return impl_->unsent_; }
+std::uint64_t Wire::total_sent() const { return impl_->total_sent_; }
 void Wire::finish() { impl_->finish(); }
 void Wire::abort() { impl_->abort(); }
 

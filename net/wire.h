@@ -46,11 +46,11 @@ class Wire {
   void consume(std::size_t count);
 
   void write(std::string_view bytes);
-  // Without copying: `bytes` lies in `owner`.
+  // `bytes` lies in `owner`, which saves copying it if it is large.
   void write(std::string_view bytes, std::shared_ptr<const Buffer> owner);
-  // Copies or not, whichever is cheaper.
   void write(Buffer bytes);
   std::size_t unsent() const;
+  std::uint64_t total_sent() const;
 
   // Sends what is left, then discards input until the peer closes, because closing on unread
   // input would reset the connection and lose our last words. Gives up on a peer that makes no

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/beast/core/bind_handler.hpp>
@@ -34,15 +33,14 @@ class WireStream {
 
   void close() {
     wire_.reset();
-    if (reader_) complete(std::move(reader_), boost::asio::error::operation_aborted, 0);
+    if (reader_) complete(std::exchange(reader_, {}), boost::asio::error::operation_aborted, 0);
   }
 
   // To be called from the wire's observer.
   void on_read(std::size_t count) {
     if (!reader_) return;
     if (!is_reading_direct_) count = take_input();
-    auto reader = std::move(reader_);
-    reader(ErrorCode(), count);
+    std::exchange(reader_, {})(ErrorCode(), count);
   }
 
   template <typename Buffers, typename Handler>
@@ -55,7 +53,9 @@ class WireStream {
     if (target_.empty() || !wire_->input().empty()) {
       return complete(std::forward<Handler>(handler), {}, take_input());
     }
-    reader_ = std::forward<Handler>(handler);
+    // Shared because it cannot be copied. Boost 1.81's any_completion_handler crashes when moved.
+    reader_ = [owned = std::make_shared<std::decay_t<Handler>>(std::forward<Handler>(handler))](
+                  ErrorCode error, std::size_t count) { (*owned)(error, count); };
     // Beast reads ahead only 1,536 bytes, so small reads go through the wire's larger buffer.
     is_reading_direct_ = target_.size() >= Wire::kCopyLimit && wire_->try_read_into(target_);
     if (!is_reading_direct_) wire_->read();
@@ -121,7 +121,7 @@ class WireStream {
   executor_type executor_;
   std::unique_ptr<Wire> wire_;
   std::shared_ptr<const Buffer> lent_;
-  boost::asio::any_completion_handler<void(ErrorCode, std::size_t)> reader_;
+  std::function<void(ErrorCode, std::size_t)> reader_;
   std::span<char> target_;
   bool is_reading_direct_ = false;
 };

@@ -1,1 +1,1 @@
-exec_server_library(protocol PUBLIC exec_server_support PRIVATE PkgConfig::idn2)
+exec_server_library(protocol PUBLIC exec_server_support PRIVATE PkgConfig::idn2 nlohmann_json::nlohmann_json)

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -19,6 +21,10 @@ Result<std::string> read_file(const std::string& path, std::size_t max_size) {
   const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return failure(describe_errno(errno));
   std::string content;
+  // The spare room lets simdjson read a large file in place.
+  if (struct stat status{}; ::fstat(file.get(), &status) == 0 && status.st_size > 0) {
+    content.reserve(std::min(static_cast<std::size_t>(status.st_size), max_size) + 64);
+  }
   std::string piece(64 * kKiB, '\0');
   while (content.size() <= max_size) {
     const ssize_t count = ::read(file.get(), piece.data(), piece.size());
@@ -54,6 +60,16 @@ int write_all(int fd, std::string_view bytes) {
     }
   }
   return 0;
+}
+
+std::size_t raise_descriptor_limit() {
+  constexpr rlim_t kPlenty = 1 << 20;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kPlenty));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
 }
 
 std::string_view without_byte_order_mark(std::string_view text) {

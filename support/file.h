@@ -34,6 +34,9 @@ class UniqueFd {
   int fd_ = -1;
 };
 
+// Raises the soft limit as far as it goes, and returns it.
+std::size_t raise_descriptor_limit();
+
 // These block, so they are for start-up and for threads other than the loop's.
 
 // The error names the path and the cause.

@@ -1,0 +1,1 @@
+exec_server_library(server PUBLIC exec_server_http_runner PRIVATE nlohmann_json::nlohmann_json)

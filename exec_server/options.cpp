@@ -1,0 +1,163 @@
+#include "exec_server/options.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+using Problem = std::optional<Error>;
+
+Problem read_socket_mode(const std::string& text, mode_t& mode) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), mode, 8);
+  if (error == std::errc() && end == text.data() + text.size() && mode <= 0777) return std::nullopt;
+  return Error{fmt::format("`{}` is not an octal mode such as 0660", printable(text))};
+}
+
+Problem read_clock_skew(const std::string& text, std::optional<std::chrono::seconds>& skew) {
+  const auto seconds = parse_unsigned(text);
+  if (!seconds) return Error{fmt::format("`{}` is not a number of seconds", printable(text))};
+  skew = std::chrono::seconds(std::min<std::uint64_t>(*seconds, INT64_MAX));
+  return std::nullopt;
+}
+
+Problem read_rate(std::string_view text, double& per_second) {
+  const std::string_view number = text.ends_with("/s") ? text.substr(0, text.size() - 2) : text;
+  const char* last = number.data() + number.size();
+  const auto [end, error] = std::from_chars(number.data(), last, per_second);
+  if (error == std::errc() && end == last && per_second >= 1e-6 && per_second <= 1e9) {
+    return std::nullopt;
+  }
+  return Error{fmt::format("`{}` is not a rate such as 100/s", printable(text))};
+}
+
+void add_listener_flags(Flags& flags, Options& options) {
+  flags.section("Listening");
+  flags.list("--listen", "URL", options.listen,
+             "ws://IP:PORT, wss://IP:PORT, unix://PATH or stdio; can repeat "
+             "(default: ws://127.0.0.1:0, a free port)");
+  flags.text("--tls-cert", "FILE", options.tls_certificate, "PEM certificate chain for wss://");
+  flags.text("--tls-key", "FILE", options.tls_key, "PEM private key for wss://");
+  flags.custom(
+      "--socket-mode", "OCTAL",
+      [&](const std::string& text) { return read_socket_mode(text, options.socket_mode); },
+      "Permissions of a unix:// socket (default: 0600)");
+  flags.toggle("--exit-on-stdin-close", options.exits_on_stdin_close,
+               "Stop when standard input ends");
+}
+
+void add_auth_flags(Flags& flags, Options& options) {
+  AuthOptions& auth = options.auth;
+  flags.section("Who may connect");
+  flags.choice("--ws-auth",
+               {{"capability-token", AuthMode::capability_token},
+                {"signed-bearer-token", AuthMode::signed_bearer_token}},
+               auth.mode, "Require a bearer token: a fixed one, or an HS256 JWT");
+  flags.text("--ws-token-file", "FILE", auth.token_file, "The fixed token");
+  flags.text("--ws-token-sha256", "HEX", auth.token_sha256, "The fixed token's SHA-256 digest");
+  flags.text("--ws-shared-secret-file", "FILE", auth.shared_secret_file,
+             "The key that signs JWTs, 32 bytes or more");
+  flags.text("--ws-issuer", "TEXT", auth.issuer, "The `iss` that a JWT must have");
+  flags.text("--ws-audience", "TEXT", auth.audience, "The `aud` that a JWT must have");
+  flags.custom(
+      "--ws-max-clock-skew-seconds", "N",
+      [&](const std::string& text) { return read_clock_skew(text, auth.max_clock_skew); },
+      "Leeway for a JWT's `exp` and `nbf` (default: 30)");
+  flags.toggle("--allow-unauthenticated", options.allows_unauthenticated,
+               "Listen beyond loopback with no authentication");
+  flags.list("--allow-origin", "URL", options.allowed_origins,
+             "Admit web pages of this origin; can repeat");
+}
+
+void add_egress_flags(Flags& flags, Options& options) {
+  flags.section("What they may fetch");
+  flags.text("--policy", "FILE", options.policy.file, "Rules and secrets, in TOML");
+  flags.list("--allow", "HOST", options.policy.allowed_hosts,
+             "Allow this host pattern, and deny what no rule allows; can repeat");
+  flags.text("--audit-log", "FILE", options.audit_log, "Append one JSON line per hop");
+  flags.list("--ca-file", "FILE", options.ca_files,
+             "Also trust these PEM certificates; can repeat");
+  flags.toggle("--http2", options.uses_http2, "Offer HTTP/2 to origins (libcurl 8.14 or later)");
+}
+
+void add_limit_flags(Flags& flags, Limits& limits) {
+  flags.section("Limits");
+  flags.size("--max-message-size", limits.max_message_size, "One message from a client");
+  flags.size("--max-response-size", limits.max_response_size, "One buffered body, decoded");
+  flags.size("--max-memory", limits.max_memory, "All that is held for clients; half for one");
+  flags.count("--max-requests", limits.max_requests, "Requests in flight per connection");
+  flags.count("--max-connections", limits.max_connections, "Client connections");
+  flags.count("--concurrent-requests", limits.concurrent_requests,
+              "Queue a connection's requests beyond this many (default: no queueing)");
+  flags.duration("--max-request-time", limits.max_request_time,
+                 "Cap on every fetch (default: none)");
+  flags.custom(
+      "--rate-limit", "N/s",
+      [&](const std::string& text) { return read_rate(text, limits.requests_per_second); },
+      "Requests per client identity (default: no limit)");
+}
+
+void add_operation_flags(Flags& flags, Options& options) {
+  flags.section("Operation");
+  flags.duration("--drain-timeout", options.drain_timeout, "Time for work to end after SIGTERM");
+  flags.toggle("--adopt-sessions", options.adopts_sessions,
+               "Resume sessions that another replica began");
+  flags.choice("--log-level",
+               {{"debug", LogLevel::debug},
+                {"info", LogLevel::info},
+                {"warn", LogLevel::warn},
+                {"error", LogLevel::error},
+                {"off", LogLevel::off}},
+               options.log_level, "What goes to stderr (default: info)");
+  flags.choice("--log-format", {{"text", LogFormat::text}, {"json", LogFormat::json}},
+               options.log_format, "How it is written (default: text)");
+}
+
+void check_listen_address(const ListenAddress& address, const Options& options) {
+  const bool has_auth = options.auth.mode != AuthMode::none;
+  if (address.kind == ListenAddress::Kind::stdio) {
+    if (has_auth) throw ConfigError("WebSocket auth requires a WebSocket listener, not stdio");
+    if (options.listen.size() > 1) throw ConfigError("`--listen stdio` must be the only listener");
+  }
+  if (address.is_tcp() && !address.endpoint.address.is_loopback() && !has_auth &&
+      !options.allows_unauthenticated) {
+    throw ConfigError(
+        fmt::format("{} is not a loopback address, so it needs authentication (--ws-auth) or "
+                    "--allow-unauthenticated",
+                    address.to_string()));
+  }
+}
+
+}  // namespace
+
+void add_flags(Flags& flags, Options& options) {
+  add_listener_flags(flags, options);
+  add_auth_flags(flags, options);
+  add_egress_flags(flags, options);
+  har::add_flags(flags, options.har);
+  add_limit_flags(flags, options.limits);
+  add_operation_flags(flags, options);
+}
+
+std::vector<ListenAddress> listen_addresses(const Options& options) {
+  std::vector<ListenAddress> addresses;
+  bool has_tls = false;
+  for (const std::string& url : options.listen) {
+    addresses.push_back(ListenAddress::parse(url));
+    check_listen_address(addresses.back(), options);
+    has_tls = has_tls || addresses.back().kind == ListenAddress::Kind::wss;
+  }
+  if (has_tls && (options.tls_certificate.empty() || options.tls_key.empty())) {
+    throw ConfigError("a wss:// listener needs --tls-cert and --tls-key");
+  }
+  if (!has_tls && (!options.tls_certificate.empty() || !options.tls_key.empty())) {
+    throw ConfigError("--tls-cert and --tls-key need a wss:// listener");
+  }
+  if (addresses.empty()) addresses.push_back(ListenAddress::parse("ws://127.0.0.1:0"));
+  return addresses;
+}
+
+}  // namespace exec_server

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "exec_server/auth/authenticator.h"
+#include "exec_server/listen_address.h"
+#include "exec_server/session/limits.h"
+#include "http_runner/har/options.h"
+#include "http_runner/policy/policy.h"
+#include "support/flags.h"
+#include "support/log.h"
+
+namespace exec_server {
+
+// The server's command line.
+struct Options {
+  std::vector<std::string> listen;
+  std::string tls_certificate;
+  std::string tls_key;
+  mode_t socket_mode = 0600;
+  bool exits_on_stdin_close = false;
+
+  AuthOptions auth;
+  bool allows_unauthenticated = false;
+  std::vector<std::string> allowed_origins;
+
+  policy::Options policy;
+  std::string audit_log;
+  std::vector<std::string> ca_files;
+  bool uses_http2 = false;
+  har::Options har;
+
+  Limits limits;
+  Duration drain_timeout = std::chrono::seconds(10);
+  bool adopts_sessions = false;
+  LogLevel log_level = LogLevel::info;
+  LogFormat log_format = LogFormat::text;
+};
+
+void add_flags(Flags& flags, Options& options);
+
+// The addresses to listen on, checked against the other options. Throws ConfigError.
+std::vector<ListenAddress> listen_addresses(const Options& options);
+
+}  // namespace exec_server

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "exec_server/options.h"
+#include "exec_server/tls_identity.h"
+#include "http_runner/curl/trust_store.h"
+
+namespace exec_server {
+
+// What could be read again. A part that is null stays as it was.
+struct Reloaded {
+  std::shared_ptr<const policy::Policy> policy;
+  TrustStore trust;
+  TlsIdentity tls;
+  std::vector<std::string> errors;
+};
+
+// Reads the policy, its secrets and the certificates again, away from the loop.
+class Reloader {
+ public:
+  Reloader(EventLoop& loop, const Options& options, std::function<void(const Reloaded&)> on_loaded)
+      : post_(loop.poster()), options_(options), on_loaded_(std::move(on_loaded)) {}
+
+  void start();
+
+ private:
+  EventLoop::Poster post_;
+  const Options& options_;
+  std::function<void(const Reloaded&)> on_loaded_;
+  bool is_wanted_again_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace exec_server

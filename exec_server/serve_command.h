@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace exec_server {
+
+// Returns the exit status: 0, 1 for bad configuration or a failed replay or recording, or 2 for
+// a usage error.
+int run_serve_command(std::vector<std::string> arguments);
+
+}  // namespace exec_server

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <list>
+
+#include "exec_server/pipeline.h"
+#include "exec_server/process_resources.h"
+#include "exec_server/reloader.h"
+#include "exec_server/transport/http_front.h"
+#include "net/signal_watch.h"
+
+namespace exec_server {
+
+// Puts the parts together, and takes them from start-up through reloads to the drain.
+class Server {
+ public:
+  // Binds the listeners. Throws ConfigError.
+  Server(const Options& options, Log& log);
+  ~Server();
+
+  const std::vector<std::string>& urls() const { return urls_; }
+
+  // Serves until told to stop, and returns the exit status.
+  int run();
+
+ private:
+  void listen(ListenAddress address);
+  void accept(const ListenAddress& address, UniqueFd socket, bool is_last_resort);
+  std::optional<Failure> why_full(bool is_last_resort);
+  std::string metrics();
+
+  void on_signal(int signal);
+  void apply(const Reloaded& reloaded);
+  void announce(const policy::Policy& policy);
+  void drain(Duration timeout);
+  void shut_down();
+  void on_quiet();
+
+  const Options& options_;
+  Log& log_;
+  std::vector<ListenAddress> addresses_;
+  Authenticator authenticator_;
+  Router router_;
+  TlsIdentity tls_;
+  std::shared_ptr<const policy::Policy> policy_;
+
+  EventLoop loop_;
+  SignalWatch signals_;
+  MemoryTrimmer trimmer_;
+  Pipeline pipeline_;
+  Services services_;
+  Connections connections_;
+  AcpEndpoint acp_;
+  Doors doors_;
+  std::list<Listener> listeners_;
+  std::vector<std::string> urls_;
+
+  Timer stop_requests_;
+  Timer shut_down_;
+  Timer give_up_;
+  Timer exit_;
+  Reloader reloader_;
+};
+
+}  // namespace exec_server

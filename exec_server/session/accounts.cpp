@@ -1,0 +1,76 @@
+#include "exec_server/session/accounts.h"
+
+#include <fmt/core.h>
+
+namespace exec_server {
+namespace {
+
+// What one connection, or one individual, may hold of the whole.
+std::size_t memory_share(const Limits& limits) { return limits.max_memory / 2; }
+std::size_t three_quarters(std::size_t whole) { return whole - whole / 4; }
+
+}  // namespace
+
+Account::Account(const Limits& limits, std::shared_ptr<Client> client, Resources& parent)
+    : limits_(limits),
+      client_(std::move(client)),
+      memory_(memory_share(limits), &parent.memory),
+      descriptors_(client_->share.descriptors.limit(), &parent.descriptors),
+      session_(parent.sessions, 1) {}
+
+std::optional<Failure> Account::take_request() {
+  const double rate = limits_.requests_per_second;
+  if (rate == 0) return std::nullopt;
+  // A burst of one second's requests is allowed, and always of one request.
+  const auto cost = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(1 / rate));
+  const Duration allowance = std::max<Duration>(std::chrono::seconds(1), cost);
+  const TimePoint now = Clock::now();
+  const TimePoint paid_until = std::max(client_->paid_until, now) + cost;
+  if (paid_until <= now + allowance) {
+    client_->paid_until = paid_until;
+    return std::nullopt;
+  }
+  const auto wait = std::chrono::ceil<std::chrono::milliseconds>(paid_until - now - allowance);
+  return Failure{.kind = ErrorKind::overloaded,
+                 .message = fmt::format("this client is over --rate-limit ({:g}/s)", rate),
+                 .retry_after_ms = static_cast<std::uint64_t>(wait.count())};
+}
+
+Failure Account::out_of_memory() const {
+  return {ErrorKind::overloaded,
+          fmt::format("no room is left in --max-memory ({}, of which one connection gets half)",
+                      format_size(limits_.max_memory))};
+}
+
+Accounts::Accounts(const Limits& limits, std::size_t descriptors)
+    : limits_(limits),
+      whole_{Quota(limits.max_memory), Quota(descriptors), Quota(limits.max_connections)} {}
+
+Result<std::shared_ptr<Account>, Failure> Accounts::open(const Identity& identity) {
+  if (clients_.size() >= forget_at_) forget_idle_clients();
+  std::shared_ptr<Account::Client>& client = clients_[identity.name];
+  if (!client) {
+    client = std::shared_ptr<Account::Client>(
+        new Account::Client{identity,
+                            {Quota(memory_share(limits_), &whole_.memory),
+                             Quota(three_quarters(whole_.descriptors.limit()), &whole_.descriptors),
+                             Quota(three_quarters(limits_.max_connections), &whole_.sessions)}});
+  }
+  Resources& parent = identity.is_individual ? client->share : whole_;
+  if (!parent.sessions.has_room(1)) {
+    return Failure{
+        ErrorKind::overloaded,
+        fmt::format("no room is left in --max-connections ({}{})", limits_.max_connections,
+                    identity.is_individual ? ", of which one client gets 3/4" : "")};
+  }
+  return std::shared_ptr<Account>(new Account(limits_, client, parent));
+}
+
+void Accounts::forget_idle_clients() {
+  std::erase_if(clients_, [now = Clock::now()](const auto& entry) {
+    return entry.second.use_count() == 1 && entry.second->paid_until < now;
+  });
+  forget_at_ = 2 * clients_.size() + 64;
+}
+
+}  // namespace exec_server

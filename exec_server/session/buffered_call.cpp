@@ -1,0 +1,78 @@
+#include "exec_server/session/buffered_call.h"
+
+#include <fmt/core.h>
+
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+// A length that an origin has only claimed gets no more room than this in advance.
+constexpr std::size_t kMaxReservedBody = 8 * kMiB;
+
+std::uint64_t announced_size(const Request& request, const ResponseHead& head) {
+  const std::string* length = find_header(head.headers, "content-length");
+  // With these, a length describes some other body, or none.
+  if (length == nullptr || request.method == "HEAD" || head.status == 204 || head.status == 304 ||
+      find_header(head.headers, "transfer-encoding") != nullptr) {
+    return 0;
+  }
+  return parse_unsigned(*length).value_or(0);
+}
+
+}  // namespace
+
+void BufferedCall::take_head(const ResponseHead& head, const Url& url) {
+  const std::uint64_t size = announced_size(order_.request, head);
+  if (size > order_.services.limits.max_response_size) return refuse_size();
+  const bool is_affordable = order_.account.memory().has_room(size * 8);
+  reply_.emplace(order_.dialect, order_.id, head, url,
+                 is_affordable ? std::min(size, kMaxReservedBody) : 0);
+  if (!try_hold(reply_->size())) stop(order_.account.out_of_memory());
+}
+
+void BufferedCall::take_data(std::string_view bytes) {
+  body_size_ += bytes.size();
+  if (batch_total_ != nullptr) *batch_total_ += bytes.size();
+  const std::size_t total = batch_total_ != nullptr ? *batch_total_ : body_size_;
+  if (total > order_.services.limits.max_response_size) return refuse_size();
+  reply_->append_body(bytes);
+  if (!try_hold(reply_->size())) return stop(order_.account.out_of_memory());
+  if (order_.outbox.is_congested()) {
+    set_paused(true);
+    order_.outbox.request_turn(*this, reply_->size());
+  }
+}
+
+void BufferedCall::refuse_size() {
+  stop({ErrorKind::too_large,
+        fmt::format("the response passes --max-response-size ({}{}); stream it with streamResponse",
+                    format_size(order_.services.limits.max_response_size),
+                    batch_total_ != nullptr ? ", which the calls of a batch share" : "")});
+}
+
+void BufferedCall::take_end() {
+  if (failure_) {
+    reply_.reset();
+    hold(0);
+    if (batch_total_ != nullptr) *batch_total_ -= std::exchange(body_size_, 0);
+  }
+  order_.outbox.request_turn(*this, reply_ ? reply_->size() : 0);
+}
+
+void BufferedCall::take_turn() {
+  if (has_ended_) return send_last(true);
+  set_paused(false);
+}
+
+void BufferedCall::send_last(bool /*salvage*/) {
+  hold(0);
+  if (failure_) {
+    send_failure(*failure_);
+  } else {
+    send_reply(reply_->finish());
+  }
+  finish();
+}
+
+}  // namespace exec_server

@@ -1,0 +1,164 @@
+#include "exec_server/session/call.h"
+
+#include <fmt/core.h>
+
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::size_t kCallOverhead = 2 * kKiB;
+
+// Ten years is as good as for ever, and cannot overflow the clock.
+Duration from_milliseconds(std::uint64_t count) {
+  constexpr std::uint64_t kTenYears = 10ULL * 365 * 24 * 3600 * 1000;
+  return std::chrono::milliseconds(std::min(count, kTenYears));
+}
+
+}  // namespace
+
+std::size_t Call::memory_needed(const Request& request) {
+  std::size_t bytes = kCallOverhead + request.body.size() + request.url.path.size() +
+                      (request.url.query ? request.url.query->size() : 0);
+  for (const Header& header : request.headers) {
+    bytes += sizeof header + header.name.size() + header.value.size();
+  }
+  return bytes;
+}
+
+Call::Call(Order order)
+    : Source(order.outbox),
+      order_(std::move(order)),
+      base_memory_(memory_needed(order_.request) + order_.id.size()),
+      memory_(order_.account.memory(), base_memory_),
+      descriptor_(order_.account.descriptors()),
+      deadline_(order_.services.loop, [this] { on_deadline(); }),
+      idle_timer_(order_.services.loop, [this] { check_idle(); }) {
+  Metrics& metrics = order_.services.metrics;
+  ++metrics.open_requests;
+  if (options().is_streamed) ++metrics.open_streams;
+  metrics.request_bytes += order_.body.size();
+}
+
+Call::~Call() {
+  order_.services.on_activity();
+  Metrics& metrics = order_.services.metrics;
+  --metrics.open_requests;
+  if (options().is_streamed) --metrics.open_streams;
+  if (is_paused_) --metrics.paused_transfers;
+  if (!has_ended_) failure_ = Failure{ErrorKind::cancelled, "the client left"};
+  metrics.count_outcome(failure_);
+  if (failure_ && failure_->kind == ErrorKind::denied) {
+    ++metrics.denials[hop_.rule];
+  } else if (hop_.decision == Decision::would_deny) {
+    ++metrics.reported_denials[hop_.rule];
+  }
+  if (Log& log = order_.services.log; log.shows(LogLevel::debug)) {
+    log.debug("{} {} {}: {}", order_.request.client, order_.request.method,
+              order_.request.url.without_query(), failure_ ? failure_->message : "ok");
+  }
+}
+
+void Call::start() {
+  started_ = quiet_since_ = Clock::now();
+  if (!descriptor_.try_resize(1)) return stop(out_of_descriptors());
+  transfer_ = order_.services.runner.start(order_.request, hop_, *this);
+  start_timers();
+}
+
+void Call::start_timers() {
+  std::optional<Duration> allowed;
+  if (const auto& timeout = options().timeout_ms) allowed = from_milliseconds(*timeout);
+  const Duration cap = order_.services.limits.max_request_time;
+  if (cap > Duration::zero()) allowed = std::min(cap, allowed.value_or(cap));
+  if (allowed == Duration::zero()) return on_deadline();  // before the origin is contacted
+  if (allowed) deadline_.start_at(started_ + *allowed);
+  check_idle();
+}
+
+void Call::on_deadline() {
+  const Duration cap = order_.services.limits.max_request_time;
+  const auto& timeout = options().timeout_ms;
+  const bool is_capped = !timeout || (cap > Duration::zero() && cap < from_milliseconds(*timeout));
+  time_out(is_capped ? fmt::format("timed out after {} (--max-request-time)", format_duration(cap))
+                     : fmt::format("timed out after {} ms (timeoutMs)", *timeout));
+}
+
+void Call::check_idle() {
+  const auto& timeout = options().idle_timeout_ms;
+  if (!timeout || has_ended_ || is_paused_) return;
+  const TimePoint due = std::max(quiet_since_, hop_.last_heard) + from_milliseconds(*timeout);
+  if (Clock::now() < due) return idle_timer_.start_at(due);
+  time_out(fmt::format("timed out after {} ms of silence (idleTimeoutMs)", *timeout));
+}
+
+void Call::time_out(const std::string& message) {
+  if (has_ended_ && can_complete()) return;
+  const char* phase = hop_.was_sent ? "waiting for the response of" : "connecting to";
+  const Url& url = hop_.redirected_to != nullptr ? *hop_.redirected_to : order_.request.url;
+  stop(
+      {ErrorKind::timeout, fmt::format("{}, {} {}", message, has_head_ ? "in the body from" : phase,
+                                       printable(url.authority()))});
+}
+
+void Call::stop(const Failure& reason) {
+  if (transfer_ && !has_ended_) transfer_->cancel(reason);
+  is_stopped_ = true;
+  on_end(reason);
+}
+
+void Call::abort(const Failure& reason, bool salvage) {
+  if (!salvage || !has_ended_ || !can_complete()) stop(reason);
+  send_last(salvage);
+}
+
+void Call::set_paused(bool is_paused) {
+  if (is_paused == is_paused_ || (is_paused && has_ended_)) return;
+  is_paused_ = is_paused;
+  if (is_paused) {
+    ++order_.services.metrics.paused_transfers;
+    return transfer_->pause();
+  }
+  --order_.services.metrics.paused_transfers;
+  if (has_ended_) return;
+  transfer_->resume();
+  if (const auto& timeout = options().idle_timeout_ms) {
+    quiet_since_ = Clock::now();
+    idle_timer_.start_at(quiet_since_ + from_milliseconds(*timeout));
+  }
+}
+
+void Call::on_head(ResponseHead head) {
+  has_head_ = true;
+  quiet_since_ = Clock::now();
+  order_.services.metrics.count_latency(quiet_since_ - started_);
+  take_head(head, hop_.redirected_to != nullptr ? *hop_.redirected_to : order_.request.url);
+}
+
+void Call::on_data(std::string_view bytes) {
+  if (options().idle_timeout_ms) quiet_since_ = Clock::now();
+  order_.services.metrics.response_bytes += bytes.size();
+  take_data(bytes);
+}
+
+void Call::on_end(std::optional<Failure> failure) {
+  has_ended_ = true;
+  failure_ = std::move(failure);
+  set_paused(false);
+  descriptor_.resize(0);
+  take_end();
+}
+
+void Call::send_reply(Buffer message) {
+  order_.outbox.send(std::move(message));
+  has_replied_ = true;
+  order_.owner.on_answered(*this);
+}
+
+void Call::send_failure(const Failure& failure) {
+  send_reply(error_message(order_.dialect, order_.id, RpcError::from(failure, hop_.was_sent)));
+}
+
+void Call::finish() { order_.owner.on_finished(*this); }
+
+}  // namespace exec_server

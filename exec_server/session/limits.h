@@ -1,0 +1,20 @@
+#pragma once
+
+#include "support/units.h"
+
+namespace exec_server {
+
+// The limits that have flags. Zero means none.
+struct Limits {
+  std::size_t max_message_size = 64 * kMiB;
+  // In base64, the most that fits in the 64 MiB message that Codex accepts.
+  std::size_t max_response_size = 47 * kMiB;
+  std::size_t max_memory = kGiB;
+  std::size_t max_requests = 10'000;
+  std::size_t max_connections = 10'000;
+  std::size_t concurrent_requests = 0;
+  Duration max_request_time{};
+  double requests_per_second = 0;
+};
+
+}  // namespace exec_server

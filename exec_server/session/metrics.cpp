@@ -1,0 +1,116 @@
+#include "exec_server/session/metrics.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace exec_server {
+namespace {
+
+// One metric and its samples.
+class Family {
+ public:
+  Family(std::string& out, std::string_view name, std::string_view type, std::string_view help)
+      : out_(out), name_(fmt::format("exec_server_{}", name)) {
+    out_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, type);
+  }
+
+  template <typename T>
+  void add(T value, std::string_view suffix = "") {
+    out_ += fmt::format("{}{} {}\n", name_, suffix, value);
+  }
+
+ private:
+  std::string& out_;
+  std::string name_;
+};
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = fmt::format("{{{}=\"", name);
+  for (const char c : value) {
+    if (c == '\\' || c == '"' || c == '\n') text += '\\';
+    text += c == '\n' ? 'n' : c;
+  }
+  return text + "\"}";
+}
+
+void render_outcomes(std::string& out, const Metrics& metrics) {
+  Family requests(out, "requests_total", "counter", "Finished http/request calls, by outcome.");
+  requests.add(metrics.succeeded, label("outcome", "ok"));
+  requests.add(metrics.invalid, label("outcome", "invalid"));
+  for (std::size_t kind = 0; kind < kErrorKindNames.size(); ++kind) {
+    requests.add(metrics.failed.at(kind), label("outcome", kErrorKindNames.at(kind)));
+  }
+}
+
+void render_denials(Family family, const std::map<std::string, std::uint64_t>& by_rule) {
+  for (const auto& [rule, count] : by_rule) {
+    family.add(count, label("rule", rule.empty() ? "none" : rule));
+  }
+}
+
+void render_latency(std::string& out, const Metrics& metrics) {
+  Family latency(out, "request_latency_seconds", "histogram",
+                 "Time from the start of a fetch to the headers of its response.");
+  std::uint64_t total = 0;
+  for (std::size_t bucket = 0; bucket < metrics.latency_counts.size(); ++bucket) {
+    total += metrics.latency_counts.at(bucket);
+    const std::string bound = bucket < Metrics::kLatencyBounds.size()
+                                  ? fmt::format("{:g}", Metrics::kLatencyBounds.at(bucket))
+                                  : "+Inf";
+    latency.add(total, "_bucket" + label("le", bound));
+  }
+  latency.add(metrics.latency_sum, "_sum");
+  latency.add(total, "_count");
+}
+
+}  // namespace
+
+void Metrics::count_outcome(const std::optional<Failure>& failure) {
+  if (!failure) {
+    ++succeeded;
+  } else if (failure->is_invalid_params) {
+    ++invalid;
+  } else {
+    ++failed.at(static_cast<std::size_t>(failure->kind));
+  }
+}
+
+void Metrics::count_latency(Duration until_head) {
+  const double seconds = std::chrono::duration<double>(until_head).count();
+  const auto* bound = std::lower_bound(kLatencyBounds.begin(), kLatencyBounds.end(), seconds);
+  ++latency_counts.at(static_cast<std::size_t>(bound - kLatencyBounds.begin()));
+  latency_sum += seconds;
+}
+
+std::string render_metrics(const Metrics& metrics, const ServerState& state) {
+  std::string out;
+  const auto counter = [&](std::string_view name, std::string_view help) {
+    return Family(out, name, "counter", help);
+  };
+  const auto gauge = [&](std::string_view name, std::size_t value, std::string_view help) {
+    Family(out, name, "gauge", help).add(value);
+  };
+  render_outcomes(out, metrics);
+  render_denials(counter("denials_total", "Calls that the policy refused, by rule."),
+                 metrics.denials);
+  render_denials(counter("reported_denials_total", "Calls that report mode let through, by rule."),
+                 metrics.reported_denials);
+  render_latency(out, metrics);
+  counter("request_body_bytes_total", "Body bytes accepted from clients.")
+      .add(metrics.request_bytes);
+  counter("response_body_bytes_total", "Body bytes received for clients, after decoding.")
+      .add(metrics.response_bytes);
+  counter("audit_lines_lost_total", "Audit lines that the disk did not take in time.")
+      .add(state.lost_audit_lines);
+  gauge("open_connections", state.open_connections, "Client sockets.");
+  gauge("open_sessions", state.open_sessions, "Sessions with a connection, on any transport.");
+  gauge("open_requests", metrics.open_requests, "Calls in flight, streams included.");
+  gauge("open_streams", metrics.open_streams, "Streamed calls in flight.");
+  gauge("paused_transfers", metrics.paused_transfers, "Transfers that wait for their client.");
+  gauge("buffered_bytes", state.buffered_bytes, "Memory held for clients.");
+  gauge("draining", state.is_draining ? 1 : 0, "1 once the server has been told to stop.");
+  return out;
+}
+
+}  // namespace exec_server

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "exec_server/session/accounts.h"
+#include "exec_server/session/metrics.h"
+#include "exec_server/session/registry.h"
+#include "http_runner/stage.h"
+#include "net/event_loop.h"
+#include "support/json_reader.h"
+#include "support/log.h"
+
+namespace exec_server {
+
+inline Failure shutting_down() { return {ErrorKind::shutdown, "the server is shutting down"}; }
+
+inline Failure out_of_descriptors() {
+  return {ErrorKind::overloaded, "no room is left in the limit on file descriptors (ulimit -n)"};
+}
+
+// What the sessions of one loop share. It outlives them.
+struct Services {
+  EventLoop& loop;
+  Log& log;
+  const Limits& limits;
+  Stage& runner;
+  Accounts accounts;
+  SessionRegistry registry;
+  Quota sockets;  // of clients
+  Metrics metrics;
+  JsonReader json;
+  std::function<void()> on_activity;  // memory may have been freed
+  bool offers_named_secrets = false;
+  bool refuses_requests = false;  // in the second half of a drain
+};
+
+}  // namespace exec_server

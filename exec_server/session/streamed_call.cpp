@@ -1,0 +1,120 @@
+#include "exec_server/session/streamed_call.h"
+
+#include "protocol/http_messages.h"
+
+namespace exec_server {
+namespace {
+
+// Codex accepts 1 MiB. Less stays in the processor's cache and holds others up for less long.
+constexpr std::size_t kMaxDeltaSize = 256 * kKiB;
+
+// Codex fails a stream that is 256 deltas ahead of it, so deltas smaller than this keep a
+// distance. It starts at 1 ms and grows to 16 ms for as long as a burst goes on.
+constexpr std::size_t kUnmergedSize = 64 * kKiB;
+
+Duration merge_interval(unsigned merged_in_a_row) {
+  return std::chrono::milliseconds(std::min(1 + merged_in_a_row / 8, 16U));
+}
+
+}  // namespace
+
+StreamedCall::StreamedCall(Order order)
+    : Call(std::move(order)),
+      credit_(options().window_bytes),
+      merge_timer_(order_.services.loop, [this] {
+        ++merged_in_a_row_;
+        order_.outbox.request_turn(*this, sendable());
+      }) {}
+
+std::size_t StreamedCall::sendable() const {
+  return std::min<std::uint64_t>(pending().size(), credit_.value_or(UINT64_MAX));
+}
+
+void StreamedCall::add_credit(std::uint64_t bytes) {
+  if (!credit_) return;
+  *credit_ += std::min(bytes, UINT64_MAX - *credit_);
+  ask_for_turn();
+  update_pause();
+}
+
+void StreamedCall::take_head(const ResponseHead& head, const Url& url) {
+  reply_ = ReplyWriter(order_.dialect, order_.id, head, url, 0).finish();
+  hold(reply_.size());
+  order_.outbox.request_turn(*this, reply_.size());
+}
+
+void StreamedCall::take_data(std::string_view bytes) {
+  if (pending_start_ >= pending().size()) pending_.drop_front(std::exchange(pending_start_, 0));
+  pending_.append(bytes);
+  hold(reply_.size() + pending().size());
+  ask_for_turn();
+  update_pause();
+}
+
+void StreamedCall::take_end() {
+  // The origin's failure comes after the bytes that did arrive, but ours waits for no credit.
+  if (is_stopped_) pending_.truncate(pending_start_ + sendable());
+  ask_for_turn();
+}
+
+void StreamedCall::ask_for_turn() {
+  const std::size_t size = sendable();
+  if (size == 0 && !(has_ended_ && pending().empty())) return;
+  const bool is_full = size >= kUnmergedSize || size < pending().size();
+  if (!has_ended_ && !is_full && !is_linked()) {
+    if (merge_timer_.is_running()) return;
+    if (Clock::now() < next_small_delta_) return merge_timer_.start_at(next_small_delta_);
+    merged_in_a_row_ = 0;
+  }
+  order_.outbox.request_turn(*this, size);
+}
+
+void StreamedCall::update_pause() {
+  const std::size_t size = pending().size();
+  const bool is_blocked = order_.outbox.is_congested() || !order_.account.memory().has_room(0);
+  set_paused(size >= kMaxDeltaSize || size > sendable() || (size > 0 && is_blocked));
+}
+
+void StreamedCall::take_turn() {
+  send_head();
+  send_delta();
+  if (has_ended_ && pending().empty()) return send_last(true);
+  ask_for_turn();
+  update_pause();
+}
+
+void StreamedCall::send_head() {
+  if (reply_.empty()) return;
+  send_reply(std::move(reply_));
+  hold(pending().size());
+}
+
+void StreamedCall::send_delta() {
+  const std::string_view bytes = pending().substr(0, std::min(sendable(), kMaxDeltaSize));
+  if (bytes.empty()) return;
+  order_.outbox.send(delta_message(order_.dialect, options().request_id, ++seq_, bytes));
+  if (credit_) *credit_ -= bytes.size();
+  pending_start_ += bytes.size();
+  if (pending().empty()) {
+    pending_ = Buffer();
+    pending_start_ = 0;
+  }
+  hold(pending().size());
+  merge_timer_.cancel();
+  if (!has_ended_) next_small_delta_ = Clock::now() + merge_interval(merged_in_a_row_);
+}
+
+void StreamedCall::send_last(bool salvage) {
+  if (salvage) send_head();
+  while (salvage && sendable() > 0) {
+    send_delta();
+  }
+  if (has_replied()) {
+    order_.outbox.send(terminal_message(order_.dialect, options().request_id, ++seq_, failure_));
+  } else {
+    send_failure(*failure_);
+  }
+  finish();
+}
+
+}  // namespace exec_server

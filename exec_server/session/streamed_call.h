@@ -1,0 +1,39 @@
+#pragma once
+
+#include "exec_server/session/call.h"
+
+namespace exec_server {
+
+// A call that is answered with the head, then deltas, then one terminal frame.
+class StreamedCall final : public Call {
+ public:
+  explicit StreamedCall(Order order);
+
+  void add_credit(std::uint64_t bytes);
+
+ private:
+  void take_head(const ResponseHead& head, const Url& url) override;
+  void take_data(std::string_view bytes) override;
+  void take_end() override;
+  void take_turn() override;
+  void send_last(bool salvage) override;
+  bool can_complete() const override { return sendable() == pending().size(); }
+
+  std::string_view pending() const { return pending_.view().substr(pending_start_); }
+  std::size_t sendable() const;
+  void send_head();
+  void send_delta();
+  void ask_for_turn();
+  void update_pause();
+
+  Buffer reply_;    // until it has been sent
+  Buffer pending_;  // body bytes from `pending_start_` on
+  std::size_t pending_start_ = 0;
+  std::optional<std::uint64_t> credit_;  // empty if there is no window
+  std::uint64_t seq_ = 0;
+  TimePoint next_small_delta_;
+  unsigned merged_in_a_row_ = 0;
+  Timer merge_timer_;
+};
+
+}  // namespace exec_server

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "exec_server/transport/acp_connection.h"
+
+namespace exec_server {
+
+// The Agent Client Protocol's Streamable HTTP transport: what POST, GET and DELETE mean at /acp.
+// A method that returns a refusal has not responded.
+class AcpEndpoint {
+ public:
+  AcpEndpoint(Services& services, Connections& connections)
+      : services_(services), connections_(connections) {}
+
+  // The account that a POST's body counts against: its connection's, or a new one.
+  Result<std::shared_ptr<Account>, Refusal> account_for(const IncomingRequest& request,
+                                                        const Identity& identity);
+
+  std::optional<Refusal> post(IncomingRequest& request, const std::shared_ptr<Account>& account,
+                              Responder& responder);
+  Result<std::unique_ptr<Exchange>, Refusal> get(const IncomingRequest& request,
+                                                 const Identity& identity, Responder& responder);
+  std::optional<Refusal> remove(const IncomingRequest& request, const Identity& identity,
+                                Responder& responder);
+
+ private:
+  Result<AcpConnection*, Refusal> find(const IncomingRequest& request, const Identity& identity);
+  std::optional<Refusal> open(const Message& message, const std::shared_ptr<Account>& account,
+                              Responder& responder);
+
+  Services& services_;
+  Connections& connections_;
+  AcpConnection::Directory directory_;
+};
+
+}  // namespace exec_server

@@ -1,0 +1,150 @@
+#include "exec_server/transport/http_front.h"
+
+#include <fmt/core.h>
+
+#include "exec_server/transport/inbound_memory.h"
+#include "exec_server/transport/rpc_exchange.h"
+#include "exec_server/transport/websocket_connection.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::size_t kMaxPostSize = 16 * kMiB;
+constexpr std::size_t kMaxUnusedBodySize = 4 * kKiB;
+
+}  // namespace
+
+HttpFront::HttpFront(Doors& doors, std::unique_ptr<Wire> wire, bool is_loopback_tcp)
+    : doors_(doors),
+      is_loopback_tcp_(is_loopback_tcp),
+      socket_count_(doors.services.sockets, 1),
+      socket_descriptor_(doors.services.accounts.whole().descriptors, 1),
+      http_(doors.services.loop, std::move(wire), *this),
+      responder_(doors.services.loop, http_),
+      leave_(doors.services.loop, [this] { doors_.connections.remove(*this); }) {}
+
+void HttpFront::on_head(const IncomingRequest& request) {
+  forget_request();
+  responder_.set_common_headers(doors_.router.cors_headers(request));
+  if (doors_.connections.is_draining()) http_.close_when_idle();
+  if (const auto refusal = prepare(request)) refuse(*refusal);
+}
+
+std::optional<Refusal> HttpFront::prepare(const IncomingRequest& request) {
+  auto admission = doors_.router.admit(request, is_loopback_tcp_);
+  if (!admission) return admission.error();
+  admission_ = std::move(*admission);
+  const Route route = admission_.route;
+  const bool needs_new_session = route == Route::websocket || route == Route::rpc;
+  if (doors_.connections.is_draining() && (needs_new_session || route == Route::ready)) {
+    return Refusal::from(shutting_down());
+  }
+  if (auto refusal = check_body_size(request.content_length.value_or(0))) return refusal;
+  if (!needs_new_session && route != Route::acp_post) return std::nullopt;
+  auto account = open_account(request);
+  if (!account) return account.error();
+  account_ = std::move(*account);
+  body_memory_.emplace(account_->memory());
+  return std::nullopt;
+}
+
+Result<std::shared_ptr<Account>, Refusal> HttpFront::open_account(const IncomingRequest& request) {
+  if (admission_.route == Route::acp_post) {
+    return doors_.acp.account_for(request, admission_.identity);
+  }
+  auto account = doors_.services.accounts.open(admission_.identity);
+  if (!account) return Refusal::from(account.error());
+  return std::move(*account);
+}
+
+std::optional<Refusal> HttpFront::check_body_size(std::uint64_t size) const {
+  const bool is_post = admission_.route == Route::rpc || admission_.route == Route::acp_post;
+  const std::size_t by_flag = doors_.services.limits.max_message_size;
+  const std::size_t limit = is_post ? std::min(kMaxPostSize, by_flag) : kMaxUnusedBodySize;
+  if (size <= limit) return std::nullopt;
+  return Refusal{413,
+                 fmt::format("the body passes the limit of {}{}", format_size(limit),
+                             limit == by_flag ? " (--max-message-size)" : ""),
+                 ErrorKind::too_large};
+}
+
+void HttpFront::on_body(std::size_t size_so_far) {
+  if (const auto refusal = check_body_size(size_so_far)) return refuse(*refusal);
+  if (body_memory_ && !try_hold_inbound(*body_memory_, size_so_far)) {
+    refuse(Refusal::from(account_->out_of_memory()));
+  }
+}
+
+void HttpFront::on_request(IncomingRequest& request) {
+  body_memory_.reset();
+  const auto refusal = dispatch(request);
+  request.body = Buffer();
+  if (refusal) refuse(*refusal);
+}
+
+std::optional<Refusal> HttpFront::dispatch(IncomingRequest& request) {
+  Services& services = doors_.services;
+  switch (admission_.route) {
+    case Route::ready:
+      responder_.send(200);
+      break;
+    case Route::metrics:
+      responder_.send(200, {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}},
+                      Buffer(doors_.metrics()));
+      break;
+    case Route::preflight:
+      responder_.send(204, admission_.headers);
+      break;
+    case Route::websocket:
+      socket_count_.resize(0);
+      socket_descriptor_.resize(0);
+      doors_.connections.add(std::make_unique<WebSocketConnection>(
+          services, doors_.connections, std::move(account_), http_.release_wire(),
+          *find_header(request.headers, "sec-websocket-key")));
+      leave_.schedule();
+      break;
+    case Route::rpc:
+      exchange_ = std::make_unique<RpcExchange>(services, account_, responder_, request.body);
+      break;
+    case Route::acp_post:
+      return doors_.acp.post(request, account_, responder_);
+    case Route::acp_delete:
+      return doors_.acp.remove(request, admission_.identity, responder_);
+    case Route::acp_get: {
+      auto reader = doors_.acp.get(request, admission_.identity, responder_);
+      if (!reader) return reader.error();
+      exchange_ = std::move(*reader);
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
+void HttpFront::on_malformed(const HttpRefusal& refusal) {
+  if (!refusal.detail.empty()) doors_.services.log.debug("malformed HTTP: {}", refusal.detail);
+  refuse({refusal.status, refusal.message});
+}
+
+void HttpFront::refuse(const Refusal& refusal) {
+  doors_.services.log.debug("refused a request with {}: {}", refusal.status, refusal.message);
+  responder_.refuse(refusal);
+}
+
+void HttpFront::on_sent() {
+  if (exchange_) exchange_->on_sent();
+  if (http_.has_answered()) forget_request();
+  doors_.connections.notice_progress();
+}
+
+void HttpFront::forget_request() {
+  exchange_.reset();
+  body_memory_.reset();
+  account_.reset();
+}
+
+void HttpFront::shut_down() {
+  if (exchange_) exchange_->shut_down();
+  if (http_.is_reading_body()) refuse(Refusal::from(shutting_down()));
+}
+
+}  // namespace exec_server

@@ -1,0 +1,140 @@
+#include "exec_server/transport/routing.h"
+
+#include <fmt/core.h>
+
+#include "net/listener.h"
+#include "protocol/url.h"
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+// As a browser would send it.
+std::string canonical_origin(const std::string& text) {
+  const auto url = parse_url(text);
+  if (url && url->path == "/" && !url->query && url->host.find('*') == std::string::npos) {
+    return url->origin();
+  }
+  // Such as a browser extension's.
+  if (!url && !url.error().other_scheme.empty() && text.find("://") != std::string::npos) {
+    return to_lower(text.ends_with('/') ? text.substr(0, text.size() - 1) : text);
+  }
+  throw ConfigError(fmt::format(
+      "--allow-origin `{}` is not one origin, such as https://app.example:8443", printable(text)));
+}
+
+bool lists(const IncomingRequest& request, std::string_view header, std::string_view item) {
+  const std::vector<std::string> items = header_items(request.headers, header);
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+// Empty for a path that does not exist.
+std::string_view methods_at(std::string_view path) {
+  if (path == "/") return "GET";
+  if (path == "/rpc") return "POST";
+  if (path == "/acp") return "GET,POST,DELETE";
+  if (path == "/readyz" || path == "/metrics") return "GET,HEAD";
+  return "";
+}
+
+Route route_of(const IncomingRequest& request) {
+  const std::string_view path = request.path();
+  if (path == "/") return Route::websocket;
+  if (path == "/rpc") return Route::rpc;
+  if (path == "/readyz") return Route::ready;
+  if (path == "/metrics") return Route::metrics;
+  if (request.method == "POST") return Route::acp_post;
+  if (request.method == "DELETE") return Route::acp_delete;
+  return lists(request, "upgrade", "websocket") ? Route::websocket : Route::acp_get;
+}
+
+std::optional<Refusal> check_upgrade(const IncomingRequest& request) {
+  constexpr std::size_t kKeySize = 24;
+  if (request.is_http_1_0 || !lists(request, "connection", "upgrade") ||
+      !lists(request, "upgrade", "websocket")) {
+    return Refusal{400, "this path takes a WebSocket upgrade; plain HTTP goes to /rpc or /acp"};
+  }
+  const std::string* key = find_header(request.headers, "sec-websocket-key");
+  if (key == nullptr || key->size() != kKeySize) {
+    return Refusal{400, "`Sec-WebSocket-Key` is missing or malformed"};
+  }
+  if (!lists(request, "sec-websocket-version", "13")) {
+    return Refusal{
+        400, "`Sec-WebSocket-Version` must be 13", {}, {{"sec-websocket-version", "13"}}};
+  }
+  return std::nullopt;
+}
+
+bool has_json_body(const IncomingRequest& request) {
+  const std::string* type = find_header(request.headers, "content-type");
+  return type != nullptr &&
+         equals_ignoring_case(trim(std::string_view(*type).substr(0, type->find(';'))),
+                              "application/json");
+}
+
+}  // namespace
+
+Router::Router(const Authenticator& authenticator, const std::vector<std::string>& allowed_origins)
+    : authenticator_(authenticator) {
+  for (const std::string& origin : allowed_origins) {
+    allowed_origins_.push_back(canonical_origin(origin));
+  }
+}
+
+bool Router::allows_origin(const IncomingRequest& request) const {
+  return std::all_of(request.headers.begin(), request.headers.end(), [&](const Header& header) {
+    return header.name != "origin" || std::find(allowed_origins_.begin(), allowed_origins_.end(),
+                                                to_lower(header.value)) != allowed_origins_.end();
+  });
+}
+
+Headers Router::cors_headers(const IncomingRequest& request) const {
+  const std::string* origin = find_header(request.headers, "origin");
+  if (origin == nullptr || !allows_origin(request)) return {};
+  return {{"access-control-allow-origin", *origin},
+          {"access-control-allow-credentials", "true"},  // the official ACP client sends cookies
+          {"access-control-expose-headers", "Acp-Connection-Id, Acp-Session-Id"},
+          {"vary", "Origin"}};
+}
+
+Result<Admission, Refusal> Router::admit(const IncomingRequest& request,
+                                         bool is_loopback_tcp) const {
+  if (!allows_origin(request)) {
+    return Refusal{403, "requests from web pages are refused unless --allow-origin names the page"};
+  }
+  const std::string* host = find_header(request.headers, "host");
+  if (is_loopback_tcp && !authenticator_.is_enabled() && host != nullptr &&
+      !is_loopback_host(*host)) {
+    return Refusal{403, "without authentication, the Host header must name a loopback address"};
+  }
+  const std::string methods(methods_at(request.path()));
+  if (methods.empty()) return Refusal{404, "no such path"};
+  if (request.method == "OPTIONS" && find_header(request.headers, "origin") != nullptr) {
+    return Admission{.route = Route::preflight,
+                     .headers = {{"access-control-allow-methods", methods},
+                                 {"access-control-allow-headers",
+                                  "Accept, Authorization, Content-Type, Acp-Connection-Id, "
+                                  "Acp-Session-Id"},
+                                 {"access-control-max-age", "600"}}};
+  }
+  const std::vector<std::string_view> allowed = split_list(methods);
+  if (std::find(allowed.begin(), allowed.end(), request.method) == allowed.end()) {
+    return Refusal{405, "the method must be one of " + methods, {}, {{"allow", methods}}};
+  }
+
+  const Route route = route_of(request);
+  if (route == Route::ready) return Admission{route};
+  if (route == Route::websocket) {
+    if (auto refusal = check_upgrade(request)) return std::move(*refusal);
+  }
+  auto identity = authenticator_.authenticate(request.headers);
+  if (!identity) {
+    return Refusal{401, identity.error().message, {}, {{"www-authenticate", "Bearer"}}};
+  }
+  if (request.method == "POST" && !has_json_body(request)) {
+    return Refusal{415, "Content-Type must be application/json"};
+  }
+  return Admission{route, std::move(*identity)};
+}
+
+}  // namespace exec_server

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "exec_server/auth/authenticator.h"
+#include "exec_server/transport/responder.h"
+
+// Decides from the head of a request where it goes and whether it may. No I/O.
+namespace exec_server {
+
+enum class Route : std::uint8_t {
+  ready,
+  metrics,
+  preflight,
+  websocket,
+  rpc,
+  acp_post,
+  acp_get,
+  acp_delete,
+};
+
+struct Admission {
+  Route route = Route::ready;
+  Identity identity;
+  Headers headers;  // that the answer to a preflight needs
+};
+
+class Router {
+ public:
+  // Throws ConfigError.
+  Router(const Authenticator& authenticator, const std::vector<std::string>& allowed_origins);
+
+  // For every answer to this request, refusals included.
+  Headers cors_headers(const IncomingRequest& request) const;
+
+  // `is_loopback_tcp` describes the listener.
+  Result<Admission, Refusal> admit(const IncomingRequest& request, bool is_loopback_tcp) const;
+
+ private:
+  bool allows_origin(const IncomingRequest& request) const;
+
+  const Authenticator& authenticator_;
+  std::vector<std::string> allowed_origins_;
+};
+
+}  // namespace exec_server

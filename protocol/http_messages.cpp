@@ -1,0 +1,104 @@
+#include "protocol/http_messages.h"
+
+#include "protocol/base64.h"
+#include "support/json_writer.h"
+
+namespace exec_server {
+namespace {
+
+// Enough for the envelope, and for the headers of most responses.
+constexpr std::size_t kReplyRoom = 768;
+constexpr std::size_t kDeltaRoom = 192;
+
+Buffer begin_delta(Dialect dialect, std::string_view request_id, std::uint64_t seq,
+                   std::string_view bytes) {
+  Buffer out;
+  out.reserve(kDeltaRoom + request_id.size() + base64_size(bytes.size()));
+  begin_notification(out, dialect, "http/request/bodyDelta");
+  out.append(R"({"requestId":)");
+  append_json_string(out, request_id);
+  out.append(R"(,"seq":)");
+  append_json_number(out, seq);
+  out.append(R"(,"deltaBase64":")");
+  append_base64(out, bytes);
+  return out;
+}
+
+constexpr std::string_view kSuccessEnding = R"(","done":true,"error":null}})";
+
+void append_failed_ending(Buffer& out, const Failure& failure) {
+  out.append(R"(","done":true,"error":)");
+  append_json_string(out, failure.message);
+  out.append(R"(,"errorKind":)");
+  append_json_string(out, to_string(failure.kind));
+  out.append("}}");
+}
+
+}  // namespace
+
+ReplyWriter::ReplyWriter(Dialect dialect, std::string_view id, const ResponseHead& head,
+                         const Url& url, std::size_t expected_body_size) {
+  message_.reserve(kReplyRoom + base64_size(expected_body_size));
+  begin_result(message_, dialect, id);
+  message_.append(R"({"status":)");
+  append_json_number(message_, static_cast<std::uint64_t>(head.status));
+  message_.append(R"(,"headers":[)");
+  for (const Header& header : head.headers) {
+    if (&header != head.headers.data()) message_.append(',');
+    message_.append(R"({"name":)");
+    append_json_string(message_, header.name);
+    message_.append(R"(,"value":)");
+    append_json_string(message_, header.value);
+    message_.append('}');
+  }
+  message_.append(R"(],"url":)");
+  append_json_string(message_, url.to_string());
+  message_.append(R"(,"bodyBase64":")");
+  message_.reserve(message_.size() + base64_size(expected_body_size) + 3);
+}
+
+void ReplyWriter::append_body(std::string_view bytes) {
+  if (!carry_.empty()) {
+    const std::string_view filler = bytes.substr(0, 3 - carry_.size());
+    carry_ += filler;
+    bytes.remove_prefix(filler.size());
+    if (carry_.size() < 3) return;
+    append_base64(message_, carry_);
+  }
+  const std::size_t whole = bytes.size() - bytes.size() % 3;
+  append_base64(message_, bytes.substr(0, whole));
+  carry_ = bytes.substr(whole);
+}
+
+Buffer ReplyWriter::finish() {
+  append_base64(message_, carry_);
+  message_.append(R"("}})");
+  return std::move(message_);
+}
+
+Buffer delta_message(Dialect dialect, std::string_view request_id, std::uint64_t seq,
+                     std::string_view bytes) {
+  Buffer out = begin_delta(dialect, request_id, seq, bytes);
+  out.append(R"(","done":false,"error":null}})");
+  return out;
+}
+
+Buffer terminal_message(Dialect dialect, std::string_view request_id, std::uint64_t seq,
+                        const std::optional<Failure>& failure) {
+  Buffer out = begin_delta(dialect, request_id, seq, "");
+  if (failure) {
+    append_failed_ending(out, *failure);
+  } else {
+    out.append(kSuccessEnding);
+  }
+  return out;
+}
+
+std::optional<Buffer> as_failed_terminal(std::string_view message, const Failure& failure) {
+  if (!message.ends_with(kSuccessEnding)) return std::nullopt;
+  Buffer out(message.substr(0, message.size() - kSuccessEnding.size()));
+  append_failed_ending(out, failure);
+  return out;
+}
+
+}  // namespace exec_server

@@ -1,0 +1,157 @@
+#include "protocol/http_params.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "protocol/base64.h"
+#include "protocol/fields.h"
+#include "support/text.h"
+#include "support/units.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::array<std::string_view, 8> kParamsOrder = {
+    "method",         "url",       "headers",       "bodyBase64", "timeoutMs",
+    "redirectPolicy", "requestId", "streamResponse"};
+constexpr std::array<std::string_view, 3> kHeaderOrder = {"name", "value", "valueEnvVar"};
+constexpr std::size_t kMaxMethodSize = 256;
+
+void read_headers(Fields& fields, Dialect dialect, std::vector<HttpParams::RawHeader>& headers) {
+  const JsonValue* list = fields.find("headers", JsonType::array);
+  if (list == nullptr) return;
+  headers.reserve(list->size);
+  for (const JsonValue& entry : *list) {
+    Fields header(&entry, dialect, kHeaderOrder);
+    headers.push_back(
+        {header.required_text("name"), header.required_text("value"), header.text("valueEnvVar")});
+    if (const auto& error = header.error()) {
+      return fields.fail(fmt::format("`headers`[{}]: {}", headers.size() - 1, error->message));
+    }
+  }
+}
+
+bool read_follows_redirects(Fields& fields) {
+  const JsonValue* policy = fields.find("redirectPolicy");
+  if (policy == nullptr) return true;
+  std::string_view word = policy->is(JsonType::string) ? policy->text : "";
+  // The reference also takes {"stop":null}.
+  if (policy->is(JsonType::object) && policy->size == 1) word = (*policy->begin()).key;
+  if (word != "follow" && word != "stop") {
+    fields.fail(R"(`redirectPolicy` must be "follow" or "stop")");
+  }
+  return word == "follow";
+}
+
+Result<Url> read_url(std::string_view text) {
+  if (text.size() > kMaxUrlSize) {
+    return Error{"http/request url is invalid: it passes the limit of " + format_size(kMaxUrlSize)};
+  }
+  auto url = parse_url(text);
+  if (url) return std::move(*url);
+  if (url.error().other_scheme.empty()) {
+    return Error{"http/request url is invalid: " + url.error().message};
+  }
+  return Error{"http/request only supports http and https URLs, got " +
+               printable(url.error().other_scheme, 40)};
+}
+
+std::optional<Error> add_headers(const HttpParams& params, Request& request) {
+  request.headers.reserve(params.headers.size());
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  for (const HttpParams::RawHeader& header : params.headers) {
+    bytes += header.name.size() + header.value.size() + header.variable.value_or("").size();
+    if (++count > kMaxHeaderCount || bytes > kMaxHeaderBytes) {
+      return Error{fmt::format("http/request headers pass the limit of {} headers or {}",
+                               kMaxHeaderCount, format_size(kMaxHeaderBytes))};
+    }
+    // A bad name is not quoted: it may be a whole header line, value and all.
+    if (!is_http_token(header.name)) {
+      return Error{fmt::format(
+          "http/request header name is invalid: `headers`[{}].name is not an HTTP token",
+          count - 1)};
+    }
+    if (!is_header_value(header.value)) {
+      return Error{
+          fmt::format("http/request header value is invalid for {}: it holds a control character",
+                      printable(header.name))};
+    }
+    std::string name = to_lower(header.name);
+    if (name == "host" && find_header(request.headers, name) != nullptr) {
+      return Error{"http/request headers name the host twice"};
+    }
+    if (header.variable) {
+      request.secret_headers.push_back(
+          {std::move(name), std::string(header.value), std::string(*header.variable)});
+    } else if (name != "content-length" && name != "transfer-encoding") {
+      request.headers.push_back({std::move(name), std::string(header.value)});
+    }
+  }
+  return std::nullopt;
+}
+
+void move_userinfo_to_header(Request& request) {
+  Url& url = request.url;
+  if (url.username.empty() && url.password.empty()) return;
+  const std::string credentials = percent_decode(std::exchange(url.username, "")) + ":" +
+                                  percent_decode(std::exchange(url.password, ""));
+  if (find_header(request.headers, "authorization") != nullptr) return;
+  request.headers.push_back({"authorization", "Basic " + to_base64(credentials)});
+}
+
+}  // namespace
+
+Result<HttpParams> read_http_params(const JsonValue* params, Dialect dialect) {
+  Fields fields(params, dialect, kParamsOrder);
+  HttpParams result{.method = fields.required_text("method"), .url = fields.required_text("url")};
+  read_headers(fields, dialect, result.headers);
+  if (const auto error = decode_base64(fields.text("bodyBase64").value_or(""), result.body)) {
+    fields.fail("`bodyBase64` is invalid: " + error->message);
+  }
+  result.follows_redirects = read_follows_redirects(fields);
+  result.decompress = fields.boolean("decompress", true);
+
+  CallOptions& options = result.options;
+  options.timeout_ms = fields.number("timeoutMs");
+  options.idle_timeout_ms = fields.number("idleTimeoutMs");
+  options.window_bytes = fields.number("windowBytes");
+  options.is_streamed = fields.boolean("streamResponse", false);
+  if (options.is_streamed) {
+    options.request_id = fields.required_text("requestId");
+  } else {
+    fields.text("requestId");  // unused, but its type is checked
+  }
+  if (options.request_id.size() > kMaxIdSize) {
+    fields.fail("`requestId` passes the limit of " + format_size(kMaxIdSize));
+  }
+  if (const auto& error = fields.error()) return Error{"http/request params: " + error->message};
+  return result;
+}
+
+Result<Request> make_request(const HttpParams& params) {
+  if (!is_http_token(params.method) || params.method.size() > kMaxMethodSize) {
+    return Error{fmt::format(
+        "http/request method is invalid: it must be an HTTP token of at most {} characters",
+        kMaxMethodSize)};
+  }
+  auto url = read_url(params.url);
+  if (!url) return url.error();
+  Request request{.method = std::string(params.method),
+                  .url = std::move(*url),
+                  .body = params.body.view(),
+                  .follows_redirects = params.follows_redirects,
+                  .decompress = params.decompress};
+  if (auto error = add_headers(params, request)) return std::move(*error);
+  move_userinfo_to_header(request);
+  return request;
+}
+
+bool asks_for_stream(const Message& message) {
+  if (message.method != "http/request" || message.params == nullptr) return false;
+  const JsonValue* flag = message.params->find("streamResponse");
+  return flag != nullptr && flag->is_true();
+}
+
+}  // namespace exec_server

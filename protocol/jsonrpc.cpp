@@ -1,0 +1,151 @@
+#include "protocol/jsonrpc.h"
+
+#include <nlohmann/json.hpp>
+
+#include <charconv>
+
+#include "support/json_writer.h"
+
+namespace exec_server {
+namespace {
+
+std::string_view opening(Dialect dialect) {
+  return dialect == Dialect::standard ? R"({"jsonrpc":"2.0",)" : "{";
+}
+
+bool is_int64(std::string_view number) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);
+  return error == std::errc() && end == number.data() + number.size();
+}
+
+bool holds_text(const JsonValue* value, std::string_view text) {
+  return value != nullptr && value->is(JsonType::string) && value->text == text;
+}
+
+std::optional<Error> check_standard_members(const JsonValue& value, const JsonValue* params) {
+  const JsonValue* version = value.find("jsonrpc");
+  if (version != nullptr && !holds_text(version, "2.0")) {
+    return Error{"`jsonrpc` must be \"2.0\""};
+  }
+  if (params != nullptr && !params->is(JsonType::object) && !params->is(JsonType::array)) {
+    return Error{"`params` must be an object"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+RpcError RpcError::from(const Failure& failure, bool was_sent) {
+  RpcError error{rpc_code::kInternalError, "http/request failed: " + failure.message, failure.kind,
+                 was_sent, failure.retry_after_ms};
+  if (failure.kind == ErrorKind::cancelled) error.code = rpc_code::kCancelled;
+  if (failure.is_invalid_params) {
+    error.code = rpc_code::kInvalidParams;
+    error.message = failure.message;
+  }
+  return error;
+}
+
+std::string id_text(const JsonValue& value, Dialect dialect) {
+  if (value.is(JsonType::string)) {
+    Buffer quoted;
+    append_json_string(quoted, value.text);
+    return std::string(quoted.view());
+  }
+  const bool is_valid = dialect == Dialect::standard
+                            ? value.is(JsonType::number) || value.is(JsonType::null)
+                            : value.is(JsonType::number) && is_int64(value.text);
+  return std::string(is_valid ? value.text : "");
+}
+
+bool asks_for_standard(const JsonValue& value) {
+  return holds_text(value.find("method"), "initialize") && holds_text(value.find("jsonrpc"), "2.0");
+}
+
+Result<Message> read_message(const JsonValue& value, Dialect dialect) {
+  if (value.is(JsonType::array)) return Error{"expected an object; only /rpc takes a batch"};
+  if (!value.is(JsonType::object)) return Error{"expected an object"};
+  const JsonValue* method = value.find("method");
+  const JsonValue* id = value.find("id");
+  if (method == nullptr) {
+    if (id != nullptr && (value.find("result") != nullptr || value.find("error") != nullptr)) {
+      return Message{.type = Message::Type::response};
+    }
+    return Error{"`method` is missing"};
+  }
+  if (!method->is(JsonType::string)) return Error{"`method` must be a string"};
+
+  Message message{.type = id != nullptr ? Message::Type::request : Message::Type::notification,
+                  .method = method->text,
+                  .params = value.find("params")};
+  if (message.params != nullptr && message.params->is(JsonType::null)) message.params = nullptr;
+  if (id != nullptr) message.id = id_text(*id, dialect);
+  if (id != nullptr && message.id.empty()) {
+    return Error{dialect == Dialect::standard ? "`id` must be a string, a number or null"
+                                              : "`id` must be a string or a 64-bit integer"};
+  }
+  if (message.id.size() > kMaxIdSize) return Error{"`id` passes the limit of 4KiB"};
+  if (dialect == Dialect::standard) {
+    if (auto error = check_standard_members(value, message.params)) return std::move(*error);
+  }
+  return message;
+}
+
+void begin_result(Buffer& out, Dialect dialect, std::string_view id) {
+  out.append(opening(dialect));
+  out.append(R"("id":)");
+  out.append(id);
+  out.append(R"(,"result":)");
+}
+
+void begin_notification(Buffer& out, Dialect dialect, std::string_view method) {
+  out.append(opening(dialect));
+  out.append(R"("method":")");
+  out.append(method);
+  out.append(R"(","params":)");
+}
+
+Buffer result_message(Dialect dialect, std::string_view id, std::string_view result) {
+  Buffer out;
+  begin_result(out, dialect, id);
+  out.append(result);
+  out.append('}');
+  return out;
+}
+
+Buffer error_message(Dialect dialect, std::string_view id, const RpcError& error) {
+  nlohmann::ordered_json body = {{"code", error.code}, {"message", error.message}};
+  if (error.kind) {
+    body["data"] = {{"kind", to_string(*error.kind)}, {"sent", error.was_sent}};
+    if (error.retry_after_ms) body["data"]["retryAfterMs"] = *error.retry_after_ms;
+  }
+  Buffer out(opening(dialect));
+  out.append(R"("error":)");
+  out.append(body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  out.append(R"(,"id":)");
+  out.append(id);
+  out.append('}');
+  return out;
+}
+
+Buffer unparsable_message(Dialect dialect, const Error& cause) {
+  if (dialect == Dialect::reference) return invalid_message(dialect, nullptr, cause);
+  return error_message(
+      dialect, "null",
+      {rpc_code::kParseError, "failed to parse JSON-RPC message: " + cause.message});
+}
+
+Buffer invalid_message(Dialect dialect, const JsonValue* value, const Error& cause) {
+  if (dialect == Dialect::reference) {
+    return error_message(
+        dialect, "-1",
+        {rpc_code::kInvalidRequest, "failed to parse JSON-RPC message: " + cause.message});
+  }
+  const JsonValue* id = value != nullptr ? value->find("id") : nullptr;
+  const std::string text = id != nullptr ? id_text(*id, dialect) : "";
+  return error_message(dialect, text.empty() || text.size() > kMaxIdSize ? "null" : text,
+                       {rpc_code::kInvalidRequest, "invalid JSON-RPC message: " + cause.message});
+}
+
+}  // namespace exec_server
