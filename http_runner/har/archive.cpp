@@ -9,15 +9,25 @@
 namespace exec_server::har {
 namespace {
 
-// ArchiveFile writes beyond the end of the document first, so a kill leaves a whole document and
-// the start of an entry. Any other damage is not ours to pass over.
-std::size_t count_torn_bytes(std::string_view text) {
-  constexpr std::string_view kFirstKey = R"("startedDateTime")";
-  const std::size_t end = text.find(kArchiveEnd);
-  if (end == std::string_view::npos) return 0;
-  const std::string_view rest = text.substr(end + kArchiveEnd.size());
-  const std::string_view start = trim(rest).substr(0, kFirstKey.size());
-  return !start.empty() && kFirstKey.starts_with(start) ? rest.size() : 0;
+// If the text ends in a write of ours that was cut off, the size of what comes before its
+// unfinished part. Any other damage is not ours to pass over.
+std::optional<std::size_t> find_torn_write(std::string_view text) {
+  // A line break cannot stand in a string, so these are found only around entries.
+  constexpr std::string_view kClose = "\n      }";
+  constexpr std::string_view kOpen = "\n      {\n        \"startedDateTime\"";
+  const std::size_t close = text.rfind(kClose);
+  const std::size_t open = text.rfind(kOpen.substr(0, kClose.size()));
+  if (open != std::string_view::npos && (close == std::string_view::npos || open > close)) {
+    const std::string_view rest = text.substr(open);
+    // A very short write leaves some of the old ending after it.
+    const bool is_ours =
+        rest.size() <= kArchiveEnd.size() || kOpen.starts_with(rest.substr(0, kOpen.size()));
+    if (!is_ours || rest.ends_with(kArchiveEnd)) return std::nullopt;
+    return text.substr(0, open).ends_with(',') ? open - 1 : open;
+  }
+  if (close == std::string_view::npos) return std::nullopt;
+  const std::size_t end = close + kClose.size();
+  return text.size() - end <= kArchiveEnd.size() ? std::optional(end) : std::nullopt;
 }
 
 void refuse_other_formats(std::string_view text) {
@@ -31,15 +41,42 @@ void refuse_other_formats(std::string_view text) {
   }
 }
 
-// Keeps every offset as it is in the file.
-void prepare_for_simdjson(std::string& text) {
-  const std::size_t mark = text.size() - without_byte_order_mark(text).size();
-  std::fill_n(text.begin(), mark, ' ');
-  text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
+// Where the entries are. Parsing them one at a time takes half the time and memory of parsing
+// the document.
+struct Layout {
+  std::vector<std::string_view> entries;
+  std::size_t start = 0;  // after the "["
+  std::size_t end = 0;    // after the last entry
+};
+
+// Empty unless log.entries is an array of objects. It checks little else.
+Layout find_layout(const std::string& text) {
+  namespace ondemand = simdjson::ondemand;
+  ondemand::parser parser;
+  ondemand::document document;
+  ondemand::value list;
+  ondemand::array array;
+  const auto failed = [](simdjson::error_code error) { return error != simdjson::SUCCESS; };
+  if (failed(parser.iterate(text.data(), text.size(), text.capacity()).get(document)) ||
+      failed(document["log"]["entries"].get(list))) {
+    return {};
+  }
+  Layout layout;
+  layout.start = layout.end =
+      static_cast<std::size_t>(list.raw_json_token().data() - text.data()) + 1;
+  if (failed(list.get_array().get(array))) return {};
+  for (auto item : array) {
+    ondemand::object object;
+    std::string_view json;
+    if (failed(item.get_object().get(object)) || failed(object.raw_json().get(json))) return {};
+    json = json.substr(0, json.rfind('}') + 1);
+    layout.entries.push_back(json);
+    layout.end = static_cast<std::size_t>(json.data() - text.data()) + json.size();
+  }
+  return layout;
 }
 
-void read_entries(const JsonField& root, const EntrySource& source, Archive& archive) {
-  const JsonField log = root["log"];
+void check_log(const JsonField& log) {
   if (!log) throw ConfigError(R"(it is not a HAR file, which is {"log": {"entries": [...]}})");
   if (const std::uint64_t version = log["_formatVersion"].count(); version > kFormatVersion) {
     throw ConfigError(
@@ -47,28 +84,70 @@ void read_entries(const JsonField& root, const EntrySource& source, Archive& arc
                     "use a newer exec-server",
                     version, kFormatVersion));
   }
+}
+
+void add_entry(const JsonField& json, std::size_t number, const EntrySource& source,
+               Archive& archive) {
+  std::optional<Entry> entry;
+  try {
+    entry = read_entry(json, source);
+  } catch (const ConfigError& error) {
+    throw ConfigError(fmt::format("entry {}: {}", number, error.what()));
+  }
+  const std::uint64_t order = entry && entry->order != 0 ? entry->order : archive.last_order + 1;
+  archive.last_order = std::max(archive.last_order, order);
+  if (!entry) return;
+  entry->number = number;
+  entry->order = order;
+  archive.entries.push_back(std::move(*entry));
+}
+
+// Gives nothing if the text is not JSON.
+std::optional<Archive> read_document(const std::string& text, const EntrySource& source) {
+  const Layout layout = find_layout(text);
+  simdjson::dom::parser parser;
+  simdjson::dom::element json;
+  const std::string rest = text.substr(0, layout.start) + text.substr(layout.end);
+  if (parser.parse(rest).get(json) != simdjson::SUCCESS) return std::nullopt;
+  const JsonField root(json);
+  const JsonField log = root["log"];
+  check_log(log);
+
+  Archive archive{.end_of_entries = layout.end};
+  archive.entries.reserve(layout.entries.size());
   std::size_t number = 0;
-  std::uint64_t last_awaited = 0;
-  log["entries"].required().for_each([&](const JsonField& json) {
-    std::optional<Entry> entry;
-    ++number;
-    try {
-      entry = read_entry(json.as_root(), source);
-    } catch (const ConfigError& error) {
-      throw ConfigError(fmt::format("entry {}: {}", number, error.what()));
+  // Any that are still here could not be laid out, and reading them shows why.
+  log["entries"].required().for_each(
+      [&](const JsonField& entry) { add_entry(entry.as_root(), ++number, source, archive); });
+  for (const std::string_view entry : layout.entries) {
+    if (parser.parse(entry.data(), entry.size(), false).get(json) != simdjson::SUCCESS) {
+      return std::nullopt;
     }
-    const std::uint64_t order = entry && entry->order != 0 ? entry->order : archive.last_order + 1;
-    archive.last_order = std::max(archive.last_order, order);
-    if (!entry) return;
-    entry->number = number;
-    entry->order = order;
-    last_awaited = std::max(last_awaited, entry->end_due.after);
-    for (const Piece& piece : entry->pieces) {
-      last_awaited = std::max(last_awaited, piece.due.after);
-    }
-    archive.entries.push_back(std::move(*entry));
-  });
-  archive.last_order = std::max(archive.last_order, last_awaited);
+    add_entry(JsonField(json), ++number, source, archive);
+  }
+  return archive;
+}
+
+Archive read_text(std::string& text, EntrySource source) {
+  // Spaces keep every offset as it is in the file.
+  std::fill_n(text.begin(), text.size() - without_byte_order_mark(text).size(), ' ');
+  refuse_other_formats(text);
+  text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
+  std::optional<Archive> archive = read_document(text, source);
+  if (archive) return std::move(*archive);
+
+  source.has_escaped_bytes = replace_lone_surrogates(text);
+  if (source.has_escaped_bytes) archive = read_document(text, source);
+  if (archive) return std::move(*archive);
+
+  if (const std::optional<std::size_t> size = find_torn_write(text)) {
+    std::string mended;
+    mended.reserve(*size + kArchiveEnd.size() + simdjson::SIMDJSON_PADDING);
+    archive = read_document(mended.append(text, 0, *size).append(kArchiveEnd), source);
+  }
+  if (!archive) throw ConfigError(describe_syntax_error(text));
+  archive->is_torn = true;
+  return std::move(*archive);
 }
 
 }  // namespace
@@ -80,49 +159,25 @@ Archive load_archive(const std::string& path) {
 }
 
 Archive parse_archive(const std::string& name, std::string text, bool has_attachments) {
-  Archive archive{.name = name};
   EntrySource source;
   if (has_attachments) source.folder = name.substr(0, name.rfind('/') + 1);
+  Archive archive;
   try {
-    prepare_for_simdjson(text);
-    refuse_other_formats(text);
-    simdjson::dom::parser parser;
-    simdjson::dom::element root;
-    simdjson::error_code error = parser.parse(text).get(root);
-    if (error != simdjson::SUCCESS) {
-      archive.torn_bytes = count_torn_bytes(text);
-      text.resize(text.size() - archive.torn_bytes);
-      source.has_escaped_bytes = replace_lone_surrogates(text);
-      error = parser.parse(text).get(root);
-    }
-    if (error != simdjson::SUCCESS) {
-      const std::string description = describe_syntax_error(text);
-      throw ConfigError(description.empty() ? simdjson::error_message(error) : description);
-    }
-    read_entries(JsonField(root), source, archive);
+    archive = read_text(text, std::move(source));
   } catch (const ConfigError& error) {
     throw ConfigError(fmt::format("{}: {}", name, error.what()));
   }
+  archive.name = name;
   std::sort(archive.entries.begin(), archive.entries.end(), [](const Entry& a, const Entry& b) {
     return std::tie(a.order, a.number) < std::tie(b.order, b.number);
   });
-  return archive;
-}
-
-std::size_t find_end_of_entries(std::string text) {
-  prepare_for_simdjson(text);
-  simdjson::ondemand::parser parser;
-  simdjson::ondemand::document document;
-  simdjson::ondemand::array entries;
-  std::string_view array;
-  if (parser.iterate(text.data(), text.size(), text.capacity()).get(document) !=
-          simdjson::SUCCESS ||
-      document["log"]["entries"].get_array().get(entries) != simdjson::SUCCESS ||
-      entries.raw_json().get(array) != simdjson::SUCCESS) {
-    throw ConfigError("cannot find the end of log.entries");
+  for (const Entry& entry : archive.entries) {
+    archive.last_order = std::max(archive.last_order, entry.end_due.after);
+    for (const Piece& piece : entry.pieces) {
+      archive.last_order = std::max(archive.last_order, piece.due.after);
+    }
   }
-  array = trim(array.substr(0, array.rfind(']')));
-  return static_cast<std::size_t>(array.data() - text.data()) + array.size();
+  return archive;
 }
 
 }  // namespace exec_server::har

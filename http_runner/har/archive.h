@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,16 +18,14 @@ struct Archive {
   std::string name;
   std::vector<Entry> entries;    // as they began
   std::uint64_t last_order = 0;  // the highest that the file mentions
-  std::size_t torn_bytes = 0;    // of a write that was cut off, after the end of the document
+  // The offset after the last entry, or after the "[" if there is none; 0 if it is not known.
+  std::size_t end_of_entries = 0;
+  bool is_torn = false;  // what follows that offset is a write that was cut off
 };
 
 // These throw ConfigError, which names the file, the entry and the field.
 Archive load_archive(const std::string& path);
 // `has_attachments`: `name` is a path, and entries may refer to files beside it.
 Archive parse_archive(const std::string& name, std::string text, bool has_attachments = false);
-
-// The offset just after the last entry, or after the "[" if there is none, in a file that
-// parse_archive() accepts.
-std::size_t find_end_of_entries(std::string text);
 
 }  // namespace exec_server::har

@@ -42,27 +42,19 @@ ArchiveFile::ArchiveFile(const std::string& path, Log& log)
     *text = empty_archive();
     if (const int error = write_at(0, *text)) throw refuse(describe_errno(error));
   }
-  adopt(std::move(*text), log);
+  adopt(*text, log);
 }
 
-void ArchiveFile::adopt(std::string text, Log& log) {
+void ArchiveFile::adopt(const std::string& text, Log& log) {
   const Archive archive = parse_archive(path_, text, true);
   last_order_ = archive.last_order;
-  if (archive.torn_bytes > 0) {
-    log.warn("{}: removing the last {} bytes, a write that was cut off", path_, archive.torn_bytes);
-    text.resize(text.size() - archive.torn_bytes);
-  }
-  end_of_entries_ = find_end_of_entries(text);
+  end_of_entries_ = archive.end_of_entries;
+  if (end_of_entries_ == 0) throw ConfigError(path_ + ": cannot find the end of log.entries");
   has_entries_ = text[end_of_entries_ - 1] != '[';
-  ending_ = text.substr(end_of_entries_);
-  int error = 0;
-  // Only after our own ending can a write that was cut off be told from other damage.
-  if (ending_ != kArchiveEnd && ending_.find('"') == std::string::npos) {
-    ending_ = kArchiveEnd;
-    error = write_at(end_of_entries_, ending_);
-  }
-  if (error == 0) error = cut_after_ending();
-  if (const auto problem = describe(error)) throw ConfigError(problem->message);
+  ending_ = archive.is_torn ? kArchiveEnd : std::string_view(text).substr(end_of_entries_);
+  if (!archive.is_torn) return;
+  log.warn("{} was cut off; removing what follows its last whole entry", path_);
+  if (const auto error = describe(restore_ending())) throw ConfigError(error->message);
 }
 
 std::optional<Error> ArchiveFile::append(std::string_view entries) {
@@ -71,12 +63,9 @@ std::optional<Error> ArchiveFile::append(std::string_view entries) {
     return Error{fmt::format("cannot write {}: it would pass the limit of {}", path_,
                              format_size(kMaxArchiveSize))};
   }
-  // The old ending goes last, so the document stays whole while the long write can still fail.
-  const std::string_view view = bytes;
-  int error = write_at(end_of_entries_ + ending_.size(), view.substr(ending_.size()));
-  if (error == 0) error = write_at(end_of_entries_, view.substr(0, ending_.size()));
-  if (error != 0) {
-    cut_after_ending();
+  // In one write, because a kill can end one only between two pages, and rarely gets the chance.
+  if (const int error = write_at(end_of_entries_, bytes)) {
+    restore_ending();
     return describe(error);
   }
   end_of_entries_ += bytes.size() - ending_.size();
@@ -97,9 +86,9 @@ int ArchiveFile::write_at(std::size_t offset, std::string_view bytes) {
   return write_all(file_.get(), bytes);
 }
 
-int ArchiveFile::cut_after_ending() {
+int ArchiveFile::restore_ending() {
   const auto size = static_cast<off_t>(end_of_entries_ + ending_.size());
-  return ::ftruncate(file_.get(), size) == 0 ? 0 : errno;
+  return ::ftruncate(file_.get(), size) == 0 ? write_at(end_of_entries_, ending_) : errno;
 }
 
 std::optional<Error> ArchiveFile::describe(int error) const {

@@ -23,9 +23,9 @@ class ArchiveFile {
   std::optional<Error> sync();
 
  private:
-  void adopt(std::string text, Log& log);
+  void adopt(const std::string& text, Log& log);
   int write_at(std::size_t offset, std::string_view bytes);
-  int cut_after_ending();
+  int restore_ending();
   std::optional<Error> describe(int error) const;
 
   std::string path_;

@@ -20,6 +20,7 @@ Duration read_milliseconds(const JsonField& json) {
 
 Headers read_headers(const JsonField& json, bool will_be_served) {
   Headers headers;
+  headers.reserve(json.size());
   json.for_each([&](const JsonField& header) {
     const JsonField name = header["name"];
     const JsonField value = header["value"];

@@ -183,7 +183,7 @@ void write_entry(Buffer& out, const Entry& entry) {
   json.open_line("timings");
   json.number("send", 0);
   json.milliseconds("wait", entry.head_due.time);
-  json.milliseconds("receive", entry.end_due.time - entry.head_due.time);
+  json.milliseconds("receive", std::max(entry.end_due.time - entry.head_due.time, Duration()));
   json.close('}');
   json.close('}');
 }

@@ -16,8 +16,8 @@ HarStage::HarStage(EventLoop& loop, Log& log, const Options& options, Stage* nex
   std::vector<Archive> archives;
   for (const std::string& path : options.replay_paths) {
     archives.push_back(load_archive(path));
-    if (const std::size_t torn = archives.back().torn_bytes; torn > 0) {
-      log.warn("{}: ignoring the last {} bytes, a write that was cut off", path, torn);
+    if (archives.back().is_torn) {
+      log.warn("{} was cut off; ignoring what follows its last whole entry", path);
     }
   }
   replay_ = std::make_unique<ReplayStage>(Player{loop, log, options.timing}, std::move(archives),

@@ -47,8 +47,8 @@ std::vector<Parameter> parse_parameters(std::string_view text) {
   for (const std::string_view item : split_at(text, '&')) {
     if (item.empty()) continue;
     const std::size_t equals = std::min(item.find('='), item.size());
-    parameters.push_back({decode(item.substr(0, equals)),
-                          decode(item.substr(std::min(equals + 1, item.size()))), item});
+    parameters.push_back(
+        {decode(item.substr(0, equals)), decode(item.substr(std::min(equals + 1, item.size())))});
   }
   return parameters;
 }

@@ -20,7 +20,6 @@ std::string percent_encode(std::string_view text, std::string_view kept);
 struct Parameter {
   std::string name;
   std::string value;
-  std::string_view text;  // as it was written
 };
 
 // The decoded items of a query or a form.

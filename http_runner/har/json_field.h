@@ -33,6 +33,8 @@ class JsonField {
     return member;
   }
 
+  std::size_t size() const { return value_ ? as<simdjson::dom::array>("an array").size() : 0; }
+
   template <typename Visit>
   void for_each(Visit visit) const {
     if (!value_) return;

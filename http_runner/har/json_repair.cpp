@@ -132,7 +132,8 @@ std::string restore_escaped_bytes(std::string_view text) {
 std::string describe_syntax_error(std::string_view json) {
   SyntaxErrorFinder finder;
   nlohmann::json::sax_parse(json, &finder);
-  return finder.description;
+  if (!finder.description.empty()) return finder.description;
+  return "it holds a whole number beyond 64 bits, or is nested deeper than 1024 levels";
 }
 
 }  // namespace exec_server::har

@@ -12,7 +12,7 @@ namespace exec_server::har {
 bool replace_lone_surrogates(std::string& json);
 std::string restore_escaped_bytes(std::string_view text);
 
-// Where `json` goes wrong: the entry, the field, the line and the cause. Empty if it does not.
+// Where `json` goes wrong: the entry, the field, the line and the cause.
 std::string describe_syntax_error(std::string_view json);
 
 }  // namespace exec_server::har

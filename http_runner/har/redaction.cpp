@@ -26,6 +26,8 @@ constexpr std::array<std::string_view, 10> kCredentialEndings = {
 
 // A shorter value could stand in a response by chance.
 constexpr std::size_t kShortestEcho = 8;
+// Each costs a pass over the body.
+constexpr std::size_t kMostEchoes = 64;
 
 bool holds_url(std::string_view header) {
   return header == "location" || header == "referer" || header == "content-location";
@@ -102,7 +104,9 @@ class Redactor {
   bool holds_secret(std::string_view text) const { return hide_secrets(text, secrets_) != text; }
 
   void note_echo(std::string_view value) {
-    if (value.size() >= kShortestEcho && value != kRedacted) echoes_.emplace_back(value);
+    const bool has_room = echoes_.size() < secrets_.size() + kMostEchoes;
+    if (has_room && value.size() >= kShortestEcho && value != kRedacted)
+      echoes_.emplace_back(value);
   }
 
   void redact_header(Header& header) {
@@ -152,22 +156,28 @@ class Redactor {
 
   std::string redact_parameters(std::string_view text) {
     std::string result;
-    const char* copied = text.data();
-    for (const Parameter& parameter : parse_parameters(text)) {
-      const std::size_t equals = parameter.text.find('=');
-      if (equals == std::string_view::npos) continue;
-      const std::string_view written = parameter.text.substr(equals + 1);
-      if (!is_named(parameter.name) && !holds_secret(parameter.value) &&
-          !holds_secret(percent_decode(written))) {
-        continue;
-      }
-      note_echo(parameter.value);
-      note_echo(written);
-      result.append(copied, written.data()).append(kRedacted);
-      copied = written.data() + written.size();
+    // An item at a time, because a form can have millions.
+    for (std::size_t start = 0; start <= text.size();) {
+      const std::size_t end = std::min(text.find('&', start), text.size());
+      if (start > 0) result += '&';
+      result += redact_parameter(text.substr(start, end - start));
+      start = end + 1;
     }
-    result.append(copied, text.data() + text.size());
     return hide_secrets(result, secrets_);
+  }
+
+  std::string redact_parameter(std::string_view item) {
+    const std::size_t equals = item.find('=');
+    if (equals == std::string_view::npos) return std::string(item);
+    const std::string_view written = item.substr(equals + 1);
+    const Parameter parameter = parse_parameters(item).front();
+    if (!is_named(parameter.name) && !holds_secret(parameter.value) &&
+        !holds_secret(percent_decode(written))) {
+      return std::string(item);
+    }
+    note_echo(parameter.value);
+    note_echo(written);
+    return std::string(item.substr(0, equals + 1)).append(kRedacted);
   }
 
   // At equal length, so that the pieces and Content-Length stay true.

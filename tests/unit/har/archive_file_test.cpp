@@ -44,28 +44,38 @@ TEST_F(HarArchiveFile, AddsToAFileInAnyLayout) {
 }
 
 TEST_F(HarArchiveFile, SurvivesAWriteThatIsCutAtAnyByte) {
-  { const ArchiveFile empty(path_, log_); }
-  for (std::size_t written = 0; written < 2; ++written) {
-    const std::string before = folder_.read("a.har");
+  add_entry();
+  const std::string before = folder_.read("a.har");
+  add_entry();
+  const std::string after = folder_.read("a.har");
+  EXPECT_EQ(nlohmann::json::parse(after)["log"]["entries"].size(), 2);
+  for (std::size_t size = before.size() - kArchiveEnd.size(); size < after.size(); ++size) {
+    const std::string torn = after.substr(0, size) + before.substr(std::min(size, before.size()));
+    const bool has_second = size >= after.size() - kArchiveEnd.size();
+    ASSERT_EQ(parse_archive("a.har", torn).entries.size(), has_second ? 2 : 1) << size;
+    if (has_second) continue;
+    folder_.write("a.har", torn);
     add_entry();
-    const std::string after = folder_.read("a.har");
-    for (std::size_t size = before.size(); size <= after.size(); ++size) {
-      const std::string torn = before + after.substr(before.size(), size - before.size());
-      ASSERT_EQ(parse_archive("a.har", torn).entries.size(), written) << size;
-      if (size % 50 != 0 && size != after.size()) continue;
-      folder_.write("a.har", torn);
-      add_entry();
-      ASSERT_EQ(folder_.read("a.har"), after);
-    }
-    EXPECT_EQ(nlohmann::json::parse(after)["log"]["entries"].size(), written + 1);
+    ASSERT_EQ(folder_.read("a.har"), after) << size;
   }
+}
+
+TEST_F(HarArchiveFile, SurvivesACutInItsFirstEntry) {
+  add_entry();
+  const std::string whole = folder_.read("a.har");
+  folder_.write("a.har", whole.substr(0, whole.size() / 2));
+  add_entry();
+  EXPECT_EQ(folder_.read("a.har"), whole);
 }
 
 TEST_F(HarArchiveFile, LeavesAFileWithOtherDamageAlone) {
   add_entry();
   const std::string whole = folder_.read("a.har");
+  const auto without = [&](std::string_view part) {
+    return std::string(whole).erase(whole.rfind(part), part.size());
+  };
   for (const std::string& text :
-       {whole + whole, whole.substr(0, whole.size() / 2), std::string("notes\n")}) {
+       {whole + whole, without("\n      }"), without(","), std::string("notes\n")}) {
     folder_.write("a.har", text);
     EXPECT_THAT(config_error_of([&] { add_entry(); }), HasSubstr("parse error"));
     EXPECT_EQ(folder_.read("a.har"), text);
