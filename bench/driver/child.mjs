@@ -75,11 +75,15 @@ export class Child {
     try {
       return await work(this);
     } finally {
-      this.signal('SIGKILL');
-      this.output.resume();
-      const status = await this.#ended;
-      if (status !== 'SIGKILL') throw this.#failure(status);
+      await this.#kill();
     }
+  }
+
+  async #kill() {
+    this.signal('SIGKILL');
+    this.output.resume();
+    const status = await this.#ended;
+    if (status !== 'SIGKILL') throw this.#failure(status);
   }
 
   #failure(status) {

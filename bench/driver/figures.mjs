@@ -8,7 +8,10 @@ export const downloadRate = {
   isMoreBetter: true,
   of: (run) => run.bytes / MiB / run.seconds,
 };
-export const uploadRate = { ...downloadRate, of: (run, work) => (rate.of(run) * work.upload) / MiB };
+export const uploadRate = {
+  ...downloadRate,
+  of: (run, work) => (rate.of(run) * work.upload) / MiB,
+};
 export const medianLatency = { unit: 'µs', of: (run) => run.medianUs };
 export const tailLatency = { unit: 'µs', of: (run) => run.p99Us };
 
@@ -16,4 +19,8 @@ export const sample = (figure, run, work) => ({ value: figure.of(run, work), bus
 
 export const ratioAtLeast = (limit) => ({ text: `≥ ${limit}×`, isMet: (r) => r.ratio >= limit });
 export const ratioAtMost = (limit) => ({ text: `≤ ${limit}×`, isMet: (r) => r.ratio <= limit });
-export const atMost = (limit) => ({ text: `≤ ${limit}`, hasUnit: true, isMet: (r) => r.ours <= limit });
+export const atMost = (limit) => ({
+  text: `≤ ${limit}`,
+  hasUnit: true,
+  isMet: (r) => r.ours <= limit,
+});
