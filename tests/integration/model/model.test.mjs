@@ -1,0 +1,20 @@
+// Random requests, cancels, credits, pauses, origin faults and disconnects. call.mjs and
+// session.mjs hold the rules that the server must keep throughout.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+
+import { Scene } from './scene.mjs';
+
+const SEEDS = process.env.MODEL_SEED ? [process.env.MODEL_SEED] : ['1', '2'];
+
+for (const seed of SEEDS) {
+  test(`every call ends once, as its plan allows, and leaves nothing (seed ${seed})`, async (t) => {
+    const scene = await Scene.start(t);
+    await scene.run({ seed, calls: 1000, seconds: 120 });
+    t.diagnostic(JSON.stringify(scene.counts));
+    const outcomes = 'whole cancelled timeout connect dns protocol truncated decode'.split(' ');
+    for (const outcome of [...outcomes, 'vanished clients']) {
+      assert.ok(scene.counts[outcome] > 0, `the run never reached: ${outcome}`);
+    }
+  });
+}

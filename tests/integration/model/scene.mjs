@@ -1,0 +1,119 @@
+// The real binary between random clients and a faulty origin.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import http from 'node:http';
+import path from 'node:path';
+
+import { tempDir } from '../../interop/support/cleanup.mjs';
+import { start } from '../../interop/support/process.mjs';
+import { buildDir, serverBinary } from '../../interop/support/servers.mjs';
+import { waitUntil } from '../../interop/support/wait.mjs';
+import { Origin } from './origin.mjs';
+import { MiB, Random } from './plans.mjs';
+import { Session } from './session.mjs';
+
+const DEFAULTS = {
+  wrapper: [], // a command that runs the server, such as prlimit
+  flags: [],
+  isScarce: false, // whether any call may be refused as overloaded
+  mayTurnAway: undefined, // whether a connection may be lost for this cause
+  clients: 4,
+  longestSession: 200,
+  mostInFlight: 32,
+  largest: 3 * MiB,
+  largeOneIn: 100,
+  pauseOneIn: 100,
+  longestPauseMs: 50,
+};
+
+// Reads on until `read()` gives `expected`, so that a failure shows the difference.
+async function settlesAt(expected, read, what) {
+  const isSettled = async () => JSON.stringify(await read()) === JSON.stringify(expected);
+  await waitUntil(what, isSettled, 20_000).catch(async () => {
+    assert.deepEqual(await read(), expected);
+  });
+}
+
+export class Scene {
+  origin = new Origin();
+  counts = { started: 0 };
+  #problems = [];
+  #names;
+  #url;
+  #restingGauges;
+
+  static async start(t, settings = {}) {
+    const scene = new Scene();
+    scene.settings = { ...DEFAULTS, ...settings };
+    await scene.#start(t);
+    return scene;
+  }
+
+  count(what) {
+    this.counts[what] = (this.counts[what] ?? 0) + 1;
+  }
+
+  report(subject, problem) {
+    this.#problems.push(`${problem}\n  in ${JSON.stringify(subject)}`);
+  }
+
+  // Starts at least `calls` calls, and checks that the server is left with none of them.
+  async run({ seed, calls, seconds }) {
+    const deadline = Date.now() + seconds * 1000;
+    const goal = this.counts.started + calls;
+    const random = new Random(seed);
+    let sessions = 0;
+    const client = async () => {
+      while (this.counts.started < goal && this.#problems.length === 0) {
+        if (Date.now() > deadline) return this.report(this.counts, `not done in ${seconds} s`);
+        const length = 1 + random.below(Math.min(calls, this.settings.longestSession));
+        await new Session(this, `${seed}.${++sessions}`, length).run(this.#url);
+      }
+    };
+    this.#resolve('stalled.test', 'stall');
+    await Promise.all(Array.from({ length: this.settings.clients }, client));
+    this.#expectNoProblem();
+
+    await settlesAt(0, () => this.origin.open, "the origin's responses to end");
+    this.#resolve('stalled.test', '');
+    await settlesAt(this.#restingGauges, () => this.#gauges(), 'the gauges to fall back');
+    this.#expectNoProblem();
+  }
+
+  async #start(t) {
+    await this.origin.start(t, (plan, problem) => this.report(plan, problem));
+    // The preloaded resolver answers from this folder, so no query leaves the machine.
+    this.#names = tempDir(t);
+    this.#resolve('origin.test', '127.0.0.1');
+    const resolver = path.join(buildDir, 'tests', 'libfake_dns.so');
+    fs.accessSync(resolver);
+    const env = {
+      LD_PRELOAD: resolver,
+      FAKE_DNS_FOLDER: this.#names,
+      ASAN_OPTIONS: `${process.env.ASAN_OPTIONS ?? ''}:verify_asan_link_order=0`,
+    };
+    const { wrapper, flags } = this.settings;
+    this.server = start(t, [...wrapper, serverBinary, ...flags], { env });
+    this.#url = await this.server.readLine();
+    this.#restingGauges = await this.#gauges();
+    assert.notDeepEqual(this.#restingGauges, []);
+  }
+
+  #resolve(name, answer) {
+    fs.writeFileSync(path.join(this.#names, name), answer);
+  }
+
+  async #gauges() {
+    const request = http.get(`${this.#url.replace('ws', 'http')}/metrics`, { agent: false });
+    const [response] = await once(request, 'response');
+    let text = '';
+    for await (const piece of response) text += piece;
+    const names = [...text.matchAll(/^# TYPE (exec_server_\S+) gauge$/gm)].map(([, name]) => name);
+    return text.split('\n').filter((line) => names.includes(line.split(/[ {]/)[0]));
+  }
+
+  #expectNoProblem() {
+    assert.ok(this.#problems.length === 0, [...this.#problems, this.server.stderr].join('\n'));
+  }
+}
