@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(exec_server VERSION 1.0.0 LANGUAGES CXX
         DESCRIPTION "Makes HTTP requests for clients that cannot or should not make them")
 
+option(EXEC_SERVER_BUILD_SERVER "Build the server as well as the client library"
+       ${PROJECT_IS_TOP_LEVEL})
 option(EXEC_SERVER_BUILD_TESTS "Build the tests" OFF)
 option(EXEC_SERVER_BUILD_BENCH "Build the benchmark's load generator" OFF)
 option(EXEC_SERVER_STRICT "Treat warnings as errors" OFF)
@@ -19,9 +21,15 @@ add_subdirectory(support)
 add_subdirectory(protocol)
 add_subdirectory(net)
 add_subdirectory(client)
-add_subdirectory(http_runner)
-add_subdirectory(exec_server)
-add_subdirectory(cli)
+if(EXEC_SERVER_BUILD_SERVER)
+  add_subdirectory(http_runner)
+  add_subdirectory(exec_server)
+  add_subdirectory(cli)
+elseif(EXEC_SERVER_BUILD_TESTS OR EXEC_SERVER_BUILD_BENCH)
+  message(FATAL_ERROR "The tests and the benchmark need EXEC_SERVER_BUILD_SERVER")
+endif()
+
+include(cmake/install.cmake)
 
 if(EXEC_SERVER_BUILD_BENCH)
   add_subdirectory(bench)

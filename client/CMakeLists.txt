@@ -20,8 +20,9 @@ target_link_libraries(exec_server_client PRIVATE exec_server_client_session)
 target_link_options(exec_server_client PRIVATE
   LINKER:--as-needed LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
 
-add_subdirectory(commands)
-
+if(EXEC_SERVER_BUILD_SERVER)
+  add_subdirectory(commands)
+endif()
 if(EXEC_SERVER_BUILD_TESTS)
   add_executable(client_example example.cpp)
   exec_server_configure(client_example)

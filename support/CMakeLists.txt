@@ -1,2 +1,9 @@
-exec_server_library(support PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog CLI11::CLI11 simdjson::simdjson)
+exec_server_library(support PUBLIC fmt::fmt Threads::Threads PRIVATE simdjson::simdjson)
 target_compile_definitions(exec_server_support PUBLIC EXEC_SERVER_VERSION="${PROJECT_VERSION}")
+
+if(EXEC_SERVER_BUILD_SERVER)
+  target_link_libraries(exec_server_support PRIVATE spdlog::spdlog CLI11::CLI11)
+else()
+  # The client library has no flags and no log, so its users need neither dependency.
+  set_source_files_properties(flags.cpp log.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()

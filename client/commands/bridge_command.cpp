@@ -131,6 +131,7 @@ int run_bridge_command(std::vector<std::string> arguments) {
   }
 
   std::signal(SIGPIPE, SIG_IGN);
+  raise_descriptor_limit();
   try {
     Bridge(options, *options.base).run();
     return 0;

@@ -92,6 +92,7 @@ void Session::cancel(CallId id) {
   if (call->connection != nullptr && call->connection->server().supports("cancel")) {
     call->connection->send(write_cancel(id, call->delivery));
   }
+  if (call->connection != current_) tidy_.schedule();
   calls_.erase(id);
 }
 
@@ -109,8 +110,9 @@ void Session::close(std::function<void()> on_closed) {
 
 void Session::on_ready(Connection& connection) {
   server_ = connection.server();
-  send_waiting_.schedule();
   if (on_connect_) on_connect_(std::nullopt);
+  // At once, or a server that hangs up on every new session would be dialled for ever.
+  send_waiting();
 }
 
 void Session::on_message(const JsonValue& message) {
@@ -183,6 +185,7 @@ void Session::end(CallId id, std::optional<Error> error) {
   const auto node = calls_.extract(id);
   if (!node) return;
   const OpenCall& call = node.mapped();
+  if (call.connection != current_) tidy_.schedule();
   // The reference reports a timeout like any other failure, so only the clock can tell.
   const bool is_vague =
       error && call.connection != nullptr && call.connection->server().extensions.empty() &&
@@ -206,6 +209,12 @@ void Session::end_calls_on(const Connection* connection, const Error& error) {
 }
 
 void Session::tidy() {
+  for (Connection& connection : connections_) {
+    const auto uses_it = [&](const auto& entry) { return entry.second.connection == &connection; };
+    if (&connection != current_ && std::none_of(calls_.begin(), calls_.end(), uses_it)) {
+      connection.close();
+    }
+  }
   connections_.remove_if([](const Connection& connection) { return connection.is_gone(); });
   if (connections_.empty() && on_closed_) std::exchange(on_closed_, nullptr)();
 }

@@ -197,7 +197,7 @@ class EXEC_SERVER_API PrivateServer {
   const std::string& url() const;
   Client connect() const { return Client({.url = url()}); }
 
-  // Lets the server drain, and returns its exit status, or 128 plus the signal that ended it.
+  // Ends the server, and returns its exit status, or 128 plus the signal that killed it.
   int stop();
 
  private:

@@ -1,0 +1,47 @@
+# What `cmake --install` puts in place, and the Debian package that CPack makes of it.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# The library's dependencies are all private, so the exported target is a whole package file.
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/exec_server)
+install(TARGETS exec_server_client EXPORT exec_server INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY client/include/ TYPE INCLUDE)
+write_basic_package_version_file(exec_serverConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/exec_serverConfigVersion.cmake DESTINATION ${package_dir})
+
+if(EXEC_SERVER_BUILD_SERVER)
+  install(TARGETS exec-server EXPORT exec_server)
+endif()
+install(EXPORT exec_server NAMESPACE exec_server:: FILE exec_serverConfig.cmake
+        DESTINATION ${package_dir})
+
+# The service and the package are no business of a project that includes this one.
+if(NOT EXEC_SERVER_BUILD_SERVER OR NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+set(doc_dir ${CMAKE_INSTALL_DATADIR}/doc/exec-server)
+install(FILES deploy/exec-server.service DESTINATION lib/systemd/system)
+install(FILES deploy/exec-server.sysusers DESTINATION lib/sysusers.d RENAME exec-server.conf)
+install(FILES deploy/policy.example.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/exec-server)
+install(FILES README.md DESTINATION ${doc_dir})
+install(DIRECTORY docs DESTINATION ${doc_dir})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME exec-server)
+set(CPACK_PACKAGE_CONTACT "The exec-server project" CACHE STRING "The package's Maintainer field")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "A daemon that takes JSON-RPC over WebSocket and makes HTTP requests under an
+egress policy, with the commands fetch and bridge and a C++ client library.")
+# dpkg-shlibdeps finds the libraries. The roots for HTTPS are the one need that it cannot see.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
+    ${PROJECT_SOURCE_DIR}/deploy/debian/postinst ${PROJECT_SOURCE_DIR}/deploy/debian/prerm)
+include(CPack)
