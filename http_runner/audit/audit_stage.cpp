@@ -6,9 +6,6 @@
 namespace exec_server {
 namespace {
 
-// Only the size of a message bounds a method, and one line must not fill the queue.
-constexpr std::size_t kMaxAuditedMethodSize = 64;
-
 std::string_view decision_name(Decision decision) {
   if (decision == Decision::allowed) return "allowed";
   return decision == Decision::denied ? "denied" : "would_deny";
@@ -79,8 +76,7 @@ class AuditStage::AuditedTransfer final : public Relay {
   void append_request(Buffer& line) const {
     append_text_field(line, R"(,"client":)", request_.client);
     append_text_field(line, R"(,"session":)", request_.session);
-    append_text_field(line, R"(,"method":)",
-                      std::string_view(request_.method).substr(0, kMaxAuditedMethodSize));
+    append_text_field(line, R"(,"method":)", request_.method);
     append_text_field(line, R"(,"url":)", request_.url.without_query());
     line.append(request_.is_redirect ? R"(,"redirected":true)" : R"(,"redirected":false)");
   }
