@@ -1,6 +1,6 @@
 add_subdirectory(session)
 
-# Shared, and exporting only what its header declares: a program that uses it needs none of our
+# Shared, and exporting only its own classes: a program that uses it needs none of our
 # dependencies' headers, and its own copy of Asio or fmt cannot clash with ours.
 file(GLOB sources CONFIGURE_DEPENDS library/*.cpp)
 add_library(exec_server_client SHARED ${sources})

@@ -36,9 +36,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "A daemon that takes JSON-RPC over WebSocket and makes HTTP requests under an
 egress policy, with the commands fetch and bridge and a C++ client library.")
-# dpkg-shlibdeps finds the libraries. The roots for HTTPS are the one need that it cannot see.
+# dpkg-shlibdeps finds the libraries, but not the roots for HTTPS or the libcurl options we set.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libcurl4 (>= 7.88)")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
