@@ -1,8 +1,11 @@
 // An origin that does whatever the plan in the request's query says.
+import { once } from 'node:events';
 import http from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
 import zlib from 'node:zlib';
 
+import { defer } from '../../interop/support/cleanup.mjs';
 import { listen } from '../../interop/support/servers.mjs';
 import { bodyOf, uploadOf } from './plans.mjs';
 
@@ -11,6 +14,21 @@ const FAULTY_HOSTS = {
   unknownName: 'unknown.test',
   stalledName: 'stalled.test',
 };
+
+// Its thread never accepts, so once the short queue is full, connecting to this port hangs.
+async function openStalledPort(t) {
+  const worker = new Worker(
+    `const server = require('node:net').createServer();
+    server.listen({ host: '127.0.0.1', port: 0, backlog: 1 }, () => {
+      require('node:worker_threads').parentPort.postMessage(server.address().port);
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    });`,
+    { eval: true },
+  );
+  defer(t, () => worker.terminate());
+  const [port] = await once(worker, 'message');
+  return port;
+}
 
 async function sendBody(plan, response) {
   let wire = plan.isGzipped ? zlib.gzipSync(bodyOf(plan), { level: 1 }) : bodyOf(plan);
@@ -41,6 +59,7 @@ export class Origin {
   #posts = new Set();
   #report;
   #port;
+  #stalledPort;
 
   // `report` is told of each promise that the server breaks.
   async start(t, report) {
@@ -51,6 +70,7 @@ export class Origin {
     server.headersTimeout = 0;
     server.requestTimeout = 0;
     this.#port = (await listen(t, server)).port;
+    this.#stalledPort = await openStalledPort(t);
   }
 
   // Responses that have neither ended nor been hung up on.
@@ -64,8 +84,9 @@ export class Origin {
 
   urlFor(plan) {
     const host = FAULTY_HOSTS[plan.fault] ?? (plan.isNamed ? 'origin.test' : '127.0.0.1');
+    const port = plan.fault === 'stalledConnect' ? this.#stalledPort : this.#port;
     const query = Buffer.from(JSON.stringify(plan)).toString('base64url');
-    return `http://${host}:${this.#port}/${plan.isRedirected ? 'moved' : 'final'}?${query}`;
+    return `http://${host}:${port}/${plan.isRedirected ? 'moved' : 'final'}?${query}`;
   }
 
   #accept(request, response) {

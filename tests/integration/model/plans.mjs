@@ -39,6 +39,7 @@ export const FAULTS = {
   refused: ['connect'],
   unknownName: ['dns'],
   stalledName: [],
+  stalledConnect: [],
   silence: [],
   garbage: ['protocol'],
   resetBeforeHead: ['connect', 'protocol', 'truncated'],
