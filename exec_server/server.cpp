@@ -155,8 +155,9 @@ void Server::announce(const policy::Policy& policy) {
 
 void Server::drain(Duration timeout) {
   if (connections_.is_draining()) return;
-  log_.info("draining for up to {}, with {} requests in flight", format_duration(timeout),
-            services_.metrics.open_requests);
+  if (const std::size_t open = services_.metrics.open_requests; open > 0) {
+    log_.info("draining for up to {}; requests in flight: {}", format_duration(timeout), open);
+  }
   connections_.begin_drain();
   // A running MCP call can need another request, such as the answer to a question.
   stop_requests_.start(timeout / 2);

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "net/wire_stream.h"
+#include "support/json_reader.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -24,6 +25,16 @@ constexpr std::size_t kMaxReadAhead = 2 * kMiB;
 constexpr std::size_t kMaxKeptCapacity = 16 * kKiB;
 constexpr std::size_t kMaxCloseReason = 123;
 constexpr char kCloseFrameStart = '\x88';
+
+// Ours is a JSON-RPC error, and the reference's is text.
+std::string refusal_text(std::string_view body) {
+  Buffer json(body);
+  JsonReader reader;
+  const auto parsed = reader.parse(json);
+  const JsonValue* error = parsed ? (*parsed)->find("error") : nullptr;
+  const JsonValue* message = error != nullptr ? error->find("message") : nullptr;
+  return printable(message != nullptr ? message->text : trim(body), 400);
+}
 
 }  // namespace
 
@@ -73,7 +84,7 @@ class WebSocket::Impl final : public std::enable_shared_from_this<Impl>, Wire::O
             return self->after_handshake(error);
           }
           self->end(fmt::format("the server answered {}: {}", response->result_int(),
-                                printable(trim(response->body()), 400)));
+                                refusal_text(response->body())));
         });
   }
 
@@ -155,7 +166,10 @@ class WebSocket::Impl final : public std::enable_shared_from_this<Impl>, Wire::O
     }
     if (error) return end(error.message());
     message_.commit(count);
-    observer_->on_receiving(message_.size());
+    // The hint is the rest of the frame, or our argument if there is none.
+    const std::size_t hint = stream_.read_size_hint(1);
+    const std::size_t rest = hint > 1 ? std::min(hint, SIZE_MAX / 2) : 0;
+    observer_->on_receiving(message_.size(), message_.size() + rest);
     if (is_open_ && stream_.is_message_done()) {
       observer_->on_message(message_);
       if (message_.capacity() > kMaxKeptCapacity) message_ = Buffer();

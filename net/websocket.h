@@ -24,8 +24,8 @@ class WebSocket {
   class Observer {
    public:
     virtual void on_open() {}
-    // A message has reached `size` bytes so far. close() refuses it.
-    virtual void on_receiving(std::size_t /*size*/) {}
+    // A message has `size` bytes so far, and will have at least `announced`. close() refuses it.
+    virtual void on_receiving(std::size_t /*size*/, std::size_t /*announced*/) {}
     virtual void on_message(Buffer& message) = 0;
     virtual void on_ping() {}  // its pong adds to unsent()
     virtual void on_sent() {}

@@ -1,7 +1,8 @@
 #include "support/log.h"
 
 #include <spdlog/async.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/sinks/base_sink.h>
 
 #include <array>
 #include <atomic>
@@ -9,6 +10,7 @@
 #include <thread>
 
 #include "support/clock.h"
+#include "support/file.h"
 #include "support/json_writer.h"
 #include "support/text.h"
 
@@ -30,21 +32,26 @@ std::string format_line(LogFormat format, LogLevel level, std::string_view messa
   return fmt::format(R"({{"time":"{}","level":"{}","message":{}}})", time, name, quoted.view());
 }
 
+// Not through stdio: a stalled write would hold its lock, and exit() waits for that.
+class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+  void sink_it_(const spdlog::details::log_msg& line) override {
+    write_all(STDERR_FILENO, std::string(line.payload.data(), line.payload.size()) + '\n');
+  }
+  void flush_() override {}
+};
+
 }  // namespace
 
 struct Log::Impl {
   std::shared_ptr<spdlog::details::thread_pool> writer =
       std::make_shared<spdlog::details::thread_pool>(kMaxQueuedLines, 1);
-  std::shared_ptr<spdlog::async_logger> logger =
-      std::make_shared<spdlog::async_logger>("", std::make_shared<spdlog::sinks::stderr_sink_st>(),
-                                             writer, spdlog::async_overflow_policy::overrun_oldest);
+  std::shared_ptr<spdlog::async_logger> logger = std::make_shared<spdlog::async_logger>(
+      "", std::make_shared<StderrSink>(), writer, spdlog::async_overflow_policy::overrun_oldest);
   std::atomic<std::size_t> dropped = 0;
 };
 
 Log::Log(LogLevel level, LogFormat format)
-    : level_(level), format_(format), impl_(std::make_unique<Impl>()) {
-  impl_->logger->set_pattern("%v");
-}
+    : level_(level), format_(format), impl_(std::make_unique<Impl>()) {}
 
 Log::~Log() {
   // Destroying the writer waits for its lines, which is for ever if nobody reads stderr.

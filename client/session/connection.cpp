@@ -41,8 +41,8 @@ void Connection::send(Buffer message) {
 
 void Connection::on_open() { send(write_initialize()); }
 
-void Connection::on_receiving(std::size_t size) {
-  if (size <= target_.max_message_size) return;
+void Connection::on_receiving(std::size_t /*size*/, std::size_t announced) {
+  if (announced <= target_.max_message_size) return;
   lose(fmt::format("a message passes the client's limit of {}; stream large responses",
                    format_size(target_.max_message_size)),
        CloseCode::too_big);

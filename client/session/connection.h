@@ -37,7 +37,7 @@ class Connection final : WebSocket::Observer {
   enum class State { opening, ready, closing, gone };
 
   void on_open() override;
-  void on_receiving(std::size_t size) override;
+  void on_receiving(std::size_t size, std::size_t announced) override;
   void on_message(Buffer& text) override;
   void on_ended(const std::string& reason) override;
   void on_closed() override;

@@ -37,9 +37,9 @@ WebSocketConnection::WebSocketConnection(Services& services, Connections& connec
 
 void WebSocketConnection::on_open() { ping_timer_.start(kPingInterval); }
 
-void WebSocketConnection::on_receiving(std::size_t size) {
+void WebSocketConnection::on_receiving(std::size_t size, std::size_t announced) {
   const std::size_t limit = services_.limits.max_message_size;
-  if (size > limit) {
+  if (announced > limit) {
     close(CloseCode::too_big,
           fmt::format("the message passes --max-message-size ({})", format_size(limit)));
   } else if (!try_hold_inbound(inbound_, size)) {

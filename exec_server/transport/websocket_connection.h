@@ -20,7 +20,7 @@ class WebSocketConnection final : public Connection, WebSocket::Observer, Outlet
 
  private:
   void on_open() override;
-  void on_receiving(std::size_t size) override;
+  void on_receiving(std::size_t size, std::size_t announced) override;
   void on_message(Buffer& message) override;
   void on_ping() override { close_if_overflowing(); }
   void on_sent() override;

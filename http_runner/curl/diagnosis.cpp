@@ -67,7 +67,10 @@ Failure diagnose(const Symptoms& symptoms, const Url& url, const Proxy* proxy) {
       (code == CURLE_OUT_OF_MEMORY || static_cast<int>(code) == 100)) {
     return {ErrorKind::too_large, "a header of the response passes the limit of 100KiB for one"};
   }
-  if (code == CURLE_OUT_OF_MEMORY) return {ErrorKind::overloaded, "the server is out of memory"};
+  // The only callback that aborts without a reason is the one that could not watch a socket.
+  if (code == CURLE_OUT_OF_MEMORY || code == CURLE_ABORTED_BY_CALLBACK) {
+    return {ErrorKind::overloaded, "the server is out of memory"};
+  }
   if (code == CURLE_RECV_ERROR && (mentions(detail, "chunk") || mentions(detail, "hex"))) {
     return {ErrorKind::protocol, fmt::format("{} sent a malformed chunked body", origin)};
   }

@@ -31,7 +31,15 @@ SocketPoller::Entry& SocketPoller::entry(int fd) {
   return entries_[index];
 }
 
-void SocketPoller::on_opened(int fd) { entry(fd).is_tracked = true; }
+void SocketPoller::on_opened(int fd) {
+  // libcurl 7.88 closes a socket that never connected without telling us. If its next attempt
+  // gets the same number, it does not ask again to have that watched.
+  Entry& socket = entry(fd);
+  socket.registered = 0;
+  ++socket.generation;
+  socket.is_tracked = true;
+  register_wanted(fd);
+}
 
 void SocketPoller::on_closing(int fd) {
   Entry& closing = entry(fd);
@@ -40,6 +48,7 @@ void SocketPoller::on_closing(int fd) {
 
 bool SocketPoller::watch(int fd, std::uint32_t epoll_events, Watcher& watcher) {
   Entry& socket = entry(fd);
+  if (epoll_events == 0 && socket.watcher != &watcher) return true;  // of a predecessor
   socket.watcher = &watcher;
   socket.wanted = epoll_events;
   return (epoll_events == 0 && socket.is_tracked) || register_wanted(fd);
