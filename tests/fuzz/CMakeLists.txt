@@ -1,0 +1,20 @@
+file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
+
+# Without libFuzzer they are still compiled, so that they cannot rot.
+if(NOT EXEC_SERVER_SANITIZE MATCHES "fuzzer")
+  add_library(fuzzers OBJECT ${fuzzers})
+  exec_server_configure_test(fuzzers)
+  set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(fuzzers PRIVATE ${libraries})
+  return()
+endif()
+
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzzers)
+  cmake_path(GET source STEM fuzzer)
+  add_executable(${fuzzer} ${source})
+  exec_server_configure(${fuzzer})
+  target_link_libraries(${fuzzer} PRIVATE exec_server_server)
+  target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${fuzzer})
+endforeach()
