@@ -10,6 +10,8 @@ function(exec_server_configure target)
     -Wno-missing-field-initializers
     # GCC 12 reports impossible overlaps inside std::string (GCC bug 105329).
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+    # GCC takes the value of a std::optional for uninitialised (GCC bug 80635).
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
     $<$<BOOL:${EXEC_SERVER_STRICT}>:-Werror>)
   if(EXEC_SERVER_SANITIZE)
     target_compile_options(${target} PRIVATE

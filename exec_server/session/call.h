@@ -38,7 +38,7 @@ class Call : protected Sink, protected Outbox::Source {
   // What a call holds before its response, as counted against --max-memory.
   static std::size_t memory_needed(const Request& request);
 
-  virtual ~Call();
+  ~Call() override;
 
   void start();
   // Sends the last message now, whatever the outbox's state, and so destroys the call. With

@@ -31,7 +31,7 @@ class Outbox {
 
    protected:
     explicit Source(Outbox& outbox) : outbox_(outbox) { ++outbox_.source_count_; }
-    ~Source() { --outbox_.source_count_; }
+    virtual ~Source() { --outbox_.source_count_; }
 
    private:
     friend class Outbox;
