@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include <cmath>
 #include <optional>
 #include <string>
 
@@ -55,8 +56,14 @@ class JsonField {
   }
   std::string_view text() const { return value_ ? as<std::string_view>("a string") : ""; }
   double number() const { return value_ ? as<double>("a number") : 0; }
+  // 200.0 counts too: JSON has one kind of number, and some writers spell it so.
   std::uint64_t count() const {
-    return value_ ? as<std::uint64_t>("a whole number, 0 or more") : 0;
+    constexpr double kLargestExact = 0x1p53;
+    const double value = number();
+    if (value < 0 || value > kLargestExact || value != std::floor(value)) {
+      fail("must be a whole number, 0 or more");
+    }
+    return static_cast<std::uint64_t>(value);
   }
   bool flag() const { return value_ && as<bool>("true or false"); }
 

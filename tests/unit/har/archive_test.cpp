@@ -70,6 +70,10 @@ TEST(HarArchive, FitsThePiecesToAnEditedBody) {
   EXPECT_THAT(sizes_for("a"), testing::ElementsAre(1, 0));
 }
 
+TEST(HarArchive, ReadsAWholeNumberWithAPoint) {
+  EXPECT_EQ(read_response(R"({"status": 503.0})").head.status, 503);
+}
+
 TEST(HarArchive, SkipsWhatIsNotHttp) {
   for (const std::string& url :
        std::vector<std::string>{"data:,a", "data:," + std::string(100'000, 'a'), "wss://a.test/",
@@ -156,6 +160,7 @@ TEST(HarArchive, NamesTheEntryAndTheFieldThatAreBroken) {
       {R"({"request": {"url": "http://a.test"}, "response": {}})", "request.method is missing"},
       {answering("{}"), "response.status is missing"},
       {answering(R"({"status": "200"})"), "response.status must be a number"},
+      {answering(R"({"status": 200.5})"), "response.status must be a whole number"},
       {answering(R"({"status": 42})"), "response.status must be 0, or from 100 to 999"},
       {answering(R"({"status": 200, "headers": {"a": "b"}})"), "response.headers must be an array"},
       {answering(R"({"status": 200, "headers": [{"name": "a b", "value": ""}]})"),
