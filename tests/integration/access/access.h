@@ -1,0 +1,24 @@
+#pragma once
+
+#include "tests/common/harness.h"
+#include "tests/common/jwt.h"
+
+namespace exec_server::test {
+
+using testing::HasSubstr;
+
+// "admitted", or the status and body of the refusal.
+inline std::string admission(const std::string& url, const ConnectOptions& options = {}) {
+  const WebSocket socket(url, options);
+  const HttpResponse& answer = socket.handshake();
+  return answer.status == 101 ? "admitted" : std::to_string(answer.status) + " " + answer.body;
+}
+
+inline void expect_no_start(const Arguments& arguments, const std::string& cause) {
+  const Finished finished = run_exec_server(arguments);
+  EXPECT_NE(finished.status, 0) << cause;
+  EXPECT_EQ(finished.output, "") << cause;
+  EXPECT_THAT(finished.errors, HasSubstr(cause));
+}
+
+}  // namespace exec_server::test
