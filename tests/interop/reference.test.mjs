@@ -66,6 +66,11 @@ const fetches = {
     status: 302,
     replyHeaders: ['Location', '/moved'],
   },
+  'policy as an object, and a header as an array': {
+    params: { redirectPolicy: { stop: null }, headers: [['a', 'b']] },
+    status: 302,
+    replyHeaders: ['Location', '/moved'],
+  },
   'redirect without a location': { status: 302 },
   'endless redirect': { status: 302, replyHeaders: ['Location', '/'], fails: true },
   'cut body': { raw: 'HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart', fails: true },

@@ -42,6 +42,14 @@ TEST_F(OriginConnection, ThatDiesUnansweredNeverMakesAPostGoOutTwice) {
   }
 }
 
+TEST_F(OriginConnection, ThatDiesUnansweredIsReplacedForAGet) {
+  EXPECT_TRUE(succeeded(client.fetch(get(ok)), "ok"));
+  const int id = client.start(get(origin.url("/again")));
+  origin.next().close();
+  origin.next().respond(200, "second time");
+  EXPECT_TRUE(succeeded(client.result(id), "second time"));
+}
+
 TEST_F(OriginConnection, RefusalNamesTheAddressAndIsSafeToRetry) {
   const Port closed;
   const Fetched fetched = client.fetch(post(closed.url(), "text").stream());

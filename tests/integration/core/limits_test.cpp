@@ -17,13 +17,13 @@ std::string status_call_of_size(std::size_t size) {
   return text;
 }
 
-// The start of a frame that declares `size` bytes.
+// The start of a frame that declares `size` bytes, masked with 'm'.
 std::string frame_header_declaring(std::uint64_t size) {
   std::string header = "\x81\xff";
   for (int shift = 56; shift >= 0; shift -= 8) {
     header += static_cast<char>(size >> shift);
   }
-  return header + "mask";
+  return header + "mmmm";
 }
 
 void expect_close(RpcClient& client, int code, std::string_view limit) {
@@ -43,7 +43,8 @@ TEST(Limit, MessageSizeCountsAllFragments) {
 
 TEST(Limit, MessageSizeIs64MiBAndIsCheckedBeforeThePayloadComes) {
   Scene scene;
-  scene.client.websocket().stream().write(frame_header_declaring(64 * MiB + 1));
+  scene.client.websocket().stream().write(frame_header_declaring(64 * MiB + 1) +
+                                          std::string(100, ' ' ^ 'm'));
   expect_close(scene.client, 1009, "--max-message-size");
 
   RpcClient client(scene.server);
@@ -213,6 +214,17 @@ TEST(Limit, JsonDepth) {
   EXPECT_TRUE(reply_at_depth(128).contains("result"));
   EXPECT_TRUE(is_error(reply_at_depth(129), -32600, "128"));
   EXPECT_TRUE(is_error(reply_at_depth(100'000), -32600, "128"));
+}
+
+TEST(Limit, Ids) {
+  Scene scene;
+  const std::string url = scene.origin.on("/", respond_with(200, "ok"));
+  EXPECT_TRUE(succeeded(scene.client.fetch(get(url).stream(std::string(4 * KiB, 'i'))), "ok"));
+  EXPECT_TRUE(is_error(scene.client.fetch(get(url).stream(std::string(4 * KiB + 1, 'i'))).reply,
+                       -32602, "4KiB"));
+  scene.client.send_text(
+      Json({{"id", std::string(4 * KiB + 1, 'i')}, {"method", "environment/status"}}).dump());
+  EXPECT_TRUE(is_error(scene.client.receive(), -32600, "4KiB"));
 }
 
 TEST(Limit, RequestHeadersAndUrl) {

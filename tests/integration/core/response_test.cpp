@@ -22,11 +22,13 @@ class Response : public ::testing::TestWithParam<bool>, protected Scene {
     return answered_by(respond_with(200, bytes, {{"Content-Encoding", encoding}}));
   }
 
-  // Cuts the connection after each byte in turn. `body` is what the whole would deliver.
-  void expect_every_cut_to_fail(const std::string& whole, const std::string& body) {
+  // Cuts the connection after each byte in turn. `body` is what the whole would deliver, and
+  // the message is complete without its last `optional` bytes.
+  void expect_every_cut_to_fail(const std::string& whole, const std::string& body,
+                                std::size_t optional = 0) {
     const std::size_t head_size = whole.find("\r\n\r\n") + 4;
     std::size_t delivered = 0;
-    for (std::size_t size = 0; size < whole.size(); ++size) {
+    for (std::size_t size = 0; size < whole.size() - optional; ++size) {
       SCOPED_TRACE("cut after: " + ::testing::PrintToString(whole.substr(0, size)));
       const Fetched fetched = raw(whole.substr(0, size));
       EXPECT_TRUE(failed_as(fetched, "truncated"));
@@ -111,10 +113,11 @@ TEST_P(Response, CutAtAnyByteOfABodyWithALengthIsAnError) {
                            "abcdef");
 }
 
+// The last chunk completes a body (RFC 9112, section 8), and libcurl does without the final LF.
 TEST_P(Response, CutAtAnyByteOfAChunkedBodyIsAnError) {
   expect_every_cut_to_fail(
       "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n3\r\ndef\r\n0\r\n\r\n",
-      "abcdef");
+      "abcdef", 1);
 }
 
 TEST_P(Response, CutAtAnyByteOfACompressedBodyIsAnError) {
