@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <set>
 
+#include "http_runner/curl/root_index.h"
 #include "support/file.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -23,7 +24,7 @@ std::string system_bundle() {
   return "";
 }
 
-void add_certificates(X509_STORE* store, const std::string& path, std::string_view source) {
+void add_certificates(RootIndex& roots, const std::string& path, std::string_view source) {
   const auto file = read_file(path, 16 * kMiB);
   if (!file) throw ConfigError(fmt::format("{}: {}", source, file.error().message));
   const std::string_view pem = without_byte_order_mark(*file);
@@ -31,12 +32,16 @@ void add_certificates(X509_STORE* store, const std::string& path, std::string_vi
       BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
   int count = 0;
   ERR_clear_error();
-  while (X509* certificate = PEM_read_bio_X509_AUX(input.get(), nullptr, nullptr, nullptr)) {
-    X509_STORE_add_cert(store, certificate);
-    X509_free(certificate);
-    ++count;
+  unsigned char* der = nullptr;
+  long size = 0;
+  bool is_sound = true;
+  while (is_sound && PEM_bytes_read_bio(&der, &size, nullptr, PEM_STRING_X509_TRUSTED, input.get(),
+                                        nullptr, nullptr) == 1) {
+    is_sound = roots.add({reinterpret_cast<const char*>(der), static_cast<std::size_t>(size)});
+    OPENSSL_free(der);
+    if (is_sound) ++count;
   }
-  const bool reached_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+  const bool reached_end = is_sound && ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
   ERR_clear_error();
   if (!reached_end) {
     throw ConfigError(fmt::format("{}: certificate {} in {} is damaged", source, count + 1, path));
@@ -47,17 +52,13 @@ void add_certificates(X509_STORE* store, const std::string& path, std::string_vi
 }  // namespace
 
 TrustStore load_trust_store(const std::vector<std::string>& ca_files) {
-  TrustStore store(X509_STORE_new(), X509_STORE_free);
-  if (!store) throw std::bad_alloc();
-  // As libcurl does by default: an intermediate that the operator trusts is enough.
-  X509_STORE_set_flags(store.get(), X509_V_FLAG_PARTIAL_CHAIN | X509_V_FLAG_TRUSTED_FIRST);
-
+  RootIndex roots;
   std::set<std::filesystem::path> loaded;
   const auto add_file = [&](const std::string& path, std::string_view source) {
     std::error_code unresolved;
     const auto real_path = std::filesystem::canonical(path, unresolved);
     if (path.empty() || (!unresolved && !loaded.insert(real_path).second)) return;
-    add_certificates(store.get(), path, source);
+    add_certificates(roots, path, source);
   };
   for (const std::string& path : ca_files) {
     add_file(path, "--ca-file");
@@ -79,7 +80,7 @@ TrustStore load_trust_store(const std::vector<std::string>& ca_files) {
       }
     }
   }
-  return store;
+  return RootIndex::into_store(std::move(roots));
 }
 
 }  // namespace exec_server
