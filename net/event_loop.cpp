@@ -26,8 +26,21 @@ struct Mailbox {
 }  // namespace
 
 struct EventLoop::Impl {
-  asio::io_context io{1};
+  // Handlers that are left in either hold objects of both, so both drop theirs before one goes.
+  struct Context : asio::io_context {
+    Context() : io_context(1) {}
+    using io_context::shutdown;
+  };
+  ~Impl() {
+    continuations.shutdown();
+    io.shutdown();
+  }
+
+  Context io;
   asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
+  Context continuations;
+  asio::executor_work_guard<asio::io_context::executor_type> more_work{
+      continuations.get_executor()};
   // One Asio timer serves all of ours, which makes starting and cancelling one cheap.
   asio::steady_timer alarm{io};
   TimePoint alarm_time = TimePoint::max();
@@ -43,6 +56,8 @@ EventLoop::~EventLoop() {
 
 asio::io_context& EventLoop::io() { return impl_->io; }
 
+asio::io_context& EventLoop::continuations() { return impl_->continuations; }
+
 EventLoop::Poster EventLoop::poster() const {
   return [mailbox = impl_->mailbox](std::function<void()> task) {
     const std::lock_guard lock(mailbox->mutex);
@@ -52,8 +67,9 @@ EventLoop::Poster EventLoop::poster() const {
 
 void EventLoop::run() {
   while (!is_stopped_) {
-    if (first_deferred_ == nullptr) impl_->io.run_one();
+    if (impl_->continuations.poll() == 0 && first_deferred_ == nullptr) impl_->io.run_one();
     for (int events = 0; events < kMaxEventsPerTurn && !is_stopped_; ++events) {
+      impl_->continuations.poll();
       if (impl_->io.poll_one() == 0) break;
     }
     run_deferred();

@@ -31,6 +31,9 @@ class EventLoop {
 
   Poster poster() const;
   boost::asio::io_context& io();
+  // For handlers that follow one another with no I/O between them. In io(), Asio would ask the
+  // kernel for events after each.
+  boost::asio::io_context& continuations();
 
  private:
   friend class Deferred;

@@ -1,5 +1,6 @@
 #include "net/websocket.h"
 
+#include <boost/asio/bind_executor.hpp>
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/websocket/stream.hpp>
 #include <fmt/core.h>
@@ -152,9 +153,11 @@ class WebSocket::Impl final : public std::enable_shared_from_this<Impl>, Wire::O
     // The spare room saves the JSON reader a copy when it adds its padding.
     char* room = message_.prepare(size + 128);
     stream_.async_read_some(boost::asio::buffer(room, size),
-                            [self = shared_from_this()](error_code error, std::size_t count) {
-                              self->after_read(error, count);
-                            });
+                            boost::asio::bind_executor(
+                                stream_.next_layer().continuations(),
+                                [self = shared_from_this()](error_code error, std::size_t count) {
+                                  self->after_read(error, count);
+                                }));
   }
 
   void after_read(error_code error, std::size_t count) {

@@ -20,9 +20,12 @@ class WireStream {
   using ErrorCode = boost::system::error_code;
 
   WireStream(EventLoop& loop, std::unique_ptr<Wire> wire)
-      : executor_(loop.io().get_executor()), wire_(std::move(wire)) {}
+      : executor_(loop.io().get_executor()),
+        continuations_(loop.continuations().get_executor()),
+        wire_(std::move(wire)) {}
 
   executor_type get_executor() const { return executor_; }
+  executor_type continuations() const { return continuations_; }
   Wire* wire() const { return wire_.get(); }
 
   // Bytes of this buffer are queued without a copy when Beast writes them.
@@ -102,8 +105,8 @@ class WireStream {
  private:
   template <typename Handler>
   void complete(Handler&& handler, ErrorCode error, std::size_t count) {
-    boost::asio::post(executor_, [handler = std::forward<Handler>(handler), error,
-                                  count]() mutable { handler(error, count); });
+    boost::asio::post(continuations_, [handler = std::forward<Handler>(handler), error,
+                                       count]() mutable { handler(error, count); });
   }
 
   std::size_t take_input() {
@@ -119,6 +122,7 @@ class WireStream {
   }
 
   executor_type executor_;
+  executor_type continuations_;
   std::unique_ptr<Wire> wire_;
   std::shared_ptr<const Buffer> lent_;
   std::function<void(ErrorCode, std::size_t)> reader_;

@@ -81,6 +81,8 @@ std::optional<IpRange> IpRange::parse(std::string_view text) {
 
 bool IpRange::contains(const IpAddress& address) const {
   const IpAddress candidate = base.is_v6 ? address : address.unmapped();
+  // Every request meets dozens of ranges, and the first byte rules out nearly all of them.
+  if (prefix_length >= 8 && candidate.bytes[0] != base.bytes[0]) return false;
   return candidate.network(prefix_length) == base.network(prefix_length);
 }
 

@@ -62,7 +62,7 @@ class Buffer {
   void clear() { size_ = 0; }
 
  private:
-  static constexpr std::size_t kSmallest = 256;
+  static constexpr std::size_t kSmallest = 128;
 
   void swap(Buffer& other) noexcept {
     std::swap(data_, other.data_);

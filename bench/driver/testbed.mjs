@@ -64,7 +64,8 @@ export class Testbed {
   withServer(command, { env, isPinned = true }, work) {
     const server = new Child(command, {
       core: isPinned ? this.cores.server : undefined,
-      env: { HOME: this.folder, CODEX_HOME: this.folder, ...env },
+      // A machine's openssl.cnf could change our handshake, but never the reference's.
+      env: { HOME: this.folder, CODEX_HOME: this.folder, OPENSSL_CONF: '/dev/null', ...env },
     });
     return server.during(async () => work({ url: await server.line(), pid: server.pid }));
   }

@@ -12,6 +12,8 @@ constexpr std::size_t kMaxDeltaSize = 256 * kKiB;
 // distance. It starts at 1 ms and grows to 16 ms for as long as a burst goes on.
 constexpr std::size_t kUnmergedSize = 64 * kKiB;
 
+constexpr std::size_t kBulkPiece = 15 * kKiB;
+
 Duration merge_interval(unsigned merged_in_a_row) {
   return std::chrono::milliseconds(std::min(1 + merged_in_a_row / 8, 16U));
 }
@@ -45,6 +47,8 @@ void StreamedCall::take_head(const ResponseHead& head, const Url& url) {
 
 void StreamedCall::take_data(std::string_view bytes) {
   if (pending_start_ >= pending().size()) pending_.drop_front(std::exchange(pending_start_, 0));
+  // Bulk comes in many pieces at once, and growing by steps would copy each twice.
+  if (pending_.size() >= kBulkPiece) pending_.reserve(kMaxDeltaSize);
   pending_.append(bytes);
   hold(reply_.size() + pending().size());
   ask_for_turn();
@@ -71,7 +75,9 @@ void StreamedCall::ask_for_turn() {
 
 void StreamedCall::update_pause() {
   const std::size_t size = pending().size();
-  const bool is_blocked = order_.outbox.is_congested() || !order_.account.memory().has_room(0);
+  // Bytes that only wait to be merged with more are no reason to stop reading.
+  const bool is_blocked =
+      (is_linked() && order_.outbox.is_congested()) || !order_.account.memory().has_room(0);
   set_paused(size >= kMaxDeltaSize || size > sendable() || (size > 0 && is_blocked));
 }
 

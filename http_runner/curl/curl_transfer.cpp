@@ -10,7 +10,7 @@
 namespace exec_server {
 namespace {
 
-constexpr std::size_t kLargeReadSize = 256 * kKiB;
+constexpr std::size_t kLargeReadSize = 192 * kKiB;
 constexpr std::size_t kSmallReadSize = 16 * kKiB;
 
 // libcurl answers these itself, with no lookup.

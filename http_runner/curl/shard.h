@@ -18,7 +18,7 @@ class Shard final : SocketPoller::Watcher {
     ~Member() = default;
   };
 
-  static constexpr std::size_t kCapacity = 64;
+  static constexpr std::size_t kCapacity = 100;
 
   // `on_idle` is called after `idle_time` with no transfer, and may destroy the shard.
   Shard(EventLoop& loop, SocketPoller& poller, Duration idle_time,
