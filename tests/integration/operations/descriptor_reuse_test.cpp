@@ -13,7 +13,8 @@ TEST(DescriptorReuse, AnAbandonedConnectHarmsNeitherItsSuccessorNorItsNeighbours
   const ByteStream filler = dial(deaf.url());
   Scene scene;
   Exchange neighbour = scene.open_stream();
-  const std::string url = scene.origin.on("/new", respond_with(200, "ok", {{"connection", "close"}}));
+  const std::string url =
+      scene.origin.on("/new", respond_with(200, "ok", {{"connection", "close"}}));
 
   for (int round = 0; round < 3; ++round) {
     EXPECT_TRUE(failed_as(scene.client.fetch(get(deaf.url()).with("timeoutMs", 30)), "timeout"));
