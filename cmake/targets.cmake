@@ -13,6 +13,8 @@ function(exec_server_configure target)
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
     # GCC takes the value of a std::optional for uninitialised (GCC bug 80635).
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+    # In a unity build GCC takes every source file for a header.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
     $<$<BOOL:${EXEC_SERVER_STRICT}>:-Werror>)
   if(EXEC_SERVER_SANITIZE)
     target_compile_options(${target} PRIVATE

@@ -14,11 +14,12 @@ T* Pipeline::add(Args&&... arguments) {
 }
 
 Pipeline::Pipeline(EventLoop& loop, Log& log, const Options& options,
-                   std::shared_ptr<const policy::Policy> policy) {
+                   std::shared_ptr<const policy::Policy> policy, std::size_t descriptors) {
   if (!options.har.is_offline()) {
     // Large reads may then hold an eighth of the memory at worst.
     const CurlOptions curl{options.uses_http2,
-                           std::min<std::size_t>(options.limits.max_memory / (8 * kMiB), 128)};
+                           std::min<std::size_t>(options.limits.max_memory / (8 * kMiB), 128),
+                           descriptors};
     curl_ = add<CurlStage>(loop, load_trust_store(options.ca_files), curl);
     add<DecodeStage>(loop, first());
     // A reload can bring secrets, but only from a file.

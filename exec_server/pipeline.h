@@ -16,7 +16,7 @@ class Pipeline {
  public:
   // Throws ConfigError.
   Pipeline(EventLoop& loop, Log& log, const Options& options,
-           std::shared_ptr<const policy::Policy> policy);
+           std::shared_ptr<const policy::Policy> policy, std::size_t descriptors);
   ~Pipeline();
 
   Stage& first() { return *stages_.back(); }

@@ -33,14 +33,13 @@ Server::Server(const Options& options, Log& log)
       policy_(policy::load(options.policy)),
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }),
       trimmer_(loop_, [this] { services_.json.shrink(); }),
-      pipeline_(loop_, log, options, policy_),
+      pipeline_(loop_, log, options, policy_, descriptors_),
       services_{.loop = loop_,
                 .log = log,
                 .limits = options.limits,
                 .runner = pipeline_.first(),
-                .accounts = Accounts(options.limits, claim_descriptors()),
+                .accounts = Accounts(options.limits, descriptors_),
                 .registry = SessionRegistry(options.adopts_sessions),
-                .sockets = Quota(options.limits.max_connections),
                 .on_activity = [this] { trimmer_.notice_activity(); }},
       connections_(loop_, [this] { on_quiet(); }),
       acp_(services_, connections_),
@@ -55,7 +54,7 @@ Server::Server(const Options& options, Log& log)
   }
   announce(*std::exchange(policy_, nullptr));
   if (options.exits_on_stdin_close && !listeners_.empty()) {
-    watch_stdin([this, post = loop_.poster()] { post([this] { drain(Duration::zero()); }); });
+    watch_stdin([this, post = loop_.poster()] { post([this] { stop_now(); }); });
   }
 }
 
@@ -86,9 +85,10 @@ void Server::listen(ListenAddress address) {
 
 void Server::accept(const ListenAddress& address, UniqueFd socket, bool is_last_resort) {
   trimmer_.notice_activity();
-  const std::optional<Failure> refusal = why_full(is_last_resort);
-  if (refusal) log_.warn("refused a connection: {}", refusal->message);
-  if (services_.sockets.used() >= services_.sockets.limit() + kMaxTurnedAway) return;
+  const Resources& whole = services_.accounts.whole();
+  const std::optional<Failure> refusal =
+      is_last_resort ? out_of_descriptors() : services_.accounts.why_no_socket(whole);
+  if (whole.sockets.used() >= whole.sockets.limit() + kMaxTurnedAway) return;
   auto wire = std::make_unique<Wire>(loop_, std::move(socket));
   if (address.kind == ListenAddress::Kind::wss) {
     SSL* tls = SSL_new(tls_.get());
@@ -102,20 +102,9 @@ void Server::accept(const ListenAddress& address, UniqueFd socket, bool is_last_
   connections_.add(std::move(front));
 }
 
-std::optional<Failure> Server::why_full(bool is_last_resort) {
-  if (!services_.sockets.has_room(1)) {
-    return Failure{ErrorKind::overloaded, fmt::format("the server is at --max-connections ({})",
-                                                      options_.limits.max_connections)};
-  }
-  if (is_last_resort || !services_.accounts.whole().descriptors.has_room(1)) {
-    return out_of_descriptors();
-  }
-  return std::nullopt;
-}
-
 std::string Server::metrics() {
   const Resources& whole = services_.accounts.whole();
-  return render_metrics(services_.metrics, {.open_connections = services_.sockets.used(),
+  return render_metrics(services_.metrics, {.open_connections = whole.sockets.used(),
                                             .open_sessions = whole.sessions.used(),
                                             .buffered_bytes = whole.memory.used(),
                                             .lost_audit_lines = pipeline_.lost_audit_lines(),
@@ -127,7 +116,12 @@ void Server::on_signal(int signal) {
     pipeline_.reopen_audit_log();
     return reloader_.start();
   }
-  if (!connections_.is_draining()) return drain(options_.drain_timeout);
+  if (!connections_.is_draining()) return drain();
+  stop_now();
+}
+
+void Server::stop_now() {
+  connections_.begin_drain();
   shut_down();
   give_up_.start(kGoodbyeTime);
 }
@@ -153,8 +147,8 @@ void Server::announce(const policy::Policy& policy) {
   }
 }
 
-void Server::drain(Duration timeout) {
-  if (connections_.is_draining()) return;
+void Server::drain() {
+  const Duration timeout = options_.drain_timeout;
   if (const std::size_t open = services_.metrics.open_requests; open > 0) {
     log_.info("draining for up to {}; requests in flight: {}", format_duration(timeout), open);
   }

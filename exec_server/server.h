@@ -25,13 +25,13 @@ class Server {
  private:
   void listen(ListenAddress address);
   void accept(const ListenAddress& address, UniqueFd socket, bool is_last_resort);
-  std::optional<Failure> why_full(bool is_last_resort);
   std::string metrics();
 
   void on_signal(int signal);
   void apply(const Reloaded& reloaded);
   void announce(const policy::Policy& policy);
-  void drain(Duration timeout);
+  void drain();
+  void stop_now();
   void shut_down();
   void on_quiet();
 
@@ -41,7 +41,8 @@ class Server {
   Authenticator authenticator_;
   Router router_;
   TlsIdentity tls_;
-  std::shared_ptr<const policy::Policy> policy_;
+  std::shared_ptr<const policy::Policy> policy_;  // until the pipeline has it
+  std::size_t descriptors_ = claim_descriptors();
 
   EventLoop loop_;
   SignalWatch signals_;

@@ -99,7 +99,8 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
 
   void finish() {
     if (is_closed_ || std::exchange(is_finishing_, true)) return;
-    give_up_.start(kFinishTimeout);
+    const bool is_handshaking = tls_ && SSL_is_init_finished(tls_->native_handle()) == 0;
+    give_up_.start(is_handshaking && unsent_ == 0 ? Duration::zero() : kFinishTimeout);
     flush_.schedule();
     read();
   }

@@ -11,11 +11,11 @@ std::size_t three_quarters(std::size_t whole) { return whole - whole / 4; }
 
 }  // namespace
 
-Account::Account(const Limits& limits, std::shared_ptr<Client> client, Resources& parent)
+Account::Account(const Limits& limits, std::shared_ptr<ClientShare> client, Resources& parent)
     : limits_(limits),
       client_(std::move(client)),
       memory_(memory_share(limits), &parent.memory),
-      descriptors_(client_->share.descriptors.limit(), &parent.descriptors),
+      descriptors_(client_->resources.descriptors.limit(), &parent.descriptors),
       session_(parent.sessions, 1) {}
 
 std::optional<Failure> Account::take_request() {
@@ -44,26 +44,51 @@ Failure Account::out_of_memory() const {
 
 Accounts::Accounts(const Limits& limits, std::size_t descriptors)
     : limits_(limits),
-      whole_{Quota(limits.max_memory), Quota(descriptors), Quota(limits.max_connections)} {}
+      whole_{Quota(limits.max_memory), Quota(descriptors), Quota(limits.max_connections),
+             Quota(limits.max_connections)} {}
+
+const std::shared_ptr<ClientShare>& Accounts::share_of(const Identity& identity) {
+  if (clients_.size() >= forget_at_) forget_idle_clients();
+  std::shared_ptr<ClientShare>& client = clients_[identity.name];
+  if (!client) {
+    const auto most_of = [](Quota& whole) { return Quota(three_quarters(whole.limit()), &whole); };
+    client = std::shared_ptr<ClientShare>(
+        new ClientShare{identity,
+                        {Quota(memory_share(limits_), &whole_.memory), most_of(whole_.descriptors),
+                         most_of(whole_.sessions), most_of(whole_.sockets)}});
+  }
+  return client;
+}
 
 Result<std::shared_ptr<Account>, Failure> Accounts::open(const Identity& identity) {
-  if (clients_.size() >= forget_at_) forget_idle_clients();
-  std::shared_ptr<Account::Client>& client = clients_[identity.name];
-  if (!client) {
-    client = std::shared_ptr<Account::Client>(
-        new Account::Client{identity,
-                            {Quota(memory_share(limits_), &whole_.memory),
-                             Quota(three_quarters(whole_.descriptors.limit()), &whole_.descriptors),
-                             Quota(three_quarters(limits_.max_connections), &whole_.sessions)}});
-  }
-  Resources& parent = identity.is_individual ? client->share : whole_;
-  if (!parent.sessions.has_room(1)) {
-    return Failure{
-        ErrorKind::overloaded,
-        fmt::format("no room is left in --max-connections ({}{})", limits_.max_connections,
-                    identity.is_individual ? ", of which one client gets 3/4" : "")};
-  }
+  const auto& client = share_of(identity);
+  Resources& parent = identity.is_individual ? client->resources : whole_;
+  if (!parent.sessions.has_room(1)) return out_of_connections(identity.is_individual);
   return std::shared_ptr<Account>(new Account(limits_, client, parent));
+}
+
+std::optional<Failure> Accounts::why_no_socket(const Resources& resources) const {
+  if (!resources.sockets.has_room(1)) return out_of_connections(&resources != &whole_);
+  if (!resources.descriptors.has_room(1)) return out_of_descriptors();
+  return std::nullopt;
+}
+
+std::optional<Failure> Accounts::attribute(std::unique_ptr<SocketClaim>& claim,
+                                           const Identity& identity) {
+  if (!identity.is_individual) return std::nullopt;
+  const auto& client = share_of(identity);
+  if (claim->owner == client) return std::nullopt;
+  claim.reset();
+  auto refusal = why_no_socket(client->resources);
+  claim = refusal ? std::make_unique<SocketClaim>(whole_, nullptr)
+                  : std::make_unique<SocketClaim>(client->resources, client);
+  return refusal;
+}
+
+Failure Accounts::out_of_connections(bool is_individual) const {
+  return {ErrorKind::overloaded,
+          fmt::format("no room is left in --max-connections ({}{})", limits_.max_connections,
+                      is_individual ? ", of which one client gets 3/4" : "")};
 }
 
 void Accounts::forget_idle_clients() {

@@ -24,7 +24,31 @@ struct Resources {
   Quota memory;
   Quota descriptors;
   Quota sessions;
+  Quota sockets;
 };
+
+// What all the connections of one identity share.
+struct ClientShare {
+  Identity identity;
+  Resources resources;
+  TimePoint paid_until;  // how far ahead of the rate limit its requests have run
+};
+
+// A client's socket, counted for the whole server and, once that is known, for an individual.
+struct SocketClaim {
+  SocketClaim(Resources& resources, std::shared_ptr<ClientShare> individual)
+      : owner(std::move(individual)),
+        count(resources.sockets, 1),
+        descriptor(resources.descriptors, 1) {}
+
+  std::shared_ptr<ClientShare> owner;
+  Lease count;
+  Lease descriptor;
+};
+
+inline Failure out_of_descriptors() {
+  return {ErrorKind::overloaded, "no room is left in the limit on file descriptors (ulimit -n)"};
+}
 
 class Accounts;
 
@@ -43,17 +67,10 @@ class Account {
  private:
   friend class Accounts;
 
-  // What all the connections of one identity share.
-  struct Client {
-    Identity identity;
-    Resources share;
-    TimePoint paid_until;  // how far ahead of the rate limit its requests have run
-  };
-
-  Account(const Limits& limits, std::shared_ptr<Client> client, Resources& parent);
+  Account(const Limits& limits, std::shared_ptr<ClientShare> client, Resources& parent);
 
   const Limits& limits_;
-  std::shared_ptr<Client> client_;
+  std::shared_ptr<ClientShare> client_;
   Quota memory_;
   Quota descriptors_;
   Lease session_;
@@ -66,14 +83,21 @@ class Accounts {
 
   Result<std::shared_ptr<Account>, Failure> open(const Identity& identity);
 
+  // Why `resources` can have no further socket, if so.
+  std::optional<Failure> why_no_socket(const Resources& resources) const;
+  // Moves the claim to `identity`'s share, unless that is full.
+  std::optional<Failure> attribute(std::unique_ptr<SocketClaim>& claim, const Identity& identity);
+
   Resources& whole() { return whole_; }
 
  private:
+  const std::shared_ptr<ClientShare>& share_of(const Identity& identity);
+  Failure out_of_connections(bool is_individual) const;
   void forget_idle_clients();
 
   const Limits& limits_;
   Resources whole_;
-  std::unordered_map<std::string, std::shared_ptr<Account::Client>> clients_;
+  std::unordered_map<std::string, std::shared_ptr<ClientShare>> clients_;
   std::size_t forget_at_ = 0;
 };
 

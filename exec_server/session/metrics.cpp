@@ -96,6 +96,10 @@ std::string render_metrics(const Metrics& metrics, const ServerState& state) {
                  metrics.denials);
   render_denials(counter("reported_denials_total", "Calls that report mode let through, by rule."),
                  metrics.reported_denials);
+  Family refusals = counter("http_refusals_total", "Requests that a listener refused, by status.");
+  for (const auto& [status, count] : metrics.http_refusals) {
+    refusals.add(count, label("status", std::to_string(status)));
+  }
   render_latency(out, metrics);
   counter("request_body_bytes_total", "Body bytes accepted from clients.")
       .add(metrics.request_bytes);

@@ -24,6 +24,7 @@ struct Metrics {
   // By the operator's rule names, so a client cannot add to them.
   std::map<std::string, std::uint64_t> denials;
   std::map<std::string, std::uint64_t> reported_denials;
+  std::map<int, std::uint64_t> http_refusals;  // by status
   std::array<std::uint64_t, kLatencyBounds.size() + 1> latency_counts{};
   double latency_sum = 0;
   std::uint64_t request_bytes = 0;

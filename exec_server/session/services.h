@@ -12,10 +12,6 @@ namespace exec_server {
 
 inline Failure shutting_down() { return {ErrorKind::shutdown, "the server is shutting down"}; }
 
-inline Failure out_of_descriptors() {
-  return {ErrorKind::overloaded, "no room is left in the limit on file descriptors (ulimit -n)"};
-}
-
 // What the sessions of one loop share. It outlives them.
 struct Services {
   EventLoop& loop;
@@ -24,7 +20,6 @@ struct Services {
   Stage& runner;
   Accounts accounts;
   SessionRegistry registry;
-  Quota sockets;  // of clients
   Metrics metrics;
   JsonReader json;
   std::function<void()> on_activity;  // memory may have been freed

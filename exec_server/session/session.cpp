@@ -30,12 +30,13 @@ std::string cancel_result(bool is_cancelled) {
   return fmt::format(R"({{"cancelled":{}}})", is_cancelled);
 }
 
-}  // namespace
-
+// Only these mean anything as notifications.
 bool is_flow_control(const Message& message) {
   return message.method == kCancelStream || message.method == kCancelCall ||
          message.method == kCredit;
 }
+
+}  // namespace
 
 bool is_initialize(const Message& message) {
   return message.type == Message::Type::request && message.method == "initialize";

@@ -59,10 +59,6 @@ class Session {
   CallTable calls_;
 };
 
-// Whether the message only steers work that is under way, and so must be heard even from a
-// client that is refused new work.
-bool is_flow_control(const Message& message);
-
 // The message that opens a session.
 bool is_initialize(const Message& message);
 

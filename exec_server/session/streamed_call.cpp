@@ -41,23 +41,35 @@ void StreamedCall::add_credit(std::uint64_t bytes) {
 
 void StreamedCall::take_head(const ResponseHead& head, const Url& url) {
   reply_ = ReplyWriter(order_.dialect, order_.id, head, url, 0).finish();
+  if (!try_hold(reply_.size()) && (order_.outbox.is_congested() || reply_.size() > kBulkPiece)) {
+    reply_ = Buffer();
+    return stop(order_.account.out_of_memory());
+  }
   hold(reply_.size());
   order_.outbox.request_turn(*this, reply_.size());
 }
 
 void StreamedCall::take_data(std::string_view bytes) {
   if (pending_start_ >= pending().size()) pending_.drop_front(std::exchange(pending_start_, 0));
+  // What can leave in this turn is let through, so that a full account spares healthy streams.
+  const std::size_t size = pending().size() + bytes.size();
+  const bool must_wait = size > credit_.value_or(size) || order_.outbox.is_congested();
+  if (must_wait && !try_hold(reply_.size() + size)) return stop(order_.account.out_of_memory());
   // Bulk comes in many pieces at once, and growing by steps would copy each twice.
   if (pending_.size() >= kBulkPiece) pending_.reserve(kMaxDeltaSize);
   pending_.append(bytes);
-  hold(reply_.size() + pending().size());
+  hold(reply_.size() + size);
   ask_for_turn();
   update_pause();
 }
 
 void StreamedCall::take_end() {
   // The origin's failure comes after the bytes that did arrive, but ours waits for no credit.
-  if (is_stopped_) pending_.truncate(pending_start_ + sendable());
+  if (is_stopped_) {
+    pending_ = Buffer(pending().substr(0, sendable()));
+    pending_start_ = 0;
+    hold(reply_.size() + pending_.size());
+  }
   ask_for_turn();
 }
 

@@ -60,18 +60,21 @@ std::optional<Refusal> AcpConnection::post(const Message& message, const std::st
   const auto found = lane(is_answered ? lane_name : "");
   if (!found) return found.error();
   Outbox& outbox = (*found)->outbox();
+  std::optional<Refusal> refusal;
   if (is_answered && outbox.is_overflowing()) {
-    return Refusal{429,
-                   fmt::format("more than {} of answers are unread on this stream",
-                               format_size(outbox.overflow_cap())),
-                   ErrorKind::overloaded};
+    refusal = Refusal{429,
+                      fmt::format("more than {} of answers are unread on this stream",
+                                  format_size(outbox.overflow_cap())),
+                      ErrorKind::overloaded};
+  } else if (is_answered && !account_->memory().has_room(0)) {
+    // Even an error reply would have to be queued, on any of a thousand lanes.
+    refusal = Refusal::from(account_->out_of_memory());
   }
-  // Even a refusal would have to be queued, on any of a thousand lanes.
-  if (is_answered && !is_flow_control(message) && !account_->memory().has_room(0)) {
-    return Refusal::from(account_->out_of_memory());
-  }
-  session_.handle(message, outbox);
-  return std::nullopt;
+  // A cancel takes effect even when it cannot be answered. As a notification, new work does not.
+  Message heard = message;
+  if (refusal) heard.type = Message::Type::notification;
+  session_.handle(heard, outbox);
+  return refusal;
 }
 
 void AcpConnection::close(const Failure& reason) {

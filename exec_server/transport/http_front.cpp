@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "exec_server/transport/inbound_memory.h"
 #include "exec_server/transport/rpc_exchange.h"
 #include "exec_server/transport/websocket_connection.h"
@@ -17,8 +19,7 @@ constexpr std::size_t kMaxUnusedBodySize = 4 * kKiB;
 HttpFront::HttpFront(Doors& doors, std::unique_ptr<Wire> wire, bool is_loopback_tcp)
     : doors_(doors),
       is_loopback_tcp_(is_loopback_tcp),
-      socket_count_(doors.services.sockets, 1),
-      socket_descriptor_(doors.services.accounts.whole().descriptors, 1),
+      claim_(std::make_unique<SocketClaim>(doors.services.accounts.whole(), nullptr)),
       http_(doors.services.loop, std::move(wire), *this),
       responder_(doors.services.loop, http_),
       leave_(doors.services.loop, [this] { doors_.connections.remove(*this); }) {}
@@ -34,6 +35,10 @@ std::optional<Refusal> HttpFront::prepare(const IncomingRequest& request) {
   auto admission = doors_.router.admit(request, is_loopback_tcp_);
   if (!admission) return admission.error();
   admission_ = std::move(*admission);
+  if (const auto full = doors_.services.accounts.attribute(claim_, admission_.identity)) {
+    http_.close_when_idle();
+    return Refusal::from(*full);
+  }
   const Route route = admission_.route;
   const bool needs_new_session = route == Route::websocket || route == Route::rpc;
   if (doors_.connections.is_draining() && (needs_new_session || route == Route::ready)) {
@@ -96,11 +101,9 @@ std::optional<Refusal> HttpFront::dispatch(IncomingRequest& request) {
       responder_.send(204, admission_.headers);
       break;
     case Route::websocket:
-      socket_count_.resize(0);
-      socket_descriptor_.resize(0);
       doors_.connections.add(std::make_unique<WebSocketConnection>(
-          services, doors_.connections, std::move(account_), http_.release_wire(),
-          *find_header(request.headers, "sec-websocket-key")));
+          services, doors_.connections, std::move(account_), std::move(claim_),
+          http_.release_wire(), *find_header(request.headers, "sec-websocket-key")));
       leave_.schedule();
       break;
     case Route::rpc:
@@ -126,7 +129,17 @@ void HttpFront::on_malformed(const HttpRefusal& refusal) {
 }
 
 void HttpFront::refuse(const Refusal& refusal) {
-  doors_.services.log.debug("refused a request with {}: {}", refusal.status, refusal.message);
+  // Anybody can cause these, so the default level shows only the 1st, 2nd, 4th and so on of each.
+  Services& services = doors_.services;
+  const std::uint64_t count = ++services.metrics.http_refusals[refusal.status];
+  const bool is_notable =
+      refusal.status == 401 || refusal.status == 403 || refusal.kind == ErrorKind::overloaded;
+  if (is_notable && std::has_single_bit(count)) {
+    services.log.warn("refused a request with {} ({} so far): {}", refusal.status, count,
+                      refusal.message);
+  } else {
+    services.log.debug("refused a request with {}: {}", refusal.status, refusal.message);
+  }
   responder_.refuse(refusal);
 }
 

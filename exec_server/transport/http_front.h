@@ -20,7 +20,7 @@ class HttpFront final : public Connection, HttpConnection::Handler {
   HttpFront(Doors& doors, std::unique_ptr<Wire> wire, bool is_loopback_tcp);
 
   // Answers at once, whatever the client may ask, and closes.
-  void turn_away(const Failure& reason) { responder_.refuse(Refusal::from(reason)); }
+  void turn_away(const Failure& reason) { refuse(Refusal::from(reason)); }
 
   void begin_drain() override {}  // an idle socket stays, so that its next request gets a 503
   void shut_down() override;
@@ -43,8 +43,7 @@ class HttpFront final : public Connection, HttpConnection::Handler {
 
   Doors& doors_;
   bool is_loopback_tcp_;
-  Lease socket_count_;
-  Lease socket_descriptor_;
+  std::unique_ptr<SocketClaim> claim_;
   HttpConnection http_;
   Responder responder_;
   Deferred leave_;

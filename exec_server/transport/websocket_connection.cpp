@@ -14,12 +14,12 @@ constexpr auto kPingInterval = std::chrono::seconds(30);
 
 WebSocketConnection::WebSocketConnection(Services& services, Connections& connections,
                                          std::shared_ptr<Account> account,
+                                         std::unique_ptr<SocketClaim> claim,
                                          std::unique_ptr<Wire> wire, const std::string& key)
     : services_(services),
       connections_(connections),
       account_(std::move(account)),
-      socket_count_(services.sockets, 1),
-      socket_descriptor_(account_->descriptors(), 1),
+      claim_(std::move(claim)),
       inbound_(account_->memory()),
       socket_(services.loop, std::move(wire), *this),
       outbox_(services.loop, *this, account_->memory()),

@@ -11,8 +11,8 @@ class WebSocketConnection final : public Connection, WebSocket::Observer, Outlet
  public:
   // `key` is the Sec-WebSocket-Key of an upgrade request that has passed every check.
   WebSocketConnection(Services& services, Connections& connections,
-                      std::shared_ptr<Account> account, std::unique_ptr<Wire> wire,
-                      const std::string& key);
+                      std::shared_ptr<Account> account, std::unique_ptr<SocketClaim> claim,
+                      std::unique_ptr<Wire> wire, const std::string& key);
 
   void begin_drain() override { close_if_drained_.schedule(); }
   void shut_down() override;
@@ -37,8 +37,7 @@ class WebSocketConnection final : public Connection, WebSocket::Observer, Outlet
   Services& services_;
   Connections& connections_;
   std::shared_ptr<Account> account_;
-  Lease socket_count_;
-  Lease socket_descriptor_;
+  std::unique_ptr<SocketClaim> claim_;
   Lease inbound_;
   WebSocket socket_;
   Outbox outbox_;

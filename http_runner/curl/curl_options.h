@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace exec_server {
 
@@ -9,6 +10,8 @@ struct CurlOptions {
   // Large reads make bulk transfers cheap, but each can hold up to 1 MiB for a client that has
   // stopped reading. Transfers beyond this many get small ones.
   std::size_t max_large_readers = 128;
+  // Near this many, idle connections make way for new ones.
+  std::size_t max_sockets = SIZE_MAX;
 };
 
 }  // namespace exec_server

@@ -166,7 +166,8 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
 }
 
 bool CurlTransfer::may_send(const char* peer) {
-  if (state_ == State::stopped) return false;
+  if (state_ == State::stopped || head_.is_complete()) return false;
+  was_resent_ = has_sent_;
   // When a kept-alive connection dies unanswered, libcurl sends any request again (curl#18417).
   if (has_sent_ && !is_idempotent(request_.method)) {
     failure_ = Failure{ErrorKind::truncated,
@@ -186,11 +187,11 @@ bool CurlTransfer::may_send(const char* peer) {
 
 bool CurlTransfer::take_header_line(std::string_view line) {
   if (state_ == State::stopped) return false;
-  if (head_.is_complete()) return true;  // a trailer
+  const bool is_trailer = head_.is_complete();
   hop_.last_heard = Clock::now();
   failure_ = head_.add_line(line);
   if (failure_) return false;
-  if (!head_.is_complete()) return true;
+  if (is_trailer || !head_.is_complete()) return true;
   ResponseHead head = head_.take();
   ends_with_head_ = ends_with_head(request_, head.status);
   sink_.on_head(std::move(head));
@@ -239,8 +240,8 @@ void CurlTransfer::release_handle() {
   if (!easy_) return;
   if (shard_ != nullptr) std::exchange(shard_, nullptr)->remove(easy_.get());
   curl_easy_setopt(easy_.get(), CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
-  // After a failure a handle keeps state, such as its errno, that would mislead the next user.
-  if (!has_succeeded_ || is_paused_) easy_.reset();
+  // A handle keeps its errno and its count of retries, which would mislead the next user.
+  if (!has_succeeded_ || was_resent_ || is_paused_) easy_.reset();
   engine_.return_handle(std::move(easy_));
 }
 

@@ -57,6 +57,7 @@ class CurlTransfer final : public Transfer, Shard::Member {
   bool is_paused_ = false;
   bool has_dialled_ = false;
   bool has_sent_ = false;
+  bool was_resent_ = false;
   bool ends_with_head_ = false;
   bool has_succeeded_ = false;
   std::size_t bytes_since_pause_ = 0;

@@ -66,8 +66,7 @@ EasyHandle Engine::take_handle() {
   set(CURLOPT_PATH_AS_IS, 1L);  // the policy judged exactly this URL
   set(CURLOPT_HTTP_CONTENT_DECODING, 0L);
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-  set(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);  // a caller's Expect is sent, but the body does not wait
-  set(CURLOPT_NOPROXY, "");                // we have chosen the proxy; ignore the environment
+  set(CURLOPT_NOPROXY, "");  // we have chosen the proxy; ignore the environment
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_QUICK_EXIT, 1L);  // should libcurl ever look a name up itself, do not wait for it
   set(CURLOPT_CLOSESOCKETFUNCTION, on_close_socket);
@@ -90,14 +89,15 @@ void Engine::return_handle(EasyHandle handle) {
 }
 
 Shard* Engine::add(CURL* easy) {
+  const bool is_tight = (shards_.size() + 1) * Shard::kCapacity > options_.max_sockets;
   for (const auto& shard : shards_) {
-    if (shard->size() < Shard::kCapacity && shard->add(easy)) return shard.get();
+    if (shard->size() < Shard::kCapacity && shard->add(easy, is_tight)) return shard.get();
   }
   const Duration idle_time = shards_.empty() ? kFirstShardIdleTime : kOtherShardIdleTime;
   shards_.push_back(std::make_unique<Shard>(loop_, poller_, idle_time, [this](Shard& idle) {
     std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
   }));
-  if (shards_.back()->add(easy)) return shards_.back().get();
+  if (shards_.back()->add(easy, is_tight)) return shards_.back().get();
   shards_.pop_back();
   return nullptr;
 }

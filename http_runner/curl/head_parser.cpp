@@ -23,6 +23,7 @@ std::optional<Failure> HeadParser::add_line(std::string_view line) {
                    fmt::format("the response's headers pass the limit of {} headers or {}",
                                kMaxHeaderCount, format_size(kMaxHeaderBytes))};
   }
+  if (is_complete_) return std::nullopt;
   if (line.ends_with('\n')) line.remove_suffix(1);
   if (line.ends_with('\r')) line.remove_suffix(1);
   if (head_.status == 0) return add_status_line(line);
@@ -64,13 +65,13 @@ std::optional<Failure> HeadParser::end_head() {
     head_ = {};
     return std::nullopt;
   }
-  // libcurl would go by the last length, or by the digits that one starts with.
+  // libcurl would go by the last length or by its first digits, and ignore one that overflows.
   std::optional<std::uint64_t> agreed;
   for (const Header& header : head_.headers) {
     if (header.name != "content-length") continue;
     for (const std::string_view item : split_list(header.value)) {
       const auto length = parse_unsigned(item);
-      if (!length || length != agreed.value_or(*length)) {
+      if (!length || *length > INT64_MAX || length != agreed.value_or(*length)) {
         return malformed_head("its Content-Length is not one number");
       }
       agreed = length;

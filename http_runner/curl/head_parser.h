@@ -11,7 +11,7 @@ namespace exec_server {
 // Builds a response's head from the lines that libcurl passes on, skipping interim responses.
 class HeadParser {
  public:
-  // Not to be called once is_complete().
+  // Once is_complete(), lines are trailers. They are only counted, because libcurl keeps them.
   std::optional<Failure> add_line(std::string_view line);
 
   bool is_complete() const { return is_complete_; }

@@ -20,6 +20,8 @@ bool expects_body(std::string_view method) {
 void list_headers(const Request& request, bool has_body, LineList& lines) {
   // To libcurl, "name;" is an empty header and "name:" removes one of its own.
   for (const Header& header : request.headers) {
+    // Given an Expect and a 417, libcurl 7.88 repeats the request in the middle of its own body.
+    if (header.name == "expect") continue;
     if (trim(header.value).empty()) {
       lines.add({header.name, ";"});
     } else {
@@ -34,7 +36,7 @@ void list_headers(const Request& request, bool has_body, LineList& lines) {
     lines.add({"accept-encoding: zstd,gzip"});
   }
   if (has_body && lacks("content-type")) lines.add({"content-type:"});
-  if (has_body && lacks("expect")) lines.add({"expect:"});
+  if (has_body) lines.add({"expect:"});
 }
 
 }  // namespace

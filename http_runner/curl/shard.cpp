@@ -25,9 +25,12 @@ Shard::Shard(EventLoop& loop, SocketPoller& poller, Duration idle_time,
 // Cleaning up calls back into this object.
 Shard::~Shard() { multi_.reset(); }
 
-bool Shard::add(CURL* easy) {
+bool Shard::add(CURL* easy, bool is_tight) {
   if (!multi_ || curl_multi_add_handle(multi_.get(), easy) != CURLM_OK) return false;
   ++size_;
+  // Never fewer than there are transfers, or libcurl would queue some without a word.
+  curl_multi_setopt(multi_.get(), CURLMOPT_MAX_TOTAL_CONNECTIONS,
+                    static_cast<long>(is_tight ? size_ : 0));
   idle_timer_.cancel();
   // libcurl 7.88 does not repeat a timer call when it thinks that the time has not changed.
   act_soon_.schedule();

@@ -26,7 +26,8 @@ class Shard final : SocketPoller::Watcher {
   ~Shard();
 
   // Neither may be called from inside a libcurl callback.
-  bool add(CURL* easy);
+  // With `is_tight`, a new connection takes the place of an idle one.
+  bool add(CURL* easy, bool is_tight);
   void remove(CURL* easy);
 
   std::size_t size() const { return size_; }

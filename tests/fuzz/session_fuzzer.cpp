@@ -87,7 +87,6 @@ void converse(std::string_view input) {
                     .runner = redirects,
                     .accounts = Accounts(limits, 100),
                     .registry = SessionRegistry(true),
-                    .sockets = Quota(1),
                     .on_activity = [] {}};
   const auto account = *services.accounts.open({});
   CheckingOutlet outlet;

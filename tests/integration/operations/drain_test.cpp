@@ -84,6 +84,15 @@ TEST(Drain, ASecondSignalEndsItAtOnce) {
   EXPECT_EQ(scene.client.websocket().wait_for_close().code, 1001);
 }
 
+TEST(Drain, TheEndOfStdinEndsItAtOnceWhenAskedTo) {
+  Scene scene({"--drain-timeout", "1h", "--exit-on-stdin-close"});
+  const Exchange stream = scene.open_stream();
+  begin_drain(scene.server);
+  scene.server.input().close();
+  EXPECT_EQ(scene.server.wait(), 0);
+  EXPECT_TRUE(failed_as(scene.client.collect(), "shutdown"));
+}
+
 TEST(Drain, AClientThatDoesNotReadCannotKeepTheServer) {
   Scene scene({"--drain-timeout", "100ms"});
   scene.client.start(get(scene.origin.url()).stream());

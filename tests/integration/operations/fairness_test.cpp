@@ -43,12 +43,15 @@ TEST(RateLimit, AllowsABurstOfOneSecondAndARetryAtTheTimeItNames) {
   EXPECT_TRUE(succeeded(scene.client.fetch(request), "ok"));
 }
 
-// Sends `request` to an origin that never answers, over new connections, until one is refused.
+// Sends `request` to an origin that never answers, over several connections; returns the last
+// refusal.
 Fetched take_all_there_is(std::vector<RpcClient>& clients, Server& server,
                           const ConnectOptions& identity, const Params& request) {
   Fetched refusal;
-  for (int connection = 0; connection < 4; ++connection) {
-    RpcClient& client = clients.emplace_back(server.url(), identity);
+  while (clients.size() < 4) {
+    clients.emplace_back(server.url(), identity);
+  }
+  for (RpcClient& client : clients) {
     int last = 0;
     for (int count = 0; count < 100; ++count) {
       last = client.start(request);

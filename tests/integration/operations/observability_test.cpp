@@ -78,7 +78,9 @@ TEST(Metrics, NeedTheSameTokenAsEverythingButReadyz) {
   Server server({"--ws-auth", "capability-token", "--ws-token-file", folder.write("token", "t")});
   HttpClient client(server.url());
   EXPECT_EQ(client.get("/metrics").status, 401);
-  EXPECT_EQ(client.get("/metrics", {{"authorization", "Bearer t"}}).status, 200);
+  server.wait_for_error_text("401 (1 so far): missing websocket bearer token");
+  EXPECT_TRUE(contains(client.get("/metrics", {{"authorization", "Bearer t"}}).body,
+                       "http_refusals_total{status=\"401\"} 1\n"));
   EXPECT_EQ(client.get("/readyz").status, 200);
 }
 
