@@ -108,6 +108,19 @@ std::optional<int> Flags::parse(std::vector<std::string> arguments) {
   try {
     impl_->app.parse(arguments);
     return std::nullopt;
+  } catch (const CLI::ExtrasError& error) {
+    // An unknown option's value takes a positional's place, and CLI11 would blame that.
+    const std::vector<std::string> extras = impl_->app.remaining();
+    const auto option = std::find_if(extras.begin(), extras.end(), [](const std::string& word) {
+      return word.size() > 1 && word[0] == '-' && word != "--";
+    });
+    if (option == extras.end()) {
+      impl_->app.exit(error);
+    } else {
+      impl_->app.exit(CLI::ValidationError("unknown option " +
+                                           printable(option->substr(0, option->find('=')))));
+    }
+    return 2;
   } catch (const CLI::ParseError& error) {
     return impl_->app.exit(error) == 0 ? 0 : 2;
   }
