@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "http_runner/policy/policy.h"
+#include <map>
+
+#include "http_runner/policy/refusals.h"
 #include "support/flags.h"
 #include "support/text.h"
 
@@ -61,23 +63,49 @@ Request request_to_check(const CheckOptions& options) {
           .client = options.client};
 }
 
-void explain_secrets(const policy::Policy& policy, const Request& request) {
+bool uses_secret(const policy::SecretChoice& choice, const Secret& secret) {
+  return std::any_of(choice.uses.begin(), choice.uses.end(),
+                     [&](const policy::SecretUse& use) { return use.secret == &secret; });
+}
+
+// `mismatch` is where the request and the secret's block part, if they do.
+std::string describe_fate(const policy::Policy& policy, const Request& request,
+                          const Secret& secret, policy::Mismatch mismatch) {
+  if (mismatch != policy::Mismatch::none) {
+    return "is not sent: its block has this host, but not " +
+           policy::describe_mismatch(mismatch, policy::Subject(request));
+  }
   const policy::SecretChoice choice = policy.choose_secrets(policy::Subject(request));
-  for (const policy::SecretUse& use : choice.uses) {
-    fmt::print("secret {} is sent in {}\n", use.secret->name, use.secret->header);
+  if (uses_secret(choice, secret)) return "is sent in " + secret.header;
+  Request naming = request;
+  naming.secret_headers = {{secret.header, "", secret.name}};
+  if (uses_secret(policy.choose_secrets(policy::Subject(naming)), secret)) {
+    return secret.is_on_request
+               ? fmt::format("is sent in {} if the client names it", secret.header)
+               : fmt::format("is not sent unless the client names it: an earlier secret takes {}",
+                             secret.header);
   }
-  for (const Secret& secret : policy.definition().secrets) {
-    if (!secret.is_on_request) continue;
-    Request naming = request;
-    naming.secret_headers = {{secret.header, "", secret.name}};
-    const policy::SecretChoice named = policy.choose_secrets(policy::Subject(naming));
-    if (named.refused == nullptr && named.uses.front().secret == &secret) {
-      fmt::print("secret {} is sent in {} if the client names it\n", secret.name, secret.header);
-    }
+  if (std::count(choice.need_https.begin(), choice.need_https.end(), &secret) > 0) {
+    return "is not sent: plain http needs a pattern that says http://";
   }
-  if (choice.needs_https != nullptr && choice.uses.empty()) {
-    fmt::print("secret {} is not sent: plain http needs a pattern that says http://\n",
-               choice.needs_https->name);
+  if (policy::refuse_evasion(request)) return "is not sent: no secret goes with this method";
+  return "is not sent: an earlier block of the same name takes " + secret.header;
+}
+
+// A line for each secret that has the request's host.
+void explain_secrets(const policy::Policy& policy, const policy::Subject& subject) {
+  using policy::Mismatch;
+  const policy::Definition& definition = policy.definition();
+  std::map<std::size_t, Mismatch> nearest;  // of each block's patterns
+  for (const auto& match : definition.secret_scopes.find_by_host(subject)) {
+    const Mismatch mismatch = definition.secret_scopes.compare(match, subject);
+    Mismatch& best = nearest.try_emplace(match.position, mismatch).first->second;
+    if (best == Mismatch::scheme_or_port) best = mismatch;
+  }
+  for (const auto& [position, mismatch] : nearest) {
+    const Secret& secret = definition.secrets[position];
+    fmt::print("secret {} {}\n", secret.name,
+               describe_fate(policy, subject.request, secret, mismatch));
   }
 }
 
@@ -89,9 +117,13 @@ int explain_request(const policy::Policy& policy, const CheckOptions& options) {
   if (!verdict.refusal && is_resolved_here && options.address) {
     verdict.refusal = policy.judge_address(subject, verdict, *options.address);
   }
+  if (verdict.refusal && verdict.refusal->is_enforced) {
+    fmt::print("denied: {}\n", verdict.refusal->reason);
+    return kCheckDenied;
+  }
   if (verdict.refusal) {
-    fmt::print("{}: {}\n", verdict.refusal->is_enforced ? "denied" : "would deny",
-               verdict.refusal->reason);
+    fmt::print("{}\n", policy::describe_unenforced(*verdict.refusal));
+    explain_secrets(policy, subject);
     return kCheckDenied;
   }
   fmt::print("allowed: {} {} by rule `{}`\n", request.method, request.url.without_query(),
@@ -99,7 +131,7 @@ int explain_request(const policy::Policy& policy, const CheckOptions& options) {
   if (is_resolved_here && !options.address) {
     fmt::print("the host's address is judged when it is dialled; try one with --address\n");
   }
-  explain_secrets(policy, request);
+  explain_secrets(policy, subject);
   return kCheckAllowed;
 }
 

@@ -28,6 +28,9 @@ std::uint64_t count_lines(std::string_view text) {
 }  // namespace
 
 AuditLog::AuditLog(const std::string& path, Log& log) : log_(log), file_(path) {
+  if (path == "-") {
+    throw ConfigError("--audit-log takes a path, not `-`; write /dev/stdout or /dev/stderr");
+  }
   if (const auto error = file_.open()) throw ConfigError(error->message);
   thread_ = std::thread([this] { run(); });
 }

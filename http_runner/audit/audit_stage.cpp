@@ -78,7 +78,7 @@ class AuditStage::AuditedTransfer final : public Relay {
     append_text_field(line, R"(,"session":)", request_.session);
     append_text_field(line, R"(,"method":)", request_.method);
     append_text_field(line, R"(,"url":)", request_.url.without_query());
-    line.append(request_.is_redirect ? R"(,"redirected":true)" : R"(,"redirected":false)");
+    line.append(request_.is_redirect ? R"(,"from_redirect":true)" : R"(,"from_redirect":false)");
   }
 
   void append_decision(Buffer& line) const {

@@ -26,6 +26,25 @@ void add_secret_notices(const Secret& secret, const Rule& scope, std::vector<std
     lines.push_back(fmt::format(
         "secret {} goes to any host, so a client can send it to a host of its own", secret.name));
   }
+  const char last = secret.prefix.empty() ? ' ' : secret.prefix.back();
+  if (secret.header.ends_with("authorization") && to_lower(last) != to_upper(last)) {
+    lines.push_back(fmt::format(
+        "secret {} is joined to its `prefix` with no space; a scheme needs one, as in \"Bearer \"",
+        secret.name));
+  }
+}
+
+void add_path_notices(const RuleSet& rules, std::vector<std::string>& lines) {
+  const auto has_brace = [](const Path& path) {
+    return std::any_of(path.segments().begin(), path.segments().end(),
+                       [](const std::string& part) { return part.find('{') != std::string::npos; });
+  };
+  for (const Rule& rule : rules.rules()) {
+    if (std::none_of(rule.paths.begin(), rule.paths.end(), has_brace)) continue;
+    lines.push_back(fmt::format(
+        "a path of rule `{}` holds `{{`, which matches only itself: a path has no placeholders",
+        rule.label));
+  }
 }
 
 std::vector<std::string> notices_for(const Definition& definition) {
@@ -48,6 +67,9 @@ std::vector<std::string> notices_for(const Definition& definition) {
         "{} ignored under a policy, because a proxy hides the address dialled; to use it, put "
         "proxy = \"environment\" in the policy file",
         fmt::join(variables, ", ")));
+  }
+  for (const RuleSet* rules : {&definition.allow, &definition.deny, &definition.secret_scopes}) {
+    add_path_notices(*rules, lines);
   }
   for (std::size_t i = 0; i < definition.secrets.size(); ++i) {
     add_secret_notices(definition.secrets[i], definition.secret_scopes.rules()[i], lines);
@@ -111,7 +133,7 @@ std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdi
   // Report mode lifts neither of these two: it is never looser than having no policy, and secrets
   // go to localhost in the clear.
   if (address_class == AddressClass::metadata && !is_named()) {
-    return metadata_address(subject, address);
+    return metadata_address(subject, verdict, address);
   }
   if (definition_.mode == Mode::open) return std::nullopt;
   if (is_localhost(subject.name) && !address.is_loopback()) return false_localhost(subject);
@@ -139,7 +161,7 @@ SecretChoice Policy::choose_secrets(const Subject& subject) const {
   if (!matches.empty() && refuse_evasion(request)) matches.clear();
   std::erase_if(matches, [&](const RuleSet::Match& match) {
     if (is_confidential || match.pattern->scheme == HostPattern::Scheme::http) return false;
-    choice.needs_https = &definition_.secrets[match.position];
+    choice.need_https.push_back(&definition_.secrets[match.position]);
     return true;
   });
 
@@ -191,7 +213,7 @@ std::shared_ptr<const Policy> load(const Options& options) {
     definition.proxies = ProxySettings::from_environment();
   }
   for (const std::string& list : options.allowed_hosts) {
-    Rule rule{.label = "--allow"};
+    Rule rule{.label = std::string(kFlagRuleLabel)};
     for (const std::string_view text : split_list(list)) {
       auto pattern = HostPattern::parse(text);
       if (!pattern) {

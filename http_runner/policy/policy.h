@@ -9,6 +9,9 @@
 
 namespace exec_server::policy {
 
+// Of the rules that the flag of this name makes.
+constexpr std::string_view kFlagRuleLabel = "--allow";
+
 struct Refusal {
   std::string_view rule;    // a label that lives as long as the policy; empty if no rule applied
   std::string reason;       // for the client: what stood in the way, and what would lift it
@@ -31,7 +34,7 @@ struct SecretUse {
 struct SecretChoice {
   std::vector<SecretUse> uses;
   const SecretHeader* refused = nullptr;  // the first that the client may not have
-  const Secret* needs_https = nullptr;    // one that was held back only for that
+  std::vector<const Secret*> need_https;  // those that were held back only for that
 };
 
 // What clients may fetch, and with which secrets. It never changes and does no I/O.

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "http_runner/policy/toml_guard.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -24,6 +25,17 @@ bool is_reserved_header(std::string_view name) {
   const Keys reserved = {"host",       "content-length", "transfer-encoding", "te",   "upgrade",
                          "connection", "expect",         "accept-encoding",   "range"};
   return std::find(reserved.begin(), reserved.end(), name) != reserved.end();
+}
+
+// Such as GITHUB_TOKEN. Anything else may be the token itself, pasted in the wrong place.
+bool is_surely_a_variable_name(std::string_view text) {
+  constexpr std::size_t kLongestWord = 15;
+  const Keys words = split_list(text, '_');
+  return text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") ==
+             std::string_view::npos &&
+         !is_digit(text.front()) &&
+         std::all_of(words.begin(), words.end(),
+                     [](std::string_view word) { return word.size() <= kLongestWord; });
 }
 
 class FileReader {
@@ -62,6 +74,10 @@ class FileReader {
   toml::table parse_toml(std::string_view text) const {
     if (text.find('\0') != std::string_view::npos) {
       throw ConfigError(options_.file + ":1: the file holds NUL bytes; save it as UTF-8 text");
+    }
+    if (const auto line = find_deep_key(text)) {
+      throw ConfigError(fmt::format("{}:{}: a dotted key has more than the limit of {} parts",
+                                    options_.file, *line, kMaxKeyParts));
     }
     try {
       return toml::parse(without_byte_order_mark(text));
@@ -251,6 +267,11 @@ class FileReader {
     std::string value;
     if (key == "env") {
       value = trim(environment_variable(source));
+      if (value.empty() && !is_surely_a_variable_name(source)) {
+        fail(where,
+             "the environment variable that `env` names is not set, or is empty; `env` takes a "
+             "variable's name, not its value");
+      }
       if (value.empty()) {
         fail(where, fmt::format("the environment variable {} is not set, or is empty", source));
       }

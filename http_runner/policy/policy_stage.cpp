@@ -73,7 +73,7 @@ class JudgedTransfer final : public Relay, public AddressGuard {
     hop_.decision = refusal->is_enforced ? Decision::denied : Decision::would_deny;
     hop_.rule = refusal->rule;
     if (!refusal->is_enforced && log_ != nullptr) {
-      log_->warn("would deny, but for report mode: {}", refusal->reason);
+      log_->warn("{}", policy::describe_unenforced(*refusal));
       log_ = nullptr;  // once is enough for one hop
     }
   }

@@ -1,6 +1,6 @@
 #include "http_runner/policy/refusals.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "http_runner/policy/address_class.h"
 #include "support/text.h"
@@ -18,16 +18,15 @@ std::string toml_string(std::string_view text) {
   return result + '"';
 }
 
-std::string hosts_line(std::string_view host, const Url& url, std::string_view scheme = "") {
-  const std::string port = url.port == url.default_port() ? "" : fmt::format(":{}", url.port);
-  // A URL's host may hold a star, which in a pattern would allow far more.
-  if (host.find('*') != std::string_view::npos) host = "HOST";
-  return fmt::format("hosts = [{}]", toml_string(fmt::format("{}{}{}", scheme, host, port)));
+std::string port_suffix(const Url& url) {
+  return url.port == url.default_port() ? "" : fmt::format(":{}", url.port);
 }
 
-std::string hosts_line(const Subject& subject, std::string_view scheme = "") {
-  const Url& url = subject.request.url;
-  return hosts_line(without_trailing_dots(url.host), url, scheme);
+std::string hosts_line(std::string_view host, const Url& url, std::string_view scheme = "") {
+  // A URL's host may hold a star, which in a pattern would allow far more.
+  if (host.find('*') != std::string_view::npos) host = "HOST";
+  return fmt::format("hosts = [{}]",
+                     toml_string(fmt::format("{}{}{}", scheme, host, port_suffix(url))));
 }
 
 std::string summary(const Subject& subject) {
@@ -35,32 +34,56 @@ std::string summary(const Subject& subject) {
                      printable(subject.request.url.without_query(), 300));
 }
 
-std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
-  if (mismatch == Mismatch::scheme_or_port) return "this scheme and port";
-  if (mismatch == Mismatch::client) {
-    return fmt::format("the client `{}`", printable(subject.request.client));
+// The part of the request's path that `rule` allows already, or else all of it, which spells out
+// whatever is ambiguous in it.
+std::string prefix_to_suggest(const Subject& subject, const Rule& rule) {
+  std::string_view path = subject.request.url.path;
+  for (const Path& prefix : rule.paths) {
+    if (!prefix.is_root() && !subject.path().is_surely_under(prefix)) continue;
+    std::size_t end = 0;
+    for (std::size_t i = 0; i < prefix.segments().size(); ++i) {
+      end = std::min(path.find('/', end + 1), path.size());
+    }
+    // A final slash is not a segment, so an empty segment needs one after it.
+    path = path.substr(0, end == 0 || path[end - 1] == '/' ? end + 1 : end);
+    break;
   }
-  if (mismatch == Mismatch::method) {
-    return subject.method_overrides.empty() ? "this method"
-                                            : "this method with its override header";
+  std::string text;
+  for (const char c : path) {
+    text += c == '*' ? "%2A" : std::string(1, c);
   }
-  return subject.path().is_ambiguous() ? "a path that an origin could read in two ways"
-                                       : "this path";
+  return text;
 }
 
-// Keeps the advice from opening a whole host that the operator has restricted.
-std::string narrowing_line(Mismatch mismatch, const Subject& subject) {
+// The keys of an [[allow]] for this request. Each key that `nearest` restricts stays restricted,
+// to the request's own value, so the advice opens little and tells a client nothing of others.
+std::string allow_keys(const Subject& subject, std::string_view host, const Rule* nearest) {
   const Request& request = subject.request;
-  if (mismatch == Mismatch::client) {
-    return fmt::format(" and clients = [{}]", toml_string(request.client));
+  if (nearest == nullptr) return hosts_line(host, request.url);
+  const bool has_scheme =
+      std::any_of(nearest->hosts.begin(), nearest->hosts.end(),
+                  [](const HostPattern& one) { return one.scheme != HostPattern::Scheme::either; });
+  std::string keys =
+      hosts_line(host, request.url, has_scheme ? fmt::format("{}://", request.url.scheme()) : "");
+  if (!nearest->methods.empty()) {
+    constexpr std::size_t kMostMethods = 4;
+    std::set<std::string> methods{toml_string(to_upper(request.method))};
+    for (const std::string_view method : subject.method_overrides) {
+      if (methods.size() < kMostMethods) methods.insert(toml_string(to_upper(method)));
+    }
+    keys += fmt::format(" and methods = [{}]", fmt::join(methods, ", "));
   }
-  if (mismatch == Mismatch::method && subject.method_overrides.empty()) {
-    return fmt::format(" and methods = [{}]", toml_string(request.method));
+  if (!nearest->paths.empty()) {
+    keys += fmt::format(" and paths = [{}]", toml_string(prefix_to_suggest(subject, *nearest)));
   }
-  if (mismatch == Mismatch::path && !subject.path().is_ambiguous()) {
-    return fmt::format(" and paths = [{}]", toml_string(request.url.path));
+  if (!nearest->clients.empty()) {
+    keys += fmt::format(" and clients = [{}]", toml_string(request.client));
   }
-  return "";
+  return keys;
+}
+
+std::string allow_keys(const Subject& subject, const Rule* nearest) {
+  return allow_keys(subject, without_trailing_dots(subject.request.url.host), nearest);
 }
 
 // The header goes out as written, so unlike a URL it is not normalised first.
@@ -76,6 +99,23 @@ bool names_same_site(std::string_view host_header, const Url& url) {
 }
 
 }  // namespace
+
+std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
+  if (mismatch == Mismatch::scheme_or_port) return "this scheme and port";
+  if (mismatch == Mismatch::client) {
+    return fmt::format("the client `{}`", printable(subject.request.client));
+  }
+  if (mismatch == Mismatch::method) {
+    return subject.method_overrides.empty() ? "this method"
+                                            : "this method with its override header";
+  }
+  return subject.path().is_ambiguous() ? "a path that an origin could read in two ways"
+                                       : "this path";
+}
+
+std::string describe_unenforced(const Refusal& refusal) {
+  return "would deny, but report mode lets it through; the refusal would read: " + refusal.reason;
+}
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule) {
   return {rule.label,
@@ -95,30 +135,36 @@ Refusal not_allowed(const Subject& subject, const RuleSet& allow) {
                                 ? "no rule allows this host"
                                 : fmt::format("rule `{}` allows this host, but not {}",
                                               nearest->label, describe_mismatch(furthest, subject));
-  return {"", fmt::format("{} is denied by the policy: {}. To allow it, add [[allow]] with {}{}",
-                          summary(subject), cause, hosts_line(subject),
-                          narrowing_line(furthest, subject))};
+  return {"",
+          fmt::format("{} is denied by the policy: {}. To allow it, add [[allow]] with {}{}",
+                      summary(subject), cause, allow_keys(subject, nearest),
+                      nearest != nullptr && nearest->allows_private ? " and private = true" : "")};
 }
 
 Refusal private_address(const Subject& subject, const Verdict& verdict) {
   // The address stays out of it: a client has no need to map the private network.
-  const std::string rule = verdict.allowed_by != nullptr
-                               ? fmt::format(" to rule `{}`, or", verdict.allowed_by->label)
-                               : "";
+  const Rule* rule = verdict.allowed_by;
+  std::string advice;
+  if (rule != nullptr && rule->label == kFlagRuleLabel) {
+    advice = fmt::format("--allow ADDRESS{} with that address, or to a policy file ",
+                         port_suffix(subject.request.url));
+  } else if (rule != nullptr) {
+    advice = fmt::format("private = true to rule `{}`, or ", rule->label);
+  }
   return {"builtin:private-address",
           fmt::format("{} is denied by the policy: the host has a loopback, private or other "
-                      "special address. To allow it, add private = true{} in an [[allow]] with {}",
-                      summary(subject), rule, hosts_line(subject))};
+                      "special address. To allow it, add {}[[allow]] with {} and private = true",
+                      summary(subject), advice, allow_keys(subject, rule))};
 }
 
-Refusal metadata_address(const Subject& subject, const IpAddress& address) {
+Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address) {
   const HostPattern pattern{.kind = HostPattern::Kind::range,
                             .range = {address.unmapped(), address.unmapped().bit_count()}};
   return {"builtin:metadata-address",
           fmt::format("{} is denied: {} is a link-local or cloud metadata address. To allow it, a "
                       "policy needs [[allow]] with {}",
                       summary(subject), address.to_string(),
-                      hosts_line(pattern.to_string(), subject.request.url))};
+                      allow_keys(subject, pattern.to_string(), verdict.allowed_by))};
 }
 
 Refusal false_localhost(const Subject& subject) {
@@ -146,14 +192,16 @@ std::optional<Refusal> refuse_evasion(const Request& request) {
 }
 
 Refusal unavailable_secret(const Subject& subject, const SecretHeader& header) {
-  return {"builtin:value-env-var",
-          fmt::format("http/request header {} cannot use executor environment variable {}: "
-                      "valueEnvVar needs a secret declared for this request and header. To declare "
-                      "it, add to the --policy file:\n[[secret]]\nenv = {}\n{}\nheader = {}\n"
-                      "on_request = true",
-                      printable(header.name), printable(header.secret), toml_string(header.secret),
-                      hosts_line(subject, subject.request.url.is_https ? "" : "http://"),
-                      toml_string(header.name))};
+  const Url& url = subject.request.url;
+  return {
+      "builtin:value-env-var",
+      fmt::format("http/request header {} cannot use executor environment variable {}: "
+                  "valueEnvVar needs a secret declared for this request and header. To declare "
+                  "it, add to the --policy file:\n[[secret]]\nenv = {}\n{}\nheader = {}\n"
+                  "on_request = true",
+                  printable(header.name), printable(header.secret), toml_string(header.secret),
+                  hosts_line(without_trailing_dots(url.host), url, url.is_https ? "" : "http://"),
+                  toml_string(header.name))};
 }
 
 }  // namespace exec_server::policy

@@ -5,10 +5,15 @@
 // The wording of each refusal. None quotes a query, userinfo or header value.
 namespace exec_server::policy {
 
+// What a rule does not cover, such as "this method".
+std::string describe_mismatch(Mismatch mismatch, const Subject& subject);
+// For the operator, about a refusal that report mode lifts.
+std::string describe_unenforced(const Refusal& refusal);
+
 Refusal denied_by_rule(const Subject& subject, const Rule& rule);
 Refusal not_allowed(const Subject& subject, const RuleSet& allow);
 Refusal private_address(const Subject& subject, const Verdict& verdict);
-Refusal metadata_address(const Subject& subject, const IpAddress& address);
+Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address);
 Refusal false_localhost(const Subject& subject);
 
 // Set for a request that would tunnel, be echoed, or reach another site than its URL names.

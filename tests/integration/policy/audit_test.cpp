@@ -19,7 +19,7 @@ TEST_F(Audit, ALineHasEveryFieldAndNoQueryOrUserinfo) {
                         {"session", client->session()["sessionId"]},
                         {"method", "POST"},
                         {"url", api.url()},
-                        {"redirected", false},
+                        {"from_redirect", false},
                         {"address", "127.0.0.1"},
                         {"decision", "allowed"},
                         {"rule", "api"},
@@ -35,7 +35,7 @@ TEST_F(Audit, EachHopHasALine) {
   fetch(post(api.on("/go", redirect_to(other.url(), 307)), "12345"));
   const auto lines = audit_lines(2);
   expect_fields(lines[0], R"({"status": 307, "request_bytes": 5, "error_kind": null})");
-  expect_fields(lines[1], R"({"redirected": true, "decision": "denied", "status": null,
+  expect_fields(lines[1], R"({"from_redirect": true, "decision": "denied", "status": null,
                               "address": null, "request_bytes": 0, "error_kind": "denied"})");
 }
 
@@ -88,6 +88,12 @@ TEST_F(Audit, AFileThatCannotBeOpenedStopsStartUp) {
   const Finished finished = run_exec_server({"--audit-log", files.path("missing/audit")});
   EXPECT_NE(finished.status, 0);
   EXPECT_THAT(finished.errors, HasSubstr("missing/audit: No such file"));
+}
+
+TEST_F(Audit, ADashIsNotTakenForAFileName) {
+  const Finished finished = run_exec_server({"--audit-log", "-"});
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.errors, HasSubstr("write /dev/stdout"));
 }
 
 }  // namespace

@@ -61,5 +61,26 @@ TEST_F(Check, BadArgumentsAreNotAVerdict) {
   EXPECT_EQ(run_exec_server({"check"}).status, 2);
 }
 
+TEST(CheckSecrets, SaysWhyOneForTheHostIsNotSent) {
+  const TempDir files;
+  const std::string policy = files.write("p.toml", R"(allow.hosts = "*:*"
+    secret = [{env = "A", hosts = ["a.test:81", "a.test"], methods = "GET", paths = "/r"},
+              {env = "B", hosts = "b.test"}, {env = "C", hosts = "b.test"}])");
+  const std::string partly = "secret A is not sent: its block has this host, but not ";
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"GET", "https://a.test/r", "secret A is sent in authorization\n"},
+      {"GET", "https://a.test/x", partly + "this path\n"},
+      {"GET", "https://a.test/r/a%2Fb", partly + "a path that an origin could read in two ways\n"},
+      {"GET", "https://a.test:82/r", partly + "this scheme and port\n"},
+      {"PUT", "https://a.test/r", partly + "this method\n"},
+      {"GET", "https://b.test/", "secret C is not sent unless the client names it: an earlier"},
+      {"GET", "http://b.test/", "secret B is not sent: plain http"}};
+  for (const auto& [method, url, line] : cases) {
+    EXPECT_THAT(
+        run_exec_server({"check", "--policy", policy, "--skip-secret-values", method, url}).output,
+        HasSubstr(line));
+  }
+}
+
 }  // namespace
 }  // namespace exec_server::test

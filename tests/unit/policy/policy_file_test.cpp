@@ -105,5 +105,39 @@ TEST_F(PolicyFile, TheExampleIsValid) {
   EXPECT_FALSE(allows(policy, "https://gist.githubusercontent.com/"));
 }
 
+TEST_F(PolicyFile, WarnsOfAPrefixWithNoSpaceAndOfPlaceholders) {
+  const auto notices_of = [](const std::string& keys) {
+    return policy_of("allow.hosts = 'a'\nsecret = {env = 'T', hosts = 'a', " + keys + "}")
+        .notices();
+  };
+  const auto no_space = testing::Contains(HasSubstr("`prefix` with no space"));
+  EXPECT_THAT(notices_of("prefix = 'Bearer'"), no_space);
+  EXPECT_THAT(notices_of("prefix = 'Token token='"), Not(no_space));
+  EXPECT_THAT(notices_of("paths = '/repos/{owner}'"),
+              testing::Contains(HasSubstr("a path of rule `p.toml:2` holds `{`")));
+}
+
+TEST_F(PolicyFile, DoesNotEchoATokenThatStandsInPlaceOfAVariable) {
+  for (const std::string token : {"ghp_a1B2c3", "sk-live-1", "AKIAIOSFODNN7EXAMPLE", "0123ABCD"}) {
+    const std::string error = error_in("secret = {hosts = 'a', env = '" + token + "'}");
+    EXPECT_THAT(error, HasSubstr("a variable's name, not its value"));
+    EXPECT_THAT(error, Not(HasSubstr(token)));
+  }
+}
+
+TEST_F(PolicyFile, LimitsTheDepthOfKeysButNotDotsElsewhere) {
+  std::string key = "a";
+  for (int i = 0; i < 60'000; ++i) {
+    key += i % 2 == 0 ? ".a" : " . ','";
+  }
+  for (const std::string& line : {key + " = 1", "[" + key + "]", "x = {" + key + " = 1}",
+                                  R"(x = {y = """\"#"""", )" + key + " = 1}"}) {
+    EXPECT_THAT(error_in("# it's\n" + line), HasSubstr(":2: a dotted key has more than the limit"));
+  }
+  const std::string dots(99, '.');
+  EXPECT_EQ(error_in("#" + dots + "\nallow = {hosts = 'a', name = \"\\\"" + dots + "\"}"),
+            "no error");
+}
+
 }  // namespace
 }  // namespace exec_server::policy

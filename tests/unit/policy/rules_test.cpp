@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 
@@ -233,13 +233,52 @@ TEST(Refusals, NameTheRuleOrTheLineThatWouldAllow) {
   EXPECT_THAT(reason_for(policy, request_to("https://a.test/pub", "PUT")),
               HasSubstr("rule `read` allows this host, but not this method"));
   EXPECT_THAT(reason_for(policy, request_to("https://a.test/x")),
-              HasSubstr(R"(hosts = ["a.test"] and paths = ["/x"])"));
+              HasSubstr(R"(hosts = ["a.test"] and methods = ["GET"] and paths = ["/x"])"));
   EXPECT_THAT(reason_for(policy, request_to("https://a.test/pub/..%2f")), HasSubstr("two ways"));
   EXPECT_THAT(reason_for(policy, request_to("https://ci.test/")),
               HasSubstr("rule `p.toml:6` allows this host, but not the client `anonymous`"));
   EXPECT_THAT(reason_for(policy, request_to("https://bad.test/")), HasSubstr("rule `p.toml:9`"));
   EXPECT_THAT(reason_for(policy, request_to(R"(https://a","b/)")), HasSubstr(R"(["a\",\"b"])"));
   EXPECT_THAT(reason_for(policy, request_to("https://*/")), HasSubstr(R"(["HOST"])"));
+}
+
+TEST(Refusals, SuggestABlockThatWorksAndKeepsEveryRestriction) {
+  const std::string rule =
+      "[[allow]]\nhosts = 'https://a.test'\nmethods = 'GET'\npaths = '/r'\nclients = 'ci'\n";
+  const std::vector<std::array<std::string, 5>> cases = {
+      // The method, URL and client of the request; the host and path to be suggested.
+      {"POST", "https://a.test/r/x", "ci", "https://a.test", "/r"},
+      {"GET", "https://a.test/r/a%2Fb", "ci", "https://a.test", "/r/a%2Fb"},
+      {"GET", "https://a.test//r", "ci", "https://a.test", "//r"},
+      {"GET", "https://a.test/x*", "ci", "https://a.test", "/x%2A"},
+      {"GET", "https://a.test:81/r/x", "ci", "https://a.test:81", "/r"},
+      {"GET", "http://a.test/r", "ci", "http://a.test", "/r"},
+      {"GET", "https://a.test/r/", "dev", "https://a.test", "/r"}};
+  for (const auto& [method, url, client, host, path] : cases) {
+    Request request = request_to(url, method);
+    request.client = client;
+    const std::vector<std::string> keys = {
+        fmt::format(R"(hosts = ["{}"])", host), fmt::format(R"(methods = ["{}"])", method),
+        fmt::format(R"(paths = ["{}"])", path), fmt::format(R"(clients = ["{}"])", client)};
+    EXPECT_THAT(reason_for(policy_of(rule), request),
+                testing::EndsWith(fmt::format("[[allow]] with {}", fmt::join(keys, " and "))));
+    EXPECT_EQ(
+        reason_for(policy_of(fmt::format("{}[[allow]]\n{}", rule, fmt::join(keys, "\n"))), request),
+        "allowed");
+  }
+}
+
+TEST(Refusals, OfAPrivateAddressGiveAdviceThatCanBeFollowed) {
+  const auto reason_under = [](const Policy& policy) {
+    return refusal_of(policy, request_to("https://a.test:81/"), "10.0.0.1")
+        .value_or(Refusal{"", "allowed"})
+        .reason;
+  };
+  EXPECT_THAT(reason_under(allowing("hosts = 'a.test:81', methods = 'GET'")),
+              testing::EndsWith(R"(["a.test:81"] and methods = ["GET"] and private = true)"));
+  EXPECT_THAT(reason_under(*load({.allowed_hosts = {"a.test:81"}})),
+              HasSubstr("add --allow ADDRESS:81 with that address, or to a policy file"));
+  EXPECT_EQ(reason_under(*load({.allowed_hosts = {"a.test:81", "10.0.0.1:81"}})), "allowed");
 }
 
 }  // namespace
