@@ -9,6 +9,8 @@
 namespace exec_server::har {
 namespace {
 
+constexpr const char* kNotHar = R"(it is not a HAR file, which is {"log": {"entries": [...]}})";
+
 // If the text ends in a write of ours that was cut off, the size of what comes before its
 // unfinished part. Any other damage is not ours to pass over.
 std::optional<std::size_t> find_torn_write(std::string_view text) {
@@ -39,6 +41,7 @@ void refuse_other_formats(std::string_view text) {
       text.substr(0, 2).find('\0') != std::string_view::npos) {
     throw ConfigError("the file is in UTF-16; save it as UTF-8");
   }
+  if (!trim(text).starts_with('{')) throw ConfigError(kNotHar);
 }
 
 // Where the entries are. Parsing them one at a time takes half the time and memory of parsing
@@ -77,7 +80,7 @@ Layout find_layout(const std::string& text) {
 }
 
 void check_log(const JsonField& log) {
-  if (!log) throw ConfigError(R"(it is not a HAR file, which is {"log": {"entries": [...]}})");
+  if (!log) throw ConfigError(kNotHar);
   if (const std::uint64_t version = log["_formatVersion"].count(); version > kFormatVersion) {
     throw ConfigError(
         fmt::format("it has format version {}, and this exec-server reads up to version {}; "
@@ -103,7 +106,7 @@ void add_entry(const JsonField& json, std::size_t number, const EntrySource& sou
 }
 
 // Gives nothing if the text is not JSON.
-std::optional<Archive> read_document(const std::string& text, const EntrySource& source) {
+std::optional<Archive> read_document(const std::string& text, EntrySource source) {
   const Layout layout = find_layout(text);
   simdjson::dom::parser parser;
   simdjson::dom::element json;
@@ -112,6 +115,7 @@ std::optional<Archive> read_document(const std::string& text, const EntrySource&
   const JsonField root(json);
   const JsonField log = root["log"];
   check_log(log);
+  source.is_by_hand = !log["creator"];
 
   Archive archive{.end_of_entries = layout.end};
   archive.entries.reserve(layout.entries.size());

@@ -3,6 +3,7 @@
 #include "http_runner/har/http_text.h"
 #include "http_runner/har/json_field.h"
 #include "http_runner/har/json_repair.h"
+#include "http_runner/har/stub_check.h"
 #include "protocol/base64.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -36,6 +37,14 @@ Headers read_headers(const JsonField& json, bool will_be_served) {
     json.fail(fmt::format("holds more than the limit of {} headers", kMaxHeaderCount));
   }
   return headers;
+}
+
+// HAR has fields that repeat a header, and a stub may give only the field.
+void add_missing_header(Headers& headers, std::string_view name, const JsonField& json) {
+  if (find_header(headers, name) != nullptr) return;
+  const std::string_view value = trim(json.text());
+  if (!is_header_value(value)) json.fail("holds a control character");
+  if (!value.empty()) headers.push_back({std::string(name), std::string(value)});
 }
 
 Buffer read_base64(const JsonField& json) {
@@ -222,10 +231,13 @@ void read_response(const JsonField& json, const EntrySource& source, Entry& entr
     entry.head.status = static_cast<int>(status.count());
   }
   entry.head.headers = read_headers(json["headers"], true);
-  if (!json["headers"] && !content["mimeType"].text().empty()) {
-    const JsonField type = content["mimeType"];
-    if (!is_header_value(type.text())) type.fail("holds a control character");
-    entry.head.headers.push_back({"content-type", std::string(type.text())});
+  // Browsers write x-unknown where the origin named no type.
+  if (const JsonField type = content["mimeType"];
+      type.text().find("x-unknown") == std::string_view::npos) {
+    add_missing_header(entry.head.headers, "content-type", type);
+  }
+  if (entry.head.status / 100 == 3) {
+    add_missing_header(entry.head.headers, "location", json["redirectURL"]);
   }
   entry.head_due.delay = read_milliseconds(json["_delay"]);
   entry.end_due.after = json["_endAfter"].count();
@@ -238,13 +250,6 @@ void read_response(const JsonField& json, const EntrySource& source, Entry& entr
     read_failure(failure, entry);
   } else if (!entry.is_open) {
     read_foreign_failure(json, entry);
-  }
-}
-
-// A fault in the wrong place would otherwise replay as a success.
-void refuse_misplaced_fields(const JsonField& json) {
-  for (const std::string_view name : {"_failure", "_pieces", "_open", "_delay"}) {
-    if (const JsonField field = json[name]) field.fail("belongs directly in response");
   }
 }
 
@@ -264,8 +269,8 @@ std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source
     if (address.text().starts_with("data:")) return std::nullopt;
     address.fail("is not an http or https URL: " + url.error().message);
   }
-  refuse_misplaced_fields(json);
-  refuse_misplaced_fields(response.required()["content"]);
+  response.required();
+  refuse_wrong_keys(json, source.is_by_hand);
 
   Entry entry;
   entry.request.url = std::move(*url);

@@ -7,6 +7,7 @@
 namespace exec_server::har {
 
 HarStage::HarStage(EventLoop& loop, Log& log, const Options& options, Stage* next) : first_(next) {
+  refuse_idle_flags(options);
   // Recording comes first, so that one file can be given to both flags before it exists.
   if (!options.record_path.empty()) {
     record_ = std::make_unique<RecordStage>(log, options, *next);
@@ -20,8 +21,9 @@ HarStage::HarStage(EventLoop& loop, Log& log, const Options& options, Stage* nex
       log.warn("{} was cut off; ignoring what follows its last whole entry", path);
     }
   }
-  replay_ = std::make_unique<ReplayStage>(Player{loop, log, options.timing}, std::move(archives),
-                                          options, record_.get());
+  replay_ =
+      std::make_unique<ReplayStage>(Player{loop, log, options.timing.value_or(Timing::instant)},
+                                    std::move(archives), options, record_.get());
   decode_ = std::make_unique<DecodeStage>(loop, *replay_);
   first_ = decode_.get();
 }

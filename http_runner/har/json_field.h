@@ -47,6 +47,14 @@ class JsonField {
     }
   }
 
+  template <typename Visit>
+  void for_each_key(Visit visit) const {
+    if (!value_) return;
+    for (const auto member : as<simdjson::dom::object>("an object")) {
+      visit(member.key);
+    }
+  }
+
   // The same value as the start of paths.
   JsonField as_root() const { return JsonField(required().value_.value()); }
 

@@ -52,21 +52,37 @@ void add_flags(Flags& flags, Options& options) {
   flags.section("Record and replay");
   flags.text("--record", "FILE", options.record_path, "Add all traffic to this HAR file");
   flags.list("--redact", "NAME", options.redacted_names,
-             "Keep this header or query parameter out of the recording (can repeat)");
+             "Keep this header, query parameter, form field or JSON member out of the "
+             "recording (can repeat)");
   flags.list("--replay", "FILE", options.replay_paths,
              "Answer from this HAR file; with --record, fetch only the misses (can repeat)");
   flags.custom(
       "--match", "LIST",
-      [&options](const std::string& value) { return set_match(options.match, value); },
+      [&options](const std::string& value) {
+        options.has_match_flags = true;
+        return set_match(options.match, value);
+      },
       "What must be equal: method, url, body, header:NAME (default: method,url,body)");
   flags.custom(
       "--match-ignore", "WHAT",
-      [&options](const std::string& value) { return add_ignored(options.match, value); },
+      [&options](const std::string& value) {
+        options.has_match_flags = true;
+        return add_ignored(options.match, value);
+      },
       "Leave out a JSON pointer, query:NAME or port (can repeat)", Flags::Repeat::yes);
   flags.toggle("--replay-repeat", options.repeats_last, "Let the last answer to a request repeat");
-  flags.choice<Timing>("--replay-timing",
-                       {{"instant", Timing::instant}, {"recorded", Timing::recorded}},
-                       options.timing, "When the pieces of an answer come (default: instant)");
+  flags.choice<std::optional<Timing>>(
+      "--replay-timing", {{"instant", Timing::instant}, {"recorded", Timing::recorded}},
+      options.timing, "When the pieces of an answer come (default: instant)");
+}
+
+void refuse_idle_flags(const Options& options) {
+  if (options.record_path.empty() && !options.redacted_names.empty()) {
+    throw ConfigError("--redact needs --record; replay matches redacted values without it");
+  }
+  if (options.replay_paths.empty() && options.has_replay_settings()) {
+    throw ConfigError("--match, --match-ignore, --replay-repeat and --replay-timing need --replay");
+  }
 }
 
 }  // namespace exec_server::har

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,12 @@ struct MatchRules {
 enum class Timing : std::uint8_t { instant, recorded };
 
 struct Options {
-  bool is_enabled() const { return !record_path.empty() || !replay_paths.empty(); }
+  // Whether any of these flags was given.
+  bool is_enabled() const {
+    return !record_path.empty() || !replay_paths.empty() || !redacted_names.empty() ||
+           has_replay_settings();
+  }
+  bool has_replay_settings() const { return has_match_flags || repeats_last || timing.has_value(); }
   // Nothing can reach the network, so the stages below are not needed.
   bool is_offline() const { return record_path.empty() && !replay_paths.empty(); }
 
@@ -32,10 +38,14 @@ struct Options {
   std::vector<std::string> redacted_names;
   std::vector<std::string> replay_paths;
   MatchRules match;
+  bool has_match_flags = false;
   bool repeats_last = false;
-  Timing timing = Timing::instant;
+  std::optional<Timing> timing;
 };
 
 void add_flags(Flags& flags, Options& options);
+
+// Throws ConfigError for a flag that would have no effect.
+void refuse_idle_flags(const Options& options);
 
 }  // namespace exec_server::har

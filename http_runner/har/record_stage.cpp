@@ -2,6 +2,7 @@
 
 #include "http_runner/har/http_text.h"
 #include "http_runner/relay.h"
+#include "http_runner/secrets/codings.h"
 #include "support/text.h"
 
 namespace exec_server::har {
@@ -12,6 +13,7 @@ class RecordStage::Capture final : public Relay {
       : Relay(sink),
         stage_(stage),
         hop_(hop),
+        request_(request),
         policy_(hop.policy),
         origin_(stage.origins_.try_emplace(request.url.origin()).first) {
     entry_.order = last_awaited_ = origin_->second.last_order = ++stage.last_order_;
@@ -21,11 +23,13 @@ class RecordStage::Capture final : public Relay {
     entry_.request.body = entry_.request.client = entry_.request.session = {};
     entry_.has_any_request_body = refuse_to_hold(request.body.size(), 0).has_value();
     if (!entry_.has_any_request_body) entry_.set_request_body(request.body);
-    inner_ = stage.next_.start(request, hop, *this);
+    offer_only_decodable_codings(request_.headers);
+    inner_ = stage.next_.start(request_, hop, *this);
   }
 
   ~Capture() override {
     close(std::nullopt, true);
+    inner_.reset();
     if (--origin_->second.captures == 0) stage_.origins_.erase(origin_);
   }
 
@@ -123,6 +127,7 @@ class RecordStage::Capture final : public Relay {
 
   RecordStage& stage_;
   Hop& hop_;
+  Request request_;  // as it is sent; the entry has it as the client made it
   std::shared_ptr<const policy::Policy> policy_;
   std::map<std::string, Origin>::iterator origin_;
   const TimePoint start_ = Clock::now();

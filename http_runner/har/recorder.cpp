@@ -102,7 +102,12 @@ void Recorder::write(std::deque<Job>& jobs) {
     Job& job = jobs.front();
     std::span<const std::string> secrets;
     if (job.policy) secrets = job.policy->secret_texts();
+    const bool had_body = job.entry.not_recorded.empty();
     redact(job.entry, redacted_names_, secrets);
+    if (had_body && !job.entry.not_recorded.empty()) {
+      log_.warn("not recording a body of request {} to {}: {}", job.entry.order,
+                job.entry.request.url.origin(), job.entry.not_recorded);
+    }
     if (count++ > 0) text.append(',');
     write_entry(text, job.entry);
     queued_bytes_ -= job.size;

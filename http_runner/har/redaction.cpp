@@ -2,6 +2,7 @@
 
 #include "http_runner/decode/decoder.h"
 #include "http_runner/har/http_text.h"
+#include "http_runner/secrets/codings.h"
 #include "http_runner/secrets/scrubber.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -23,6 +24,9 @@ constexpr std::array<std::string_view, 11> kCredentialHeaders = {"authorization"
 constexpr std::array<std::string_view, 10> kCredentialEndings = {
     "-api-key",       "-apikey",         "-api-token",  "-auth-token", "-access-token",
     "-session-token", "-security-token", "-csrf-token", "-xsrf-token", "-secret"};
+constexpr std::array<std::string_view, 7> kCredentialParameters = {
+    "access_token", "refresh_token", "client_secret",  "api_key",
+    "apikey",       "password",      "x-amz-signature"};
 
 // A shorter value could stand in a response by chance.
 constexpr std::size_t kShortestEcho = 8;
@@ -33,19 +37,46 @@ bool holds_url(std::string_view header) {
   return header == "location" || header == "referer" || header == "content-location";
 }
 
+struct Decoded {
+  std::string text;
+  bool is_all = false;  // no byte of the body is left unread
+};
+
 // As much of a compressed body as a replay could reasonably be asked for.
-std::string decode_start(const Entry& entry) {
+Decoded decode_start(const Entry& entry) {
   constexpr std::size_t kMostDecoded = 256 * kMiB;
   const std::unique_ptr<Decoder> decoder = Decoder::for_headers(entry.head.headers);
-  std::string decoded;
+  Decoded decoded;
   std::string_view input = entry.body.view();
   std::string piece(64 * kKiB, '\0');
-  while (decoder && decoded.size() < kMostDecoded) {
+  while (decoder && !decoded.is_all && decoded.text.size() < kMostDecoded) {
     const auto size = decoder->decode(input, piece);
-    if (!size || (*size == 0 && input.empty())) break;
-    decoded.append(piece, 0, *size);
+    if (!size) break;
+    decoded.text.append(piece, 0, *size);
+    decoded.is_all = *size == 0 && input.empty();
   }
   return decoded;
+}
+
+// The string values of the JSON members called `name`, as parts of `text` and without their quotes.
+// Nothing is parsed, so this also works on events, on lines of JSON and on a body that was cut off.
+std::vector<std::string_view> find_member_strings(std::string_view text, std::string_view name) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const std::string lowered = to_lower(text);
+  const std::string key = '"' + to_lower(name) + '"';
+  std::vector<std::string_view> values;
+  for (std::size_t at = lowered.find(key); at < text.size(); at = lowered.find(key, at)) {
+    at = text.find_first_not_of(kSpace, at + key.size());
+    if (at >= text.size() || text[at] != ':') continue;
+    at = text.find_first_not_of(kSpace, at + 1);
+    if (at >= text.size() || text[at] != '"') continue;
+    const std::size_t start = ++at;
+    while (at < text.size() && text[at] != '"') {
+      at += text[at] == '\\' ? 2U : 1U;
+    }
+    values.push_back(text.substr(start, at - start));
+  }
+  return values;
 }
 
 class Redactor {
@@ -69,6 +100,8 @@ class Redactor {
     if (request.url.query) request.url.query = redact_parameters(*request.url.query);
     if (is_form(request.headers, request.body)) {
       entry.set_request_body(redact_parameters(request.body));
+    } else if (!names_.empty() && starts_like_json(request.body)) {
+      entry.set_request_body(hide_secrets(redact_members(request.body), secrets_));
     } else if (!secrets_.empty()) {
       entry.set_request_body(hide_secrets(request.body, secrets_));
     }
@@ -81,10 +114,11 @@ class Redactor {
       if (!holds_url(header.name)) header.value = hide_secrets(header.value, echoes_);
     }
     if (entry.failure) entry.failure->message = hide_secrets(entry.failure->message, echoes_);
-    if (find_header(entry.head.headers, "content-encoding") == nullptr) {
-      blank_echoes(entry.body);
-    } else if (!echoes_.empty()) {
+    if (entry.body.empty() || (echoes_.empty() && names_.empty())) return;
+    if (is_still_encoded(entry.head.headers)) {
       redact_compressed_body(entry);
+    } else {
+      blank_credentials(entry.body);
     }
   }
 
@@ -99,6 +133,11 @@ class Redactor {
            std::count(kCredentialHeaders.begin(), kCredentialHeaders.end(), header) > 0 ||
            std::any_of(kCredentialEndings.begin(), kCredentialEndings.end(),
                        [&](std::string_view ending) { return header.ends_with(ending); });
+  }
+
+  bool is_credential_parameter(std::string_view name) const {
+    return is_named(name) || std::count(kCredentialParameters.begin(), kCredentialParameters.end(),
+                                        to_lower(name)) > 0;
   }
 
   bool holds_secret(std::string_view text) const { return hide_secrets(text, secrets_) != text; }
@@ -171,7 +210,7 @@ class Redactor {
     if (equals == std::string_view::npos) return std::string(item);
     const std::string_view written = item.substr(equals + 1);
     const Parameter parameter = parse_parameters(item).front();
-    if (!is_named(parameter.name) && !holds_secret(parameter.value) &&
+    if (!is_credential_parameter(parameter.name) && !holds_secret(parameter.value) &&
         !holds_secret(percent_decode(written))) {
       return std::string(item);
     }
@@ -180,11 +219,30 @@ class Redactor {
     return std::string(item.substr(0, equals + 1)).append(kRedacted);
   }
 
+  std::string redact_members(std::string_view body) {
+    std::string text(body);
+    for (const std::string& name : names_) {
+      std::string result;
+      const char* rest = text.data();
+      for (const std::string_view value : find_member_strings(text, name)) {
+        note_echo(value);
+        result.append(rest, value.data()).append(kRedacted);
+        rest = value.data() + value.size();
+      }
+      text = result.append(text, static_cast<std::size_t>(rest - text.data()));
+    }
+    return text;
+  }
+
   // At equal length, so that the pieces and Content-Length stay true.
-  bool blank_echoes(Buffer& body) const {
-    if (echoes_.empty()) return false;
+  bool blank_credentials(Buffer& body) const {
     std::string text(body.view());
-    Scrubber(echoes_).scrub(text);
+    if (!echoes_.empty()) Scrubber(echoes_).scrub(text);
+    for (const std::string& name : names_) {
+      for (const std::string_view value : find_member_strings(text, name)) {
+        std::fill_n(text.begin() + (value.data() - text.data()), value.size(), '*');
+      }
+    }
     if (text == body.view()) return false;
     body = Buffer(text);
     return true;
@@ -192,9 +250,16 @@ class Redactor {
 
   // A body that hides a credential under its compression is kept decoded.
   void redact_compressed_body(Entry& entry) const {
-    Buffer decoded(decode_start(entry));
-    if (!blank_echoes(decoded)) {
-      blank_echoes(entry.body);
+    const Decoded start = decode_start(entry);
+    if (!start.is_all && echoes_.size() > secrets_.size()) {
+      entry.not_recorded = "it cannot be decoded, so it may hide a credential of the request";
+      entry.body = Buffer();
+      entry.pieces.clear();
+      return;
+    }
+    Buffer decoded(start.text);
+    if (!blank_credentials(decoded)) {
+      blank_credentials(entry.body);
       return;
     }
     entry.body = std::move(decoded);

@@ -7,8 +7,9 @@
 
 namespace exec_server::har {
 
-// Takes credentials out of an entry. `names` are the headers, query parameters and form fields to
-// hide beside the usual headers; `secrets` are texts that may stand nowhere.
+// Takes credentials out of an entry. `names` are the headers, query parameters, form fields and
+// JSON members to hide beside the usual ones; `secrets` are texts that may stand nowhere. A body
+// that cannot be searched for what its request carried becomes `not_recorded`.
 void redact(Entry& entry, std::span<const std::string> names, std::span<const std::string> secrets);
 
 // With kRedacted in place of each of `secrets`.

@@ -2,36 +2,11 @@
 
 #include "http_runner/policy/policy.h"
 #include "http_runner/relay.h"
+#include "http_runner/secrets/codings.h"
 #include "http_runner/secrets/scrubber.h"
-#include "support/text.h"
 
 namespace exec_server {
 namespace {
-
-// The scrubber must see the body as plain bytes, so the origin is offered nothing else.
-void offer_only_decodable_codings(Headers& headers) {
-  remove_header(headers, "te");
-  if (find_header(headers, "accept-encoding") == nullptr) return;
-  std::string offer;
-  for (const std::string& item : header_items(headers, "accept-encoding")) {
-    const std::string_view coding = trim(std::string_view(item).substr(0, item.find(';')));
-    if (coding != "gzip" && coding != "zstd" && coding != "identity") continue;
-    if (!offer.empty()) offer += ',';
-    offer += item;
-  }
-  remove_header(headers, "accept-encoding");
-  headers.push_back({"accept-encoding", offer.empty() ? "identity" : offer});
-}
-
-bool is_still_encoded(const Headers& headers) {
-  const auto lists_other_than = [&](std::string_view name, std::string_view plain) {
-    const std::vector<std::string> codings = header_items(headers, name);
-    return std::any_of(codings.begin(), codings.end(),
-                       [&](const std::string& coding) { return coding != plain; });
-  };
-  return lists_other_than("content-encoding", "identity") ||
-         lists_other_than("transfer-encoding", "chunked");
-}
 
 class SecretTransfer final : public Relay {
  public:

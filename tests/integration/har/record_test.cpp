@@ -199,5 +199,37 @@ TEST_F(Record, WithReplayFetchesOnlyTheMisses) {
   EXPECT_EQ(entries().size(), 2);
 }
 
+TEST_F(Record, OffersOnlyWhatItDecodesAndDropsWhatItCannotSearch) {
+  const std::string url =
+      origin_.on("/", respond_with(200, "opaque", {{"content-encoding", "br"}}));
+  HarServer recorder({"--record", file_});
+  const Params request =
+      get(url).header("accept-encoding", "br, gzip").header("authorization", "Bearer 12345678");
+  EXPECT_EQ(recorder.fetch(request).body, "opaque");
+  EXPECT_EQ(origin_.last_request().header("accept-encoding"), "gzip");
+  ASSERT_EQ(recorder.leave_and_stop(), 0);
+  EXPECT_THAT(recorder.errors(), HasSubstr("not recording a body of request 1"));
+  EXPECT_TRUE(entries()[0]["response"]["content"].contains("_notRecorded"));
+  EXPECT_FALSE(entries()[0]["response"]["content"].contains("text"));
+}
+
+TEST_F(Record, ServesACodingOnlyToARawCallerThatStillOffersIt) {
+  const std::string url =
+      origin_.on("/", respond_with(200, gzipped("inside"), {{"content-encoding", "gzip"}}));
+  const auto offering = [&](const std::string& codings) {
+    return get(url).with("decompress", false).header("accept-encoding", codings);
+  };
+  HarServer recorder({"--record", file_});
+  recorder.fetch(offering("gzip"));
+  ASSERT_EQ(recorder.leave_and_stop(), 0);
+
+  HarServer replayer({"--replay", file_, "--replay-repeat"});
+  EXPECT_EQ(replayer.fetch(offering("br, GZIP;q=0.5")).body, gzipped("inside"));
+  EXPECT_EQ(replayer.fetch(offering("gzip;q=0")).body, "inside");
+  const Fetched plain = replayer.fetch(get(url).with("decompress", false));
+  EXPECT_EQ(plain.body, "inside");
+  EXPECT_EQ(plain.header("content-encoding"), std::nullopt);
+}
+
 }  // namespace
 }  // namespace exec_server::test

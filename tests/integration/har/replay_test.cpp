@@ -82,6 +82,7 @@ TEST_F(Replay, ReportsMissesAndUnusedEntries) {
       "no recorded answer for GET http://a.test/list: the nearest is entry 2 of " + file_ +
       " (GET http://a.test/list), but the query parameter `page` differs";
   EXPECT_EQ(miss.error, "http/request failed: " + message);
+  server.wait_for_error_text(message);
   EXPECT_EQ(server.fetch(get("http://a.test/used")).status, 200);
   EXPECT_THAT(server.fetch(get("http://a.test/used")).error, HasSubstr("--replay-repeat"));
 
@@ -128,6 +129,12 @@ TEST_F(Replay, StopsAtStartUpOnABadFileOrFlag) {
   const std::vector<std::pair<Arguments, std::string>> cases = {
       {{"--replay", file_}, file_ + ": entry 1: response.status must be a number"},
       {{"--replay", folder_.path("gone.har")}, "gone.har: No such file"},
+      {{"--replay", good, "--redact", "a"}, "--redact needs --record"},
+      {{"--redact", "a"}, "--redact needs --record"},
+      {{"--match", "url"}, "need --replay"},
+      {{"--match-ignore", "port"}, "need --replay"},
+      {{"--replay-timing", "instant"}, "need --replay"},
+      {{"--record", folder_.path("new.har"), "--replay-repeat"}, "need --replay"},
       {{"--replay", good, "--match", "uri"}, "`uri` is not method, url, body or header:NAME"},
       {{"--replay", good, "--match-ignore", "id"}, "`id` is not port, query:NAME or a JSON"},
   };

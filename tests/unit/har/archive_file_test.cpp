@@ -77,7 +77,8 @@ TEST_F(HarArchiveFile, LeavesAFileWithOtherDamageAlone) {
   for (const std::string& text :
        {whole + whole, without("\n      }"), without(","), std::string("notes\n")}) {
     folder_.write("a.har", text);
-    EXPECT_THAT(config_error_of([&] { add_entry(); }), HasSubstr("parse error"));
+    EXPECT_THAT(config_error_of([&] { add_entry(); }),
+                HasSubstr(text.starts_with('{') ? "parse error" : "not a HAR file"));
     EXPECT_EQ(folder_.read("a.har"), text);
   }
 }

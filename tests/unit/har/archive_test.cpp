@@ -174,6 +174,15 @@ TEST(HarArchive, NamesTheEntryAndTheFieldThatAreBroken) {
       {answering(R"({"status": 200, "_pieces": ["a", {}]})"), "response._pieces[1] needs a text"},
       {answering(R"({"status": 200, "content": {"_open": true}})"),
        "response.content._open belongs directly in response"},
+      {answering(R"({"status": 200, "body": "a"})"),
+       "response.body is not a field; write response.content.text"},
+      {answering(R"({"status": 200, "content": {"json": {}}})"),
+       "response.content.json is not a field; write response.content.text"},
+      {answering(R"({"status": 200, "delay": 1})"),
+       "response.delay is not a field; write response._delay"},
+      {R"({"request": {"url": "http://a.test", "json": {}}, "response": {}})",
+       "request.json is not a field; write request.postData.text"},
+      {answering(R"({"status": 200, "_dealy": 1})"), "response._dealy is not a field"},
       {answering(R"({"_failure": "refused"})"), "response._failure must be one of timeout, dns"},
       {answering(R"({"_failure": "dns", "_pieces": ["a"]})"), "response.status is missing, though"},
       {answering("{\n\"status\": 200,}"), "near response.status: parse error at line 2, column 15"},
@@ -191,6 +200,7 @@ TEST(HarArchive, SaysWhyAWholeFileCannotBeRead) {
       {"PK\3\4", "unpack it first"},
       {"\xFF\xFE{", "save it as UTF-8"},
       {R"({"entries": []})", "not a HAR file"},
+      {"[[allow]]", "not a HAR file"},
       {R"({"log": {}})", "log.entries is missing"},
       {R"({"log": {"entries": [)", "unexpected end of input"},
       {R"({"log": {"entries": [7], "_formatVersion": 2}})",
@@ -200,6 +210,24 @@ TEST(HarArchive, SaysWhyAWholeFileCannotBeRead) {
     EXPECT_THAT(config_error_of([&] { parse_archive("a.har", sample.first); }),
                 HasSubstr(sample.second));
   }
+}
+
+TEST(HarArchive, IgnoresTheOwnFieldsOfAToolThatNamesItself) {
+  const std::string entry = answering(R"({"status": 200, "_transferSize": 9})");
+  EXPECT_EQ(parse_archive("a.har", R"({"log": {"entries": [)" + entry + R"(], "creator": {}}})")
+                .entries.size(),
+            1);
+}
+
+TEST(HarArchive, TakesAMissingHeaderFromTheFieldThatRepeatsIt) {
+  const auto headers_of = [](const std::string& fields) {
+    return read_response(R"({"status": 302, )" + fields + "}").head.headers;
+  };
+  EXPECT_EQ(headers_of(R"("redirectURL": "/b", "headers": [], "content": {"mimeType": "a/b"})"),
+            (Headers{{"content-type", "a/b"}, {"location", "/b"}}));
+  EXPECT_EQ(headers_of(R"("redirectURL": "/b", "headers": [{"name": "Location", "value": "/c"}],
+                          "content": {"mimeType": "x-unknown"})"),
+            (Headers{{"location", "/c"}}));
 }
 
 }  // namespace

@@ -62,5 +62,40 @@ TEST(HarRedaction, DecodesARawBodyOnlyIfItHidesASecret) {
   }
 }
 
+TEST(HarRedaction, HidesTheUsualParametersUnasked) {
+  for (const std::string name : {"access_token", "refresh_token", "client_secret", "api_key",
+                                 "ApiKey", "password", "X-Amz-Signature"}) {
+    Entry entry = entry_for("POST", "http://a.test/?a=1&" + name + "=2", name + "=3",
+                            {{"content-type", "application/x-www-form-urlencoded"}});
+    redact(entry, {}, {});
+    EXPECT_EQ(entry.request.url.query, "a=1&" + name + "=__REDACTED__");
+    EXPECT_EQ(entry.request.body, name + "=__REDACTED__");
+  }
+}
+
+TEST(HarRedaction, HidesTheStringsOfNamedJsonMembers) {
+  Entry entry = entry_for("POST", "http://a.test/",
+                          R"({"a": "key", "b": [{"KEY" : "x\"y"}, {"key": 1}], "key":""})");
+  entry.body.append(R"(data: {"key": "abc", "keys": "d"} {"key": "cu)");
+  redact_key_and_secret(entry);
+  EXPECT_EQ(entry.request.body,
+            R"({"a": "key", "b": [{"KEY" : "__REDACTED__"}, {"key": 1}], "key":"__REDACTED__"})");
+  EXPECT_EQ(entry.body.view(), R"(data: {"key": "***", "keys": "d"} {"key": "**)");
+}
+
+TEST(HarRedaction, LeavesOutABodyThatCannotBeSearchedForTheRequestsCredential) {
+  for (const std::string coding : {"br", "gzip", "gzip, gzip"}) {
+    for (const std::string header : {"authorization", "x-harmless"}) {
+      Entry entry = entry_for("GET", "http://a.test/", {}, {{header, "Bearer 12345678"}});
+      entry.head.headers = {{"content-encoding", coding}};
+      entry.body.append("opaque");
+      entry.pieces = {{entry.body.size()}};
+      redact_key_and_secret(entry);
+      EXPECT_EQ(entry.body.view(), header == "authorization" ? "" : "opaque") << coding;
+      EXPECT_EQ(entry.not_recorded.empty(), header != "authorization");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace exec_server::har
