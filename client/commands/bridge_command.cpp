@@ -16,7 +16,7 @@ struct BridgeOptions {
   ClientOptions server;
   std::optional<Url> base;
   TcpEndpoint listen{.address = {.bytes = {127, 0, 0, 1}}};
-  Duration timeout{};
+  Duration max_time{};
   Duration idle_timeout{};
   std::size_t max_connections = 1000;
 };
@@ -30,8 +30,12 @@ void add_bridge_flags(Flags& flags, BridgeOptions& options) {
     return std::nullopt;
   };
   const auto take_listen = [&options](const std::string& value) -> Complaint {
-    const auto endpoint = TcpEndpoint::parse(value);
-    if (!endpoint) return {{"expected IP:PORT, such as 127.0.0.1:8080"}};
+    constexpr std::string_view kScheme = "http://";
+    std::string_view address = value;
+    if (address.starts_with(kScheme)) address.remove_prefix(kScheme.size());
+    if (address.ends_with('/')) address.remove_suffix(1);
+    const auto endpoint = TcpEndpoint::parse(address);
+    if (!endpoint) return {{"expected IP:PORT or http://IP:PORT, such as 127.0.0.1:8080"}};
     if (!endpoint->address.is_loopback()) {
       return {{"a bridge lends out your rights, so it listens on loopback only"}};
     }
@@ -39,9 +43,9 @@ void add_bridge_flags(Flags& flags, BridgeOptions& options) {
     return std::nullopt;
   };
   flags.custom("--to", "BASE_URL", take_base, "The remote URL that the bridge stands for");
-  flags.custom("--listen", "IP:PORT", take_listen,
+  flags.custom("--listen", "[http://]IP:PORT", take_listen,
                "A loopback address (default: 127.0.0.1 and a free port)");
-  flags.duration("--timeout", options.timeout, "Limit on each whole request (default: none)");
+  flags.duration("--max-time", options.max_time, "Limit on each whole request (default: none)");
   flags.duration("--idle-timeout", options.idle_timeout,
                  "Limit on silence from the origin (default: none)");
   flags.count("--max-connections", options.max_connections, "Limit on connections from tools");
@@ -57,7 +61,7 @@ class Bridge {
                  session_,
                  log_,
                  base,
-                 as_timeout(options.timeout),
+                 as_timeout(options.max_time),
                  as_timeout(options.idle_timeout)},
         signals_(loop_, {SIGINT, SIGTERM}, [this](int) { stop(); }) {}
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "client/commands/bridge_rules.h"
+#include "client/commands/server_flags.h"
 #include "support/text.h"
 
 namespace exec_server::client {
@@ -115,7 +116,8 @@ void BridgeConnection::fail(const Error& error) {
   context_.session.cancel(call_);
   if (state_ != State::relaying) return respond_with(status_for_tool(error), error);
   // The tool sees only a reset, after the bytes that did arrive, so the reason goes to the log.
-  context_.log.warn("the response from {} was cut off: {}", url_.without_query(), error.what());
+  context_.log.warn("the response from {} was cut off: {}", url_.without_query(),
+                    in_terms_of_flags(error));
   state_ = State::cut_off;
   on_sent();
 }
@@ -124,7 +126,7 @@ void BridgeConnection::respond_with(int status, const Error& error) {
   hold_upload(0);
   state_ = State::idle;
   // Many tools show the status and drop the text.
-  context_.log.warn("answered {}: {}", status, error.what());
+  context_.log.warn("answered {}: {}", status, in_terms_of_flags(error));
   Headers headers{{"content-type", "text/plain; charset=utf-8"},
                   {"x-content-type-options", "nosniff"},
                   {"exec-server-error-kind", error.kind_name()}};
@@ -132,7 +134,7 @@ void BridgeConnection::respond_with(int status, const Error& error) {
     const auto seconds = std::chrono::ceil<std::chrono::seconds>(bounded(*delay));
     headers.push_back({"retry-after", std::to_string(seconds.count())});
   }
-  http_.respond(status, headers, Buffer(fmt::format("{}\n", error.what())));
+  http_.respond(status, headers, Buffer(fmt::format("{}\n", in_terms_of_flags(error))));
 }
 
 }  // namespace exec_server::client

@@ -79,6 +79,7 @@ class Fetch final : CallObserver {
 
   void on_reply(Reply reply) override {
     const ResponseHead& head = reply.head;
+    has_head_ = true;
     if ((options_.includes_head || options_.is_head_only) &&
         !check(output_.write(format_head(head)))) {
       return;
@@ -88,7 +89,8 @@ class Fetch final : CallObserver {
                                  fmt::format("the origin answered with status {}", head.status)});
     }
     if (options_.is_head_only) return on_end(std::nullopt);
-    if (!output_.is_stdout() && !options_.is_silent && ::isatty(STDERR_FILENO) == 1) {
+    if (!output_.is_stdout() && !options_.is_silent && !options_.hides_progress &&
+        ::isatty(STDERR_FILENO) == 1) {
       const std::string* length = find_header(head.headers, "content-length");
       progress_.emplace(loop_, length != nullptr ? parse_unsigned(*length) : std::nullopt);
     }
@@ -101,6 +103,9 @@ class Fetch final : CallObserver {
   }
 
   void on_end(std::optional<Error> error) override {
+    if (error && error->kind() == ErrorKind::truncated && !has_head_) {
+      return finish(FetchFailure{FetchStatus::empty_reply, error->what()});
+    }
     if (error) return finish(FetchFailure::from(*error));
     if (check(output_.commit())) finish(std::nullopt);
   }
@@ -126,6 +131,7 @@ class Fetch final : CallObserver {
   Timer reader_gone_;
   CallId call_ = 0;
   std::optional<FetchFailure> failure_;
+  bool has_head_ = false;
   bool has_finished_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include "protocol/base64.h"
 #include "protocol/headers.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -75,7 +76,11 @@ std::optional<FetchFailure> add_header_line(std::string_view line, std::vector<H
 }
 
 Result<std::vector<Header>, FetchFailure> make_headers(const FetchOptions& options) {
-  std::vector<Header> defaults{{"user-agent", "exec-server/" EXEC_SERVER_VERSION}};
+  std::vector<Header> defaults;
+  if (!options.user_agent.empty()) defaults.push_back({"user-agent", options.user_agent});
+  if (!options.user.empty()) {
+    defaults.push_back({"authorization", "Basic " + to_base64(options.user)});
+  }
   const auto is_json = [](const auto& data) { return data.form == FetchOptions::DataForm::json; };
   if (std::any_of(options.data.begin(), options.data.end(), is_json)) {
     defaults.push_back({"content-type", "application/json"});
@@ -147,7 +152,9 @@ FetchStatus status_for(const Error& error) {
 
 }  // namespace
 
-FetchFailure FetchFailure::from(const Error& error) { return {status_for(error), error.what()}; }
+FetchFailure FetchFailure::from(const Error& error) {
+  return {status_for(error), in_terms_of_flags(error)};
+}
 
 void FetchOptions::add_flags(Flags& flags) {
   const auto add_data = [&](const std::string& names, DataForm form, const std::string& help) {
@@ -157,10 +164,40 @@ void FetchOptions::add_flags(Flags& flags) {
     };
     flags.custom(names, "DATA", store, help, Flags::Repeat::yes);
   };
+  using Complaint = std::optional<exec_server::Error>;
+  // As in curl, the last of these wins.
+  const auto add_setting = [&](const std::string& names, const std::string& placeholder,
+                               Flags::Handler store, const std::string& help) {
+    flags.custom(names, placeholder, std::move(store), help, Flags::Repeat::yes);
+  };
+  const auto take_method = [this](const std::string& value) -> Complaint {
+    if (value.empty()) return {{"the value is empty"}};
+    method = value;
+    return std::nullopt;
+  };
+  const auto take_user_agent = [this](const std::string& value) -> Complaint {
+    user_agent = value;
+    return std::nullopt;
+  };
+  const auto take_user = [this](const std::string& value) -> Complaint {
+    if (value.find(':') == std::string::npos)
+      return {{"expected NAME:PASSWORD; there is no prompt"}};
+    user = value;
+    return std::nullopt;
+  };
+  const auto take_max_time = [this](const std::string& value) -> Complaint {
+    const auto parsed = parse_duration(value);
+    if (!parsed) return parsed.error();
+    max_time = *parsed;
+    return std::nullopt;
+  };
   flags.text("url", "URL", url, "What to fetch");
   flags.section("The request");
-  flags.text("-X,--request", "METHOD", method, "The method (default: GET, or POST with data)");
+  add_setting("-X,--request", "METHOD", take_method,
+              "The method (default: GET, or POST with data)");
   flags.list("-H,--header", "LINE", headers, "`Name: value`, or @FILE with one on each line");
+  add_setting("-A,--user-agent", "TEXT", take_user_agent, "The User-Agent; empty for none");
+  add_setting("-u,--user", "NAME:PASSWORD", take_user, "Basic credentials");
   add_data("-d,--data", DataForm::text, "A form body: text, or @FILE or @- without its line ends");
   add_data("--data-binary", DataForm::binary, "Like --data, but a file is sent as it is");
   add_data("--data-raw", DataForm::raw, "Like --data, but @ means nothing");
@@ -168,11 +205,14 @@ void FetchOptions::add_flags(Flags& flags) {
   flags.toggle("-I,--head", is_head_only, "Make a HEAD request and print the headers");
   flags.toggle("-L,--location", follows_redirects, "Follow redirects");
   flags.toggle("--compressed", decompresses, "Ask for a compressed body, and decode it");
-  flags.duration("-m,--max-time", max_time, "Give up after this long; a bare number is seconds");
+  add_setting("-m,--max-time", "DURATION", take_max_time,
+              "Give up after this long; a bare number is seconds");
   flags.section("The output");
   flags.text("-o,--output", "FILE", output, "Write to FILE, which appears only once it is whole");
   flags.toggle("-i,--include", includes_head, "Print the status and headers before the body");
   flags.toggle("-f,--fail", fails_on_status, "On a status of 400 or more, print no body and fail");
+  flags.toggle("-N,--no-buffer", is_unbuffered, "No effect: the output is never buffered");
+  flags.toggle("--no-progress-meter", hides_progress, "Show no progress");
   flags.toggle("-s,--silent", is_silent, "Show no progress and no errors");
   flags.toggle("-S,--show-error", shows_errors, "Show errors in spite of --silent");
   add_server_flags(flags, server);

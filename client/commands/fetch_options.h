@@ -20,6 +20,7 @@ enum class FetchStatus {
   timeout = 28,
   tls_handshake = 35,
   too_many_redirects = 47,
+  empty_reply = 52,
   tls_certificate = 60,
   bad_encoding = 61,
   too_large = 63,
@@ -51,6 +52,8 @@ struct FetchOptions {
   ClientOptions server;
   std::string url;
   std::string method;
+  std::string user_agent = "exec-server/" EXEC_SERVER_VERSION;
+  std::string user;  // NAME:PASSWORD
   std::vector<std::string> headers;
   std::vector<Data> data;
   std::string output;
@@ -60,6 +63,8 @@ struct FetchOptions {
   bool follows_redirects = false;
   bool decompresses = false;
   bool fails_on_status = false;
+  bool is_unbuffered = false;  // as it is anyway
+  bool hides_progress = false;
   bool is_silent = false;
   bool shows_errors = false;
 };

@@ -140,7 +140,7 @@ TEST_F(BridgeCommand, AFailureHasAStatusAKindAndAReason) {
   const auto refused = ask(bridge_to(closed.url(), server));
   EXPECT_EQ(verdict(refused), "502 connect");
   EXPECT_THAT(refused.body, HasSubstr(closed.authority()));
-  EXPECT_EQ(verdict(ask(bridge_to(origin.url(), server, {"--timeout", "20ms"}))), "504 timeout");
+  EXPECT_EQ(verdict(ask(bridge_to(origin.url(), server, {"--max-time", "20ms"}))), "504 timeout");
   const Server strict({"--allow", closed.authority()});
   EXPECT_EQ(verdict(ask(bridge_to(origin.url(), strict))), "403 denied");
 }
@@ -216,6 +216,12 @@ TEST_F(BridgeCommand, DoesNotStartOnAMistake) {
               ContainsRegex("^1 .*cannot connect"));
   EXPECT_THAT(failure({"--to", base, "--server", server.url(), "--listen", origin.authority()}),
               ContainsRegex("^1 .*in use"));
+}
+
+TEST_F(BridgeCommand, ListensOnAUrlLikeTheOneThatItPrints) {
+  const Server other =
+      bridge_to(origin.on("/", respond_with(204)), server, {"--listen", "http://127.0.0.1:0"});
+  EXPECT_EQ(HttpClient(other.url()).get("/").status, 204);
 }
 
 }  // namespace

@@ -149,5 +149,22 @@ TEST_F(FetchCommand, ShowsProgressOnATerminal) {
   EXPECT_EQ(files.read("out"), "halfsecond");
 }
 
+TEST_F(FetchCommand, TakesCurlsOtherEverydayFlags) {
+  const auto url = origin.on("/", respond_with(200, "body"));
+  EXPECT_EQ(fetch({"-N", "--no-progress-meter", "-A", "tool/1", "-u", "a:b:c", "-X", "PUT", "-X",
+                   "DELETE", "-m", "1ms", "-m", "60", url})
+                .output,
+            "body");
+  EXPECT_EQ(origin.last_request().method, "DELETE");
+  EXPECT_EQ(origin.last_request().header("user-agent"), "tool/1");
+  EXPECT_EQ(origin.last_request().header("authorization"), "Basic YTpiOmM=");
+  EXPECT_EQ(fetch({"-u", "nobody", url}).status, 2);
+}
+
+TEST_F(FetchCommand, TellsAnEmptyReplyAndATimeoutInCurlsTerms) {
+  EXPECT_EQ(fetch({origin.on("/empty", send_raw(""))}).status, 52);
+  EXPECT_THAT(fetch({"-m", "1", origin.url("/hung")}).errors, HasSubstr("ms (--max-time)"));
+}
+
 }  // namespace
 }  // namespace exec_server::test
