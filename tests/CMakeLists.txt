@@ -38,7 +38,7 @@ function(exec_server_test_programs kind)
     exec_server_configure_test(${program})
     target_link_libraries(${program} PRIVATE test_harness GTest::gmock_main ${ARGN})
     target_compile_definitions(${program} PRIVATE TESTS_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-    if(kind STREQUAL "integration" AND TARGET exec-server)
+    if(kind STREQUAL "integration")
       add_dependencies(${program} exec-server)
     endif()
     add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
@@ -46,11 +46,9 @@ function(exec_server_test_programs kind)
   endforeach()
 endfunction()
 
-set(libraries exec_server_http_runner $<TARGET_NAME_IF_EXISTS:exec_server_server>
-              $<TARGET_NAME_IF_EXISTS:exec_server_commands>
-              $<TARGET_NAME_IF_EXISTS:exec_server::client>)
+set(libraries exec_server_server exec_server_commands)
 exec_server_test_programs(unit ${libraries} rapidcheck ZLIB::ZLIB PkgConfig::zstd)
-exec_server_test_programs(integration OpenSSL::Crypto $<TARGET_NAME_IF_EXISTS:exec_server::client>)
+exec_server_test_programs(integration OpenSSL::Crypto exec_server::client)
 set_tests_properties(integration_slow PROPERTIES LABELS slow)
 # These have many files, which are far quicker to compile as one.
 set_target_properties(integration_core integration_transports PROPERTIES UNITY_BUILD ON
@@ -74,8 +72,5 @@ foreach(script IN LISTS scripts)
                        ENVIRONMENT EXEC_SERVER_BUILD_DIR=${PROJECT_BINARY_DIR})
 endforeach()
 
-foreach(folder IN ITEMS fuzz soak)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(fuzz)
+add_subdirectory(soak)

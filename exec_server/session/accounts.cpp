@@ -7,9 +7,14 @@ namespace {
 
 // What one connection, or one individual, may hold of the whole.
 std::size_t memory_share(const Limits& limits) { return limits.max_memory / 2; }
-std::size_t three_quarters(std::size_t whole) { return whole - whole / 4; }
+Quota three_quarters(Quota& whole) { return Quota(whole.limit() - whole.limit() / 4, &whole); }
 
 }  // namespace
+
+ClientShare::ClientShare(Identity client, const Limits& limits, Resources& whole)
+    : identity(std::move(client)),
+      resources{Quota(memory_share(limits), &whole.memory), three_quarters(whole.descriptors),
+                three_quarters(whole.sessions), three_quarters(whole.sockets)} {}
 
 Account::Account(const Limits& limits, std::shared_ptr<ClientShare> client, Resources& parent)
     : limits_(limits),
@@ -50,13 +55,7 @@ Accounts::Accounts(const Limits& limits, std::size_t descriptors)
 const std::shared_ptr<ClientShare>& Accounts::share_of(const Identity& identity) {
   if (clients_.size() >= forget_at_) forget_idle_clients();
   std::shared_ptr<ClientShare>& client = clients_[identity.name];
-  if (!client) {
-    const auto most_of = [](Quota& whole) { return Quota(three_quarters(whole.limit()), &whole); };
-    client = std::shared_ptr<ClientShare>(
-        new ClientShare{identity,
-                        {Quota(memory_share(limits_), &whole_.memory), most_of(whole_.descriptors),
-                         most_of(whole_.sessions), most_of(whole_.sockets)}});
-  }
+  if (!client) client = std::make_shared<ClientShare>(identity, limits_, whole_);
   return client;
 }
 

@@ -29,6 +29,8 @@ struct Resources {
 
 // What all the connections of one identity share.
 struct ClientShare {
+  ClientShare(Identity client, const Limits& limits, Resources& whole);
+
   Identity identity;
   Resources resources;
   TimePoint paid_until;  // how far ahead of the rate limit its requests have run

@@ -15,6 +15,7 @@ enum class Aspect : std::uint8_t { path, method, origin, query, header, form, js
 
 // One thing about a request that must be equal, in canonical form.
 struct Trait {
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison with 0
   auto operator<=>(const Trait&) const = default;
 
   Aspect aspect = Aspect::path;

@@ -92,8 +92,8 @@ TEST_P(Response, WhatTheReferenceToleratesIsTolerated) {
                             "HTTP/1.1 200\r\nContent-Length: 2\r\n\r\nok",
                             "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 2\r\n\r\nok",
                             "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok and more",
-                            "HTTP/1.1 200 OK\r\nContent-Length: 99\r\nTransfer-Encoding: "
-                            "chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n"}) {
+                            ("HTTP/1.1 200 OK\r\nContent-Length: 99\r\nTransfer-Encoding: "
+                             "chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n")}) {
     EXPECT_TRUE(succeeded(raw(bytes), "ok")) << bytes;
   }
 }

@@ -150,7 +150,7 @@ std::string as_an_origin_reads(std::string path, std::mt19937& random) {
   for (int step = 0; step < 4; ++step) {
     const auto action = random() % 4;
     if (action == 0) path = percent_decode(path);
-    if (action == 1) path = parse_url("http://h" + path)->path;
+    if (action == 1) path = parse_url(path.insert(0, "http://h"))->path;
     for (std::size_t at = 0; action == 2 && (at = path.find(';')) != std::string::npos;) {
       path.erase(at, path.find('/', at) - at);
     }
