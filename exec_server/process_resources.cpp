@@ -26,8 +26,8 @@ std::size_t claim_descriptors() {
 MemoryTrimmer::MemoryTrimmer(EventLoop& loop, std::function<void()> on_trim)
     : on_trim_(std::move(on_trim)), timer_(loop, [this] { trim(); }) {
 #ifdef __GLIBC__
-  ::mallopt(M_MMAP_THRESHOLD, 16 * kMiB);
-  ::mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, 256 * kMiB);
   ::mallopt(M_ARENA_MAX, 2);  // the other threads allocate next to nothing
 #endif
 }
@@ -39,10 +39,14 @@ void MemoryTrimmer::notice_activity() {
 
 void MemoryTrimmer::trim() {
   on_trim_();
+  return_free_memory();
+  if (--rounds_left_ > 0) timer_.start(kTrimInterval);
+}
+
+void return_free_memory() {
 #ifdef __GLIBC__
   ::malloc_trim(0);
 #endif
-  if (--rounds_left_ > 0) timer_.start(kTrimInterval);
 }
 
 }  // namespace exec_server

@@ -10,6 +10,8 @@ namespace exec_server {
 // Raises the soft limit, and returns how many descriptors are there for clients and origins.
 std::size_t claim_descriptors();
 
+void return_free_memory();
+
 // The allocator keeps freed memory while there is work, because fresh pages cost more than all
 // else in a large transfer. This gives it back to the system afterwards.
 class MemoryTrimmer {

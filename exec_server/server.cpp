@@ -61,6 +61,7 @@ Server::Server(const Options& options, Log& log)
 Server::~Server() { connections_.clear(); }
 
 int Server::run() {
+  return_free_memory();  // what loading the files took
   loop_.run();
   listeners_.clear();
   connections_.clear();

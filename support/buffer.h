@@ -9,8 +9,7 @@
 
 namespace exec_server {
 
-// Growable bytes. Unlike std::string it hands out room without filling it first, and a large
-// one grows by remapping instead of copying.
+// Growable bytes. Unlike std::string it hands out room without filling it first.
 class Buffer {
  public:
   Buffer() = default;

@@ -2,13 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "protocol/base64.h"
 #include "support/text.h"
 
 namespace exec_server {
 namespace {
-
-// A length that an origin has only claimed gets no more room than this in advance.
-constexpr std::size_t kMaxReservedBody = 8 * kMiB;
 
 std::uint64_t announced_size(const Request& request, const ResponseHead& head) {
   const std::string* length = find_header(head.headers, "content-length");
@@ -25,10 +23,12 @@ std::uint64_t announced_size(const Request& request, const ResponseHead& head) {
 void BufferedCall::take_head(const ResponseHead& head, const Url& url) {
   const std::uint64_t size = announced_size(order_.request, head);
   if (size > order_.services.limits.max_response_size) return refuse_size();
-  const bool is_affordable = order_.account.memory().has_room(size * 8);
-  reply_.emplace(order_.dialect, order_.id, head, url,
-                 is_affordable ? std::min(size, kMaxReservedBody) : 0);
-  if (!try_hold(reply_->size())) stop(order_.account.out_of_memory());
+  // Room for the whole body saves copying it as it grows, but a length that the origin has only
+  // claimed gets nothing that others may need.
+  const bool is_affordable = order_.account.memory().has_room(size * 4);
+  reply_.emplace(order_.dialect, order_.id, head, url, is_affordable ? size : 0);
+  reserved_ = reply_->size() + (is_affordable ? base64_size(size) : 0);
+  if (!try_hold(reserved_)) stop(order_.account.out_of_memory());
 }
 
 void BufferedCall::take_data(std::string_view bytes) {
@@ -37,7 +37,7 @@ void BufferedCall::take_data(std::string_view bytes) {
   const std::size_t total = batch_total_ != nullptr ? *batch_total_ : body_size_;
   if (total > order_.services.limits.max_response_size) return refuse_size();
   reply_->append_body(bytes);
-  if (!try_hold(reply_->size())) return stop(order_.account.out_of_memory());
+  if (!try_hold(std::max(reserved_, reply_->size()))) return stop(order_.account.out_of_memory());
   if (order_.outbox.is_congested()) {
     set_paused(true);
     order_.outbox.request_turn(*this, reply_->size());

@@ -22,6 +22,7 @@ class BufferedCall final : public Call {
   void refuse_size();
 
   std::optional<ReplyWriter> reply_;
+  std::size_t reserved_ = 0;
   std::size_t body_size_ = 0;
   std::size_t* batch_total_;
 };
