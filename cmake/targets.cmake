@@ -32,3 +32,8 @@ function(exec_server_library name)
   exec_server_configure(exec_server_${name})
   target_link_libraries(exec_server_${name} ${ARGN})
 endfunction()
+
+# For code with no loop worth vectorising, where -O3 adds only size and resident memory.
+function(exec_server_keep_small target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
+endfunction()

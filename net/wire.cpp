@@ -30,7 +30,7 @@ void tune_tcp(int fd) {
   };
   set(IPPROTO_TCP, TCP_NODELAY, 1);
   // Keeps the backlog with us, where a small reply can overtake it.
-  set(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 512 * kKiB);
+  set(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 * kKiB);
   // Only this declares a peer dead: after two minutes in which its machine answers nothing.
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
   set(IPPROTO_TCP, TCP_KEEPIDLE, 60);

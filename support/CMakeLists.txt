@@ -7,5 +7,5 @@ else()
   # The client library has no flags and no log, so its users need neither dependency.
   set_source_files_properties(flags.cpp log.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endif()
-# CLI11 runs once, and optimised for speed it would be a fifth of the program.
+# CLI11 runs once, and is half the size this way.
 set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
