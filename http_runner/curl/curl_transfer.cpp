@@ -97,13 +97,9 @@ void CurlTransfer::find_addresses() {
 void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   easy_ = engine_.take_handle();
   CURL* easy = easy_.get();
-  if (proxy_ != nullptr && find_header(request_.headers, "proxy-connection") == nullptr) {
-    header_lines_.add({"proxy-connection:"});
-  }
-  set_request_options(easy, request_, header_lines_);
+  set_request_options(easy, request_, proxy_, header_lines_);
   if (addresses != nullptr) address_lines_.add({address_entry(dialled(), *addresses)});
   curl_easy_setopt(easy, CURLOPT_RESOLVE, address_lines_.link());
-  curl_easy_setopt(easy, CURLOPT_PROXY, proxy_ != nullptr ? proxy_->url.c_str() : "");
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE,
                    static_cast<long>(engine_.is_crowded() ? kSmallReadSize : kLargeReadSize));
   set_callbacks();
@@ -117,9 +113,11 @@ void CurlTransfer::set_callbacks() {
   const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {
     return static_cast<CurlTransfer*>(self)->open_socket(*address);
   };
-  const curl_prereq_callback on_connected = [](void* self, char* peer, char*, int, int) {
-    return static_cast<CurlTransfer*>(self)->may_send(peer) ? CURL_PREREQFUNC_OK
-                                                            : CURL_PREREQFUNC_ABORT;
+  const curl_prereq_callback on_connected = [](void* self, char* peer, char*, int peer_port,
+                                               int port) {
+    return static_cast<CurlTransfer*>(self)->may_send(peer, peer_port, port)
+               ? CURL_PREREQFUNC_OK
+               : CURL_PREREQFUNC_ABORT;
   };
   const curl_write_callback on_line = [](char* line, std::size_t, std::size_t size, void* self) {
     return static_cast<CurlTransfer*>(self)->take_header_line({line, size}) ? size : 0;
@@ -165,9 +163,9 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   return fd;
 }
 
-bool CurlTransfer::may_send(const char* peer) {
+bool CurlTransfer::may_send(const char* peer, int peer_port, int local_port) {
   if (state_ == State::stopped || head_.is_complete()) return false;
-  was_resent_ = has_sent_;
+  was_resent_ = was_resent_ || has_sent_;
   // When a kept-alive connection dies unanswered, libcurl sends any request again (curl#18417).
   if (has_sent_ && !is_idempotent(request_.method)) {
     failure_ = Failure{ErrorKind::truncated,
@@ -181,6 +179,12 @@ bool CurlTransfer::may_send(const char* peer) {
   failure_ = address ? refuse(*address)
                      : Failure{ErrorKind::connect, "the connection's address is not known"};
   if (failure_) return false;
+  // libcurl 8 takes a connection that it has just used without checking it. Once we have shut it,
+  // nothing can leave, so libcurl's next attempt is really the first.
+  if (!has_dialled_ && engine_.poller().shut_if_hung_up({*address, peer_port, local_port})) {
+    was_resent_ = true;
+    return true;
+  }
   has_sent_ = hop_.was_sent = true;
   return true;
 }

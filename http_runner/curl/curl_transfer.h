@@ -32,7 +32,7 @@ class CurlTransfer final : public Transfer, Shard::Member {
   void end(std::optional<Failure> failure);
 
   curl_socket_t open_socket(const curl_sockaddr& address);
-  bool may_send(const char* peer);
+  bool may_send(const char* peer, int peer_port, int local_port);
   bool take_header_line(std::string_view line);
   std::size_t take_body(std::string_view bytes);
 

@@ -23,8 +23,9 @@ std::optional<Failure> HeadParser::add_line(std::string_view line) {
                    fmt::format("the response's headers pass the limit of {} headers or {}",
                                kMaxHeaderCount, format_size(kMaxHeaderBytes))};
   }
-  if (is_complete_) return std::nullopt;
-  if (line.ends_with('\n')) line.remove_suffix(1);
+  // libcurl 8 also passes on a line that the end of the connection has cut short.
+  if (is_complete_ || !line.ends_with('\n')) return std::nullopt;
+  line.remove_suffix(1);
   if (line.ends_with('\r')) line.remove_suffix(1);
   if (head_.status == 0) return add_status_line(line);
   return line.empty() ? end_head() : add_header(line);

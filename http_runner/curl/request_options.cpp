@@ -39,9 +39,21 @@ void list_headers(const Request& request, bool has_body, LineList& lines) {
   if (has_body) lines.add({"expect:"});
 }
 
+// Empty where libcurl derives the right one from the URL.
+std::string forced_target(const Request& request, const Proxy* proxy) {
+  const Url& url = request.url;
+  if (request.method == "CONNECT") return fmt::format("{}:{}", url.host, url.port);
+  // libcurl 8 puts escapes in upper case, which would break a signed URL.
+  const std::string query = url.query ? "?" + *url.query : "";
+  if (url.path.find('%') == std::string::npos && query.find('%') == std::string::npos) return "";
+  const bool is_forwarded = proxy != nullptr && !url.is_https && proxy->url.starts_with("http");
+  return (is_forwarded ? url.origin() : "") + url.path + query;
+}
+
 }  // namespace
 
-void set_request_options(CURL* easy, const Request& request, LineList& headers) {
+void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
+                         LineList& headers) {
   curl_easy_setopt(easy, CURLOPT_URL, request.url.to_string().c_str());
   const bool has_body = !request.body.empty() || expects_body(request.method);
   curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
@@ -51,10 +63,12 @@ void set_request_options(CURL* easy, const Request& request, LineList& headers) 
   curl_easy_setopt(easy, CURLOPT_NOBODY, request.method == "HEAD" && !has_body ? 1L : 0L);
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST,
                    request.method == "GET" && !has_body ? nullptr : request.method.c_str());
-  const bool is_connect = request.method == "CONNECT";
-  curl_easy_setopt(
-      easy, CURLOPT_REQUEST_TARGET,
-      is_connect ? fmt::format("{}:{}", request.url.host, request.url.port).c_str() : nullptr);
+  const std::string target = forced_target(request, proxy);
+  curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, target.empty() ? nullptr : target.c_str());
+  curl_easy_setopt(easy, CURLOPT_PROXY, proxy != nullptr ? proxy->url.c_str() : "");
+  if (proxy != nullptr && find_header(request.headers, "proxy-connection") == nullptr) {
+    headers.add({"proxy-connection:"});
+  }
   curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
                    static_cast<long>(std::clamp(request.body.size(), kSmallestUploadBuffer,
                                                 kLargestUploadBuffer)));

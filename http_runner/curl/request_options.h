@@ -1,13 +1,14 @@
 #pragma once
 
 #include "http_runner/curl/handles.h"
+#include "http_runner/proxy_settings.h"
 #include "protocol/request.h"
 
 namespace exec_server {
 
 // Makes `easy` send exactly `request`, with none of the headers that libcurl would invent.
 // `request` and `headers` must last until the transfer ends.
-void set_request_options(CURL* easy, const Request& request, LineList& headers);
+void set_request_options(CURL* easy, const Request& request, const Proxy* proxy, LineList& headers);
 
 // Whether sending it twice does no more than sending it once (RFC 9110, 9.2.2).
 bool is_idempotent(std::string_view method);

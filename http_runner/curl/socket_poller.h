@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "net/fd_watch.h"
+#include "protocol/ip_address.h"
 #include "support/file.h"
 
 namespace exec_server {
@@ -21,6 +23,15 @@ class SocketPoller {
     ~Watcher() = default;
   };
 
+  // What tells one TCP connection of ours from another.
+  struct Ends {
+    bool operator==(const Ends&) const = default;
+
+    IpAddress peer;
+    int peer_port = 0;
+    int local_port = 0;
+  };
+
   explicit SocketPoller(EventLoop& loop);
 
   // Only a socket whose closing we hear of can be left registered.
@@ -29,6 +40,9 @@ class SocketPoller {
 
   // No events means "stop watching". Returns false if the kernel refuses.
   bool watch(int fd, std::uint32_t epoll_events, Watcher& watcher);
+
+  // Shuts the connection if its peer was seen to close it while nobody was watching.
+  bool shut_if_hung_up(const Ends& ends);
 
  private:
   struct Entry {
@@ -44,7 +58,8 @@ class SocketPoller {
   void dispatch();
 
   UniqueFd epoll_;
-  std::vector<Entry> entries_;  // by descriptor
+  std::vector<Entry> entries_;   // by descriptor
+  std::map<int, Ends> hung_up_;  // likewise
   FdWatch watch_;
   Deferred wait_again_;
 };
