@@ -16,7 +16,7 @@
   node_packages=(nodejs=node npm=npm)
   test_packages=(
     libgmock-dev libgtest-dev librapidcheck-dev "${node_packages[@]}"
-    curl=curl git=git haproxy=haproxy iproute2=ip prometheus=promtool
+    curl=curl git=git haproxy=haproxy iproute2=ip openssl=openssl prometheus=promtool
   )
   lint_packages=(
     clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck git=git
