@@ -55,7 +55,10 @@ Log::Log(LogLevel level, LogFormat format)
 
 Log::~Log() {
   // Destroying the writer waits for its lines, which is for ever if nobody reads stderr.
-  std::packaged_task<void()> finish([impl = std::move(impl_)]() mutable { impl.reset(); });
+  std::packaged_task<void()> finish([impl = std::move(impl_)]() mutable {
+    impl->writer.reset();  // first, so that its thread never outlives our hold on the logger
+    impl.reset();
+  });
   const std::future<void> finished = finish.get_future();
   std::thread thread(std::move(finish));
   if (finished.wait_for(kLastLinesWait) == std::future_status::ready) {
