@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "protocol/url_host.h"
+
 namespace exec_server::policy {
 namespace {
 
@@ -127,7 +129,9 @@ std::optional<IpAddress> well_known_address(std::string_view name) {
   if (name == "metadata.google.internal" || name == "metadata.goog") {
     return IpAddress{false, {169, 254, 169, 254}};
   }
-  return std::nullopt;
+  // "1.2.3.4.." is a name to a URL, but a proxy may drop the dots.
+  const auto host = parse_host(name);
+  return host ? IpAddress::parse(host->text) : std::nullopt;
 }
 
 }  // namespace exec_server::policy

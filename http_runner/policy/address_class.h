@@ -28,7 +28,7 @@ std::vector<IpAddress> destinations(const IpAddress& address);
 
 // These take a name in lower case with no trailing dot.
 bool is_localhost(std::string_view name);
-// What a well-known name stands for, for when a proxy resolves names and we cannot.
+// What a well-known or numeric name stands for, for when a proxy resolves names and we cannot.
 std::optional<IpAddress> well_known_address(std::string_view name);
 
 }  // namespace exec_server::policy

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "http_runner/policy/address_class.h"
 #include "protocol/url_host.h"
 #include "support/text.h"
 
@@ -70,12 +69,19 @@ std::optional<Error> set_name(HostPattern& pattern, std::string_view name) {
   if (name.starts_with('.')) {
     return Error{"write *.NAME for the subdomains of a name, or **.NAME to include the name"};
   }
-  if (name.empty() || name.find("..") != kNowhere) return Error{"the name has an empty label"};
+  if (name.find("..") != kNowhere) return Error{"the name has an empty label"};
   if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != kNowhere) {
     return Error{"a name holds only letters, digits, dots, hyphens and underscores"};
   }
   pattern.name = name;
   return std::nullopt;
+}
+
+// Normalising can bring out further dots (U+FF0E, %2e), and two of them make a name of an address.
+Result<Host> parse_undotted_host(std::string_view text) {
+  auto host = parse_host(without_trailing_dots(text));
+  if (host && host->text.ends_with('.')) return parse_host(without_trailing_dots(host->text));
+  return host;
 }
 
 std::optional<Error> set_pattern_host(HostPattern& pattern, std::string_view text) {
@@ -95,15 +101,15 @@ std::optional<Error> set_pattern_host(HostPattern& pattern, std::string_view tex
     if (length) return misplaced_path();
     return Error{"a wildcard is *, *.NAME or **.NAME; for addresses, write a range: 10.0.0.0/8"};
   }
-  text = without_trailing_dots(text);
   const bool is_bare_ipv6 = !text.starts_with('[') && text.find(':') != text.rfind(':');
-  const auto host = parse_host(is_bare_ipv6 ? fmt::format("[{}]", text) : std::string(text));
+  const auto host =
+      is_bare_ipv6 ? parse_host(fmt::format("[{}]", text)) : parse_undotted_host(text);
   if (length && (host ? host->kind == HostKind::domain : !parse_unsigned(*length))) {
     return misplaced_path();
   }
   if (!host) return host.error();
   const auto address = IpAddress::parse(host->text);
-  if (!address) return set_name(pattern, without_trailing_dots(host->text));
+  if (!address) return set_name(pattern, host->text);
   if (pattern.kind != HostPattern::Kind::name) return Error{"an address has no subdomains"};
   return set_range(pattern, *address, length);
 }

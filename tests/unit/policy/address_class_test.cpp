@@ -128,8 +128,9 @@ TEST(AddressRules, ReportModeStillRefusesMetadataAddresses) {
 
 TEST(AddressRules, LiteralsAndWellKnownNamesAreJudgedThroughAProxy) {
   const Policy policy = policy_of("proxy = 'http://proxy.test:3128'\nallow.hosts = '*'");
-  for (const char* url : {"http://10.0.0.1/", "http://localhost/", "http://a.localhost./",
-                          "http://metadata.google.internal/"}) {
+  for (const char* url :
+       {"http://10.0.0.1/", "http://localhost/", "http://a.localhost./",
+        "http://metadata.google.internal/", "http://10.0.0.1../", "http://0x7f.1.%2e/"}) {
     EXPECT_TRUE(policy.judge(Subject(request_to(url))).refusal) << url;
   }
   EXPECT_FALSE(policy.judge(Subject(request_to("http://a.test/"))).refusal);

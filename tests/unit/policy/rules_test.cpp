@@ -35,6 +35,10 @@ TEST(HostPattern, HasOneCanonicalSpelling) {
       {"**.a_b.test:*", "**.a_b.test:*"},
       {"http://*:81", "http://*:81"},
       {"0x7f.1", "127.0.0.1"},
+      {"027.035.027.035.\uFF0E", "23.29.23.29"},
+      {"0x7f.1%2e%2E", "127.0.0.1"},
+      {"10.0.0.0\u3002\u3002/8", "10.0.0.0/8"},
+      {"a.test\uFF61\uFF61", "a.test"},
       {"10.0.0.0/8:*", "10.0.0.0/8:*"},
       {"::1", "[::1]"},
       {"::1:*", "[::1]:*"},
@@ -50,14 +54,29 @@ TEST(HostPattern, HasOneCanonicalSpelling) {
 }
 
 TEST(HostPattern, SaysWhatIsWrong) {
-  const std::vector<std::pair<std::string, std::string>> table = {
-      {"", "empty host"},         {"*.", "empty host"},        {"ftp://a", "http or https"},
-      {"a:0", "1 to 65535"},      {"a:http", "1 to 65535"},    {"*a.test", "a wildcard is"},
-      {"a.*.test", "wildcard"},   {"10.*", "write a range"},   {".a.test", "write *.NAME"},
-      {"a..test", "empty label"}, {"a.test/api", "`paths`"},   {"https://a:81/v1", "`paths`"},
-      {"a.test/*", "`paths`"},    {"a, b", "item of its own"}, {"u:p@a", "no user name"},
-      {"a;b", "only letters"},    {"*.10.0.0.1", "subdomain"}, {"10.0.0.1/8", "is 10.0.0.0/8"},
-      {"1.0.0.0/33", "0 to 32"},  {"[::g]", "invalid IPv6"}};
+  const std::vector<std::pair<std::string, std::string>> table = {{"", "empty host"},
+                                                                  {"*.", "empty host"},
+                                                                  {"ftp://a", "http or https"},
+                                                                  {"a:0", "1 to 65535"},
+                                                                  {"a:http", "1 to 65535"},
+                                                                  {"*a.test", "a wildcard is"},
+                                                                  {"a.*.test", "wildcard"},
+                                                                  {"10.*", "write a range"},
+                                                                  {".a.test", "write *.NAME"},
+                                                                  {"a..test", "empty label"},
+                                                                  {"a.test/api", "`paths`"},
+                                                                  {"https://a:81/v1", "`paths`"},
+                                                                  {"a.test/*", "`paths`"},
+                                                                  {"a, b", "item of its own"},
+                                                                  {"u:p@a", "no user name"},
+                                                                  {"a;b", "only letters"},
+                                                                  {"*.10.0.0.1", "subdomain"},
+                                                                  {"10.0.0.1/8", "is 10.0.0.0/8"},
+                                                                  {"1.0.0.0/33", "0 to 32"},
+                                                                  {"[::g]", "invalid IPv6"},
+                                                                  {"a.1%2e%2e", "invalid IPv4"},
+                                                                  {"*.1.2.3.4%2e%2e", "subdomain"},
+                                                                  {"%2e", "empty host"}};
   for (const auto& [text, cause] : table) {
     const auto pattern = HostPattern::parse(text);
     ASSERT_FALSE(pattern) << text;
