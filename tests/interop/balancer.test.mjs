@@ -49,12 +49,12 @@ async function startCluster(t) {
     waitUntilDown: (replica) =>
       haproxy.waitForStderr(`replica${replicas.indexOf(replica) + 1} is DOWN`),
 
-    async busyReplica() {
+    async busyReplica(gauge = 'open_streams') {
       for (const replica of replicas) {
         const metrics = await (await fetch(`${replica.httpUrl}/metrics`)).text();
-        if (!metrics.includes('exec_server_open_streams 0\n')) return replica;
+        if (!metrics.includes(`exec_server_${gauge} 0\n`)) return replica;
       }
-      throw new Error('no replica has a stream');
+      throw new Error(`no replica has ${gauge}`);
     },
   };
 }
@@ -162,6 +162,22 @@ test('after kill -9 a client gets a clear error, and a reconnect works', async (
 
   const again = await connect(t, cluster.url);
   assert.equal(String((await again.fetch({ ...params, url: origin.url })).body), 'ok');
+});
+
+test('after kill -9 an /acp id gets 404, and a new connection works', async (t) => {
+  const cluster = await startCluster(t);
+  const acp = `${cluster.httpUrl}/acp`;
+  const open = () => post(acp, { id: 1, method: 'initialize', params: { clientName: 'test' } });
+  const use = (opened) =>
+    post(acp, { method: 'initialized' }, { 'acp-connection-id': opened.headers.get('acp-connection-id') });
+  const lost = await open();
+  const replica = await cluster.busyReplica('open_sessions');
+  replica.process.kill('SIGKILL');
+  await replica.wait();
+  assert.equal((await use(lost)).status, 404);
+  await cluster.waitUntilDown(replica);
+  assert.equal((await use(lost)).status, 404);
+  assert.equal((await use(await open())).status, 202);
 });
 
 test('Codex reopens its event stream on the other replica after kill -9', async (t) => {
