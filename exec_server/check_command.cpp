@@ -34,7 +34,7 @@ std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOp
   flags.text("--client", "IDENTITY", options.client, "Who sends the request");
   flags.custom(
       "--address", "IP",
-      [&](const std::string& value) -> std::optional<Error> {
+      [&](const std::string& value) -> Flags::Problem {
         options.address = IpAddress::parse(value);
         if (options.address) return std::nullopt;
         return Error{fmt::format("`{}` is not an IP address", printable(value))};

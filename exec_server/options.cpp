@@ -9,22 +9,20 @@
 namespace exec_server {
 namespace {
 
-using Problem = std::optional<Error>;
-
-Problem read_socket_mode(const std::string& text, mode_t& mode) {
+Flags::Problem read_socket_mode(const std::string& text, mode_t& mode) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), mode, 8);
   if (error == std::errc() && end == text.data() + text.size() && mode <= 0777) return std::nullopt;
   return Error{fmt::format("`{}` is not an octal mode such as 0660", printable(text))};
 }
 
-Problem read_clock_skew(const std::string& text, std::optional<std::chrono::seconds>& skew) {
+Flags::Problem read_clock_skew(const std::string& text, std::optional<std::chrono::seconds>& skew) {
   const auto seconds = parse_unsigned(text);
   if (!seconds) return Error{fmt::format("`{}` is not a number of seconds", printable(text))};
   skew = std::chrono::seconds(std::min<std::uint64_t>(*seconds, INT64_MAX));
   return std::nullopt;
 }
 
-Problem read_rate(std::string_view text, double& per_second) {
+Flags::Problem read_rate(std::string_view text, double& per_second) {
   const std::string_view number = text.ends_with("/s") ? text.substr(0, text.size() - 2) : text;
   const char* last = number.data() + number.size();
   const auto [end, error] = std::from_chars(number.data(), last, per_second);
@@ -43,10 +41,12 @@ void add_listener_flags(Flags& flags, Options& options) {
   flags.text("--tls-key", "FILE", options.tls_key, "PEM private key for wss://");
   flags.custom(
       "--socket-mode", "OCTAL",
-      [&](const std::string& text) { return read_socket_mode(text, options.socket_mode); },
+      [&](const std::string& text) {
+        return read_socket_mode(text, options.socket_mode.emplace());
+      },
       "Permissions of a unix:// socket (default: 0600)");
   flags.toggle("--exit-on-stdin-close", options.exits_on_stdin_close,
-               "Stop when standard input ends");
+               "Stop when standard input ends (or set CODEX_EXEC_SERVER_EXIT_ON_STDIN_CLOSE=true)");
 }
 
 void add_auth_flags(Flags& flags, Options& options) {
@@ -144,12 +144,18 @@ void add_flags(Flags& flags, Options& options) {
 
 std::vector<ListenAddress> listen_addresses(const Options& options) {
   std::vector<ListenAddress> addresses;
-  bool has_tls = false;
   for (const std::string& url : options.listen) {
     addresses.push_back(ListenAddress::parse(url));
     check_listen_address(addresses.back(), options);
-    has_tls = has_tls || addresses.back().kind == ListenAddress::Kind::wss;
   }
+  const auto has = [&](ListenAddress::Kind kind) {
+    return std::any_of(addresses.begin(), addresses.end(),
+                       [&](const ListenAddress& address) { return address.kind == kind; });
+  };
+  if (options.socket_mode && !has(ListenAddress::Kind::unix_socket)) {
+    throw ConfigError("--socket-mode needs a unix:// listener");
+  }
+  const bool has_tls = has(ListenAddress::Kind::wss);
   if (has_tls && (options.tls_certificate.empty() || options.tls_key.empty())) {
     throw ConfigError("a wss:// listener needs --tls-cert and --tls-key");
   }

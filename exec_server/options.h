@@ -15,7 +15,7 @@ struct Options {
   std::vector<std::string> listen;
   std::string tls_certificate;
   std::string tls_key;
-  mode_t socket_mode = 0600;
+  std::optional<mode_t> socket_mode;
   bool exits_on_stdin_close = false;
 
   AuthOptions auth;

@@ -31,7 +31,7 @@ Pipeline::Pipeline(EventLoop& loop, Log& log, const Options& options,
   policy_ = add<PolicyStage>(loop, first(), std::move(policy), &log);
   if (!options.audit_log.empty()) {
     audit_log_ = std::make_unique<AuditLog>(options.audit_log, log);
-    add<AuditStage>(loop, *audit_log_, first());
+    add<AuditStage>(*audit_log_, first());
   }
   add<RedirectStage>(loop, first());
 }

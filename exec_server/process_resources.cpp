@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/file.h"
+#include "support/process.h"
 #include "support/units.h"
 
 namespace exec_server {

@@ -14,7 +14,8 @@ struct Reloaded {
   std::shared_ptr<const policy::Policy> policy;
   TrustStore trust;
   TlsIdentity tls;
-  std::vector<std::string> errors;
+  std::vector<std::string> parts;   // those that could, in words
+  std::vector<std::string> errors;  // for the others
 };
 
 // Reads the policy, its secrets and the certificates again, away from the loop.
@@ -22,6 +23,7 @@ class Reloader {
  public:
   Reloader(EventLoop& loop, const Options& options, std::function<void(const Reloaded&)> on_loaded)
       : post_(loop.poster()), options_(options), on_loaded_(std::move(on_loaded)) {}
+  ~Reloader();
 
   void start();
 
@@ -30,7 +32,7 @@ class Reloader {
   const Options& options_;
   std::function<void(const Reloaded&)> on_loaded_;
   bool is_wanted_again_ = false;
-  std::jthread thread_;
+  std::thread thread_;
 };
 
 }  // namespace exec_server

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "exec_server/server.h"
+#include "support/process.h"
 
 namespace exec_server {
 namespace {
@@ -16,6 +17,12 @@ void occupy_standard_descriptors() {
     if (!null || null.get() > STDERR_FILENO) return;
     null.release();
   }
+}
+
+// At any --log-level. As text, it has the reference's form.
+void report_fatal(const ConfigError& error, LogFormat format) {
+  if (format == LogFormat::json) return Log(LogLevel::error, format).error("{}", error.what());
+  write_all(STDERR_FILENO, fmt::format("Error: {}\n", error.what()));
 }
 
 int serve(const Options& options) {
@@ -53,7 +60,7 @@ int run_serve_command(std::vector<std::string> arguments) {
   try {
     return serve(options);
   } catch (const ConfigError& error) {
-    write_all(STDERR_FILENO, fmt::format("Error: {}\n", error.what()));
+    report_fatal(error, options.log_format);
     return 1;
   }
 }

@@ -1,20 +1,19 @@
 #include "exec_server/server.h"
 
+#include <fmt/ranges.h>
 #include <openssl/ssl.h>
 
 #include <csignal>
 
 #include "exec_server/transport/stdio_connection.h"
 #include "exec_server/transport/stdio_pumps.h"
+#include "support/process.h"
 
 namespace exec_server {
 namespace {
 
 // Sockets beyond the limits that stay open long enough to be told so.
 constexpr std::size_t kMaxTurnedAway = 256;
-// For last messages to leave, and then for clients to close their side.
-constexpr auto kLastMessagesTime = std::chrono::seconds(1);
-constexpr auto kGoodbyeTime = std::chrono::milliseconds(250);
 
 TlsIdentity tls_identity_if_any(const Options& options) {
   if (options.tls_certificate.empty()) return nullptr;
@@ -41,20 +40,17 @@ Server::Server(const Options& options, Log& log)
                 .accounts = Accounts(options.limits, descriptors_),
                 .registry = SessionRegistry(options.adopts_sessions),
                 .on_activity = [this] { trimmer_.notice_activity(); }},
-      connections_(loop_, [this] { on_quiet(); }),
+      connections_(loop_, [this] { drain_.on_quiet(); }),
       acp_(services_, connections_),
       doors_{services_, connections_, router_, acp_, [this] { return metrics(); }},
-      stop_requests_(loop_, [this] { services_.refuses_requests = true; }),
-      shut_down_(loop_, [this] { shut_down(); }),
-      give_up_(loop_, [this] { loop_.stop(); }),
-      exit_(loop_, [this] { loop_.stop(); }),
+      drain_(services_, connections_),
       reloader_(loop_, options, [this](const Reloaded& reloaded) { apply(reloaded); }) {
   for (const ListenAddress& address : addresses_) {
     listen(address);
   }
   announce(*std::exchange(policy_, nullptr));
   if (options.exits_on_stdin_close && !listeners_.empty()) {
-    watch_stdin([this, post = loop_.poster()] { post([this] { stop_now(); }); });
+    watch_stdin([this, post = loop_.poster()] { post([this] { drain_.end_now(); }); });
   }
 }
 
@@ -63,6 +59,7 @@ Server::~Server() { connections_.clear(); }
 int Server::run() {
   return_free_memory();  // what loading the files took
   loop_.run();
+  block_signals();  // a late one must not change the exit status
   listeners_.clear();
   connections_.clear();
   return pipeline_.finish() ? 0 : 1;
@@ -79,7 +76,7 @@ void Server::listen(ListenAddress address) {
   if (address.is_tcp()) {
     address.endpoint.port = listeners_.emplace_back(loop_, address.endpoint, on_accept).port();
   } else {
-    listeners_.emplace_back(loop_, address.path, options_.socket_mode, on_accept);
+    listeners_.emplace_back(loop_, address.path, options_.socket_mode.value_or(0600), on_accept);
   }
   urls_.push_back(address.to_string());
 }
@@ -117,14 +114,8 @@ void Server::on_signal(int signal) {
     pipeline_.reopen_audit_log();
     return reloader_.start();
   }
-  if (!connections_.is_draining()) return drain();
-  stop_now();
-}
-
-void Server::stop_now() {
-  connections_.begin_drain();
-  shut_down();
-  give_up_.start(kGoodbyeTime);
+  if (!connections_.is_draining()) return drain_.begin(options_.drain_timeout);
+  drain_.end_now();
 }
 
 void Server::apply(const Reloaded& reloaded) {
@@ -135,40 +126,20 @@ void Server::apply(const Reloaded& reloaded) {
   if (reloaded.trust) pipeline_.set_trust(reloaded.trust);
   if (reloaded.tls) tls_ = reloaded.tls;
   for (const std::string& error : reloaded.errors) {
-    log_.error("reload failed, and the old version stays in force: {}", error);
+    log_.error("reload failed; {}", error);
   }
-  if (reloaded.errors.empty()) log_.info("reloaded the policy, secrets and certificates");
+  services_.metrics.reload_failures += reloaded.errors.size();
+  if (!reloaded.parts.empty()) log_.info("reloaded the {}", fmt::join(reloaded.parts, " and the "));
   trimmer_.notice_activity();
 }
 
 void Server::announce(const policy::Policy& policy) {
   services_.offers_named_secrets = policy.has_secret_on_request();
+  // Nothing is fetched in a replay, so it needs no policy.
+  if (options_.har.is_offline() && policy.definition().mode == policy::Mode::open) return;
   for (const std::string& notice : policy.notices()) {
     log_.warn("{}", notice);
   }
-}
-
-void Server::drain() {
-  const Duration timeout = options_.drain_timeout;
-  if (const std::size_t open = services_.metrics.open_requests; open > 0) {
-    log_.info("draining for up to {}; requests in flight: {}", format_duration(timeout), open);
-  }
-  connections_.begin_drain();
-  // A running MCP call can need another request, such as the answer to a question.
-  stop_requests_.start(timeout / 2);
-  shut_down_.start(timeout);
-}
-
-void Server::shut_down() {
-  services_.refuses_requests = true;
-  shut_down_.cancel();
-  connections_.shut_down();
-  give_up_.start(kLastMessagesTime);
-}
-
-void Server::on_quiet() {
-  if (connections_.empty()) return loop_.stop();
-  if (!exit_.is_running()) exit_.start(kGoodbyeTime);
 }
 
 }  // namespace exec_server

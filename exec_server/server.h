@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "exec_server/drain.h"
 #include "exec_server/pipeline.h"
 #include "exec_server/process_resources.h"
 #include "exec_server/reloader.h"
@@ -10,7 +11,7 @@
 
 namespace exec_server {
 
-// Puts the parts together, and takes them from start-up through reloads to the drain.
+// Puts the parts together, accepts connections and acts on signals.
 class Server {
  public:
   // Binds the listeners. Throws ConfigError.
@@ -30,10 +31,6 @@ class Server {
   void on_signal(int signal);
   void apply(const Reloaded& reloaded);
   void announce(const policy::Policy& policy);
-  void drain();
-  void stop_now();
-  void shut_down();
-  void on_quiet();
 
   const Options& options_;
   Log& log_;
@@ -55,10 +52,7 @@ class Server {
   std::list<Listener> listeners_;
   std::vector<std::string> urls_;
 
-  Timer stop_requests_;
-  Timer shut_down_;
-  Timer give_up_;
-  Timer exit_;
+  Drain drain_;
   Reloader reloader_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "support/file.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace exec_server {

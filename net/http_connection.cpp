@@ -77,7 +77,7 @@ void HttpConnection::begin_response(int status, const Headers& headers) {
   read_timeout_.cancel();
   const IncomingRequest& request = parser_->request();
   must_close_ = must_close_ || !request.keeps_alive || !parser_->is_done();
-  has_body_ = request.method != "HEAD" && status != 204 && status != 304;
+  has_body_ = can_have_body(request.method, status);
   is_chunked_ =
       has_body_ && !request.is_http_1_0 && find_header(headers, "content-length") == nullptr;
 

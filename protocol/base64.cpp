@@ -69,8 +69,9 @@ Error base64_error(std::string_view cause, std::size_t offset) {
 // there. Returns the number of bytes in it.
 Result<std::size_t> decode_padded_group(std::string_view text, std::size_t start, char* out) {
   std::size_t end = start;
-  while (end < text.size() && sextet(text[end]) != kNotASextet)
+  while (end < text.size() && sextet(text[end]) != kNotASextet) {
     ++end;
+  }
   const std::size_t sextets = end - start;
   if (end < text.size() && text[end] != '=') return base64_error("invalid character", end);
   if (sextets < 2) {

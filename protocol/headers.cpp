@@ -26,9 +26,25 @@ std::vector<std::string> header_items(const Headers& headers, std::string_view n
   return items;
 }
 
+std::string_view without_parameters(std::string_view item) {
+  return trim(item.substr(0, item.find(';')));
+}
+
+std::size_t memory_size(const Headers& headers) {
+  std::size_t size = 0;
+  for (const Header& header : headers) {
+    size += sizeof header + header.name.size() + header.value.size();
+  }
+  return size;
+}
+
+bool can_have_body(std::string_view method, int status) {
+  return method != "HEAD" && status >= 200 && status != 204 && status != 304;
+}
+
 bool is_http_token(std::string_view text) {
   return !text.empty() && std::all_of(text.begin(), text.end(), [](char c) {
-    return (to_lower(c) >= 'a' && to_lower(c) <= 'z') || c == '-' || is_digit(c) ||
+    return is_letter(c) || c == '-' || is_digit(c) ||
            std::string_view("!#$%&'*+.^_`|~").find(c) != std::string_view::npos;
   });
 }

@@ -27,6 +27,15 @@ void remove_header(Headers& headers, std::string_view name);
 // The items of a comma-separated header, in lower case, over all its lines.
 std::vector<std::string> header_items(const Headers& headers, std::string_view name);
 
+// "text/html" for "text/html; charset=utf-8", and "gzip" for "gzip;q=0.5".
+std::string_view without_parameters(std::string_view item);
+
+// Roughly what holding them takes.
+std::size_t memory_size(const Headers& headers);
+
+// Whether HTTP lets this response have a body. Methods are case-sensitive, so "head" is not HEAD.
+bool can_have_body(std::string_view method, int status);
+
 // What RFC 9110 allows as a method or a header name.
 bool is_http_token(std::string_view text);
 

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "support/json_writer.h"
+#include "support/units.h"
 
 namespace exec_server {
 namespace {
@@ -85,7 +86,8 @@ Result<Message> read_message(const JsonValue& value, Dialect dialect) {
     return Error{dialect == Dialect::standard ? "`id` must be a string, a number or null"
                                               : "`id` must be a string or a 64-bit integer"};
   }
-  if (message.id.size() > kMaxIdSize) return Error{"`id` passes the limit of 4KiB"};
+  if (message.id.size() > kMaxIdSize)
+    return Error{"`id` passes the limit of " + format_size(kMaxIdSize)};
   if (dialect == Dialect::standard) {
     if (auto error = check_standard_members(value, message.params)) return std::move(*error);
   }

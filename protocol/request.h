@@ -20,6 +20,12 @@ struct SecretHeader {
 
 // One validated HTTP request. What it views outlives it.
 struct Request {
+  // Roughly what holding it takes, with the body that it views.
+  std::size_t memory_size() const {
+    return url.path.size() + (url.query ? url.query->size() : 0) +
+           exec_server::memory_size(headers) + body.size();
+  }
+
   std::string method;  // in the client's own case
   Url url;             // its userinfo has become an authorization header
   Headers headers;     // without content-length and transfer-encoding, which are ours to set
@@ -30,6 +36,7 @@ struct Request {
   bool is_redirect = false;  // an origin chose this URL, not the client
   std::string_view client;   // the identity that asked
   std::string_view session;
+  std::string_view asker;  // whose share of name lookups it uses
 };
 
 struct ResponseHead {

@@ -150,6 +150,8 @@ std::string Url::authority() const {
 
 std::string Url::origin() const { return origin_with_room(*this, 0); }
 
+std::string Url::target() const { return query ? path + '?' + *query : path; }
+
 std::string Url::without_query() const { return origin_with_room(*this, path.size()) + path; }
 
 std::string Url::to_string() const {
@@ -199,6 +201,18 @@ Result<Url, UrlError> parse_url(std::string_view text, const Url* base) {
     kQuerySet.append(url.query.emplace(), text.substr(question_mark + 1));
   }
   return url;
+}
+
+std::string percent_encode(std::string_view text, std::string_view kept) {
+  std::string result;
+  for (const char c : text) {
+    if (is_digit(c) || is_letter(c) || kept.find(c) != std::string_view::npos) {
+      result += c;
+    } else {
+      result += '%' + to_upper(to_hex({&c, 1}));
+    }
+  }
+  return result;
 }
 
 std::string percent_decode(std::string_view text) {

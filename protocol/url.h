@@ -22,6 +22,7 @@ struct Url {
   // None of these holds the userinfo.
   std::string authority() const;      // host, and port unless it is the default
   std::string origin() const;         // scheme://authority
+  std::string target() const;         // path and query, as in a request line
   std::string without_query() const;  // origin and path: the form for errors and logs
   std::string to_string() const;      // origin, path and query
 
@@ -44,6 +45,9 @@ struct UrlError {
 
 // `base` resolves a relative reference, such as a Location header.
 Result<Url, UrlError> parse_url(std::string_view text, const Url* base = nullptr);
+
+// Escapes every byte but letters, digits and those in `kept`.
+std::string percent_encode(std::string_view text, std::string_view kept);
 
 // An invalid escape stays as it is.
 std::string percent_decode(std::string_view text);

@@ -150,4 +150,8 @@ Result<Host> parse_host(std::string_view text) {
   return Host{HostKind::domain, std::move(domain)};
 }
 
+bool is_localhost(std::string_view name) {
+  return name == "localhost" || name.ends_with(".localhost");
+}
+
 }  // namespace exec_server

@@ -16,4 +16,7 @@ struct Host {
 // The host parser of the WHATWG URL Standard. The error never quotes the text.
 Result<Host> parse_host(std::string_view text);
 
+// `name` is in lower case and has no trailing dot.
+bool is_localhost(std::string_view name);
+
 }  // namespace exec_server

@@ -3,36 +3,56 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "support/text.h"
 #include "support/units.h"
 
 namespace exec_server {
+namespace {
 
-Result<std::string> read_file(const std::string& path, std::size_t max_size) {
-  const auto failure = [&](const std::string& cause) {
-    return Error{fmt::format("cannot read {}: {}", path, cause)};
-  };
-  const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return failure(describe_errno(errno));
+// An inherited descriptor may have been made non-blocking by whoever shares it.
+void wait_until_ready(int fd, short events) {
+  pollfd wanted{fd, events, 0};
+  ::poll(&wanted, 1, -1);
+}
+
+}  // namespace
+
+Result<std::string, int> read_all(int fd, std::size_t max_size) {
   std::string content;
   // The spare room lets simdjson read a large file in place.
-  if (struct stat status{}; ::fstat(file.get(), &status) == 0 && status.st_size > 0) {
+  if (struct stat status{}; ::fstat(fd, &status) == 0 && status.st_size > 0) {
     content.reserve(std::min(static_cast<std::size_t>(status.st_size), max_size) + 64);
   }
   std::string piece(64 * kKiB, '\0');
   while (content.size() <= max_size) {
-    const ssize_t count = ::read(file.get(), piece.data(), piece.size());
+    const ssize_t count = ::read(fd, piece.data(), piece.size());
     if (count == 0) return content;
-    if (count < 0 && errno != EINTR) return failure(describe_errno(errno));
-    if (count > 0) content.append(piece, 0, static_cast<std::size_t>(count));
+    if (count > 0) {
+      content.append(piece, 0, static_cast<std::size_t>(count));
+    } else if (errno == EAGAIN) {
+      wait_until_ready(fd, POLLIN);
+    } else if (errno != EINTR) {
+      return errno;
+    }
   }
-  return failure("it is larger than " + format_size(max_size));
+  return EFBIG;
+}
+
+Result<std::string> read_file(const std::string& path, std::size_t max_size) {
+  const auto failure = [&](int error) {
+    return Error{fmt::format(
+        "cannot read {}: {}", path,
+        error == EFBIG ? "it is larger than " + format_size(max_size) : describe_errno(error))};
+  };
+  const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return failure(errno);
+  auto content = read_all(file.get(), max_size);
+  if (!content) return failure(content.error());
+  return std::move(*content);
 }
 
 Result<std::string> read_token_file(const std::string& path) {
@@ -52,34 +72,12 @@ int write_all(int fd, std::string_view bytes) {
     if (count >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(count));
     } else if (errno == EAGAIN) {
-      // An inherited descriptor may have been made non-blocking by whoever shares it.
-      pollfd writable{fd, POLLOUT, 0};
-      ::poll(&writable, 1, -1);
+      wait_until_ready(fd, POLLOUT);
     } else if (errno != EINTR) {
       return errno;
     }
   }
   return 0;
-}
-
-std::size_t raise_descriptor_limit() {
-  constexpr rlim_t kPlenty = 1 << 20;
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kPlenty));
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur;
-}
-
-std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
-}
-
-std::string environment_variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
 }
 
 }  // namespace exec_server

@@ -34,11 +34,10 @@ class UniqueFd {
   int fd_ = -1;
 };
 
-// Raises the soft limit as far as it goes, and returns it.
-std::size_t raise_descriptor_limit();
-
 // These block, so they are for start-up and for threads other than the loop's.
 
+// The error is an errno: EFBIG for more than `max_size` bytes.
+Result<std::string, int> read_all(int fd, std::size_t max_size);
 // The error names the path and the cause.
 Result<std::string> read_file(const std::string& path, std::size_t max_size);
 
@@ -48,10 +47,5 @@ Result<std::string> read_token_file(const std::string& path);
 
 // Returns 0, or the errno that stopped it.
 int write_all(int fd, std::string_view bytes);
-
-std::string_view without_byte_order_mark(std::string_view text);
-
-// Empty when the variable is not set.
-std::string environment_variable(const std::string& name);
 
 }  // namespace exec_server

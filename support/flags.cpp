@@ -37,7 +37,7 @@ void Flags::toggle(const std::string& names, bool& target, const std::string& he
 
 void Flags::text(const std::string& names, const std::string& placeholder, std::string& target,
                  const std::string& help) {
-  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+  const auto store = [&target](const std::string& value) -> Problem {
     // An unset shell variable must not switch a safeguard off.
     if (value.empty()) return Error{"the value is empty"};
     target = value;
@@ -48,7 +48,7 @@ void Flags::text(const std::string& names, const std::string& placeholder, std::
 
 void Flags::list(const std::string& names, const std::string& placeholder,
                  std::vector<std::string>& target, const std::string& help) {
-  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+  const auto store = [&target](const std::string& value) -> Problem {
     if (value.empty()) return Error{"the value is empty"};
     target.push_back(value);
     return std::nullopt;
@@ -57,7 +57,7 @@ void Flags::list(const std::string& names, const std::string& placeholder,
 }
 
 void Flags::count(const std::string& names, std::size_t& target, const std::string& help) {
-  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+  const auto store = [&target](const std::string& value) -> Problem {
     target = parse_unsigned(value).value_or(0);
     if (target == 0) return Error{fmt::format("`{}` is not a positive number", printable(value))};
     return std::nullopt;
@@ -66,7 +66,7 @@ void Flags::count(const std::string& names, std::size_t& target, const std::stri
 }
 
 void Flags::size(const std::string& names, std::size_t& target, const std::string& help) {
-  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+  const auto store = [&target](const std::string& value) -> Problem {
     const auto bytes = parse_size(value);
     if (!bytes) return bytes.error();
     if (*bytes == 0) return Error{"the size must be more than zero"};
@@ -77,7 +77,7 @@ void Flags::size(const std::string& names, std::size_t& target, const std::strin
 }
 
 void Flags::duration(const std::string& names, Duration& target, const std::string& help) {
-  const auto store = [&target](const std::string& value) -> std::optional<Error> {
+  const auto store = [&target](const std::string& value) -> Problem {
     const auto parsed = parse_duration(value);
     if (!parsed) return parsed.error();
     target = *parsed;

@@ -8,6 +8,7 @@
 
 #include "support/clock.h"
 #include "support/result.h"
+#include "support/text.h"
 
 namespace exec_server {
 
@@ -16,8 +17,8 @@ namespace exec_server {
 // a positional argument.
 class Flags {
  public:
-  // Returns what is wrong with the value, if anything.
-  using Handler = std::function<std::optional<Error>(const std::string& value)>;
+  using Problem = std::optional<Error>;  // what is wrong with a value, if anything
+  using Handler = std::function<Problem(const std::string& value)>;
   enum class Repeat { no, yes };
 
   Flags(const std::string& command, const std::string& description, const std::string& footer = "");
@@ -49,13 +50,13 @@ class Flags {
     }
     custom(
         names, words,
-        [choices, words, &target](const std::string& value) -> std::optional<Error> {
+        [choices, words, &target](const std::string& value) -> Problem {
           for (const auto& entry : choices) {
             if (entry.first != value) continue;
             target = entry.second;
             return std::nullopt;
           }
-          return Error{"`" + value + "` is not one of " + words};
+          return Error{"`" + printable(value) + "` is not one of " + words};
         },
         help);
   }

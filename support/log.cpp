@@ -12,6 +12,7 @@
 #include "support/clock.h"
 #include "support/file.h"
 #include "support/json_writer.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace exec_server {
@@ -50,8 +51,10 @@ struct Log::Impl {
   std::atomic<std::size_t> dropped = 0;
 };
 
-Log::Log(LogLevel level, LogFormat format)
-    : level_(level), format_(format), impl_(std::make_unique<Impl>()) {}
+Log::Log(LogLevel level, LogFormat format) : level_(level), format_(format) {
+  const SignalsBlocked blocked;  // for the thread that spdlog starts
+  impl_ = std::make_unique<Impl>();
+}
 
 Log::~Log() {
   // Destroying the writer waits for its lines, which is for ever if nobody reads stderr.
@@ -60,7 +63,7 @@ Log::~Log() {
     impl.reset();
   });
   const std::future<void> finished = finish.get_future();
-  std::thread thread(std::move(finish));
+  std::thread thread = start_thread(std::move(finish));
   if (finished.wait_for(kLastLinesWait) == std::future_status::ready) {
     thread.join();
   } else {

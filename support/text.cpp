@@ -35,6 +35,11 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+}
+
 std::vector<std::string_view> split_list(std::string_view text, char separator) {
   std::vector<std::string_view> items;
   while (!text.empty()) {
@@ -43,6 +48,28 @@ std::vector<std::string_view> split_list(std::string_view text, char separator) 
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return items;
+}
+
+std::vector<std::string_view> split_at(std::string_view text, char separator) {
+  std::vector<std::string_view> items;
+  for (std::size_t end = text.find(separator); end != std::string_view::npos;
+       end = text.find(separator)) {
+    items.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  items.push_back(text);
+  return items;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t at = text.find(from); at != std::string_view::npos && !from.empty();
+       at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  result.append(text);
+  return result;
 }
 
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {

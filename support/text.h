@@ -11,6 +11,7 @@ namespace exec_server {
 
 constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
 constexpr char to_upper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 32) : c; }
+constexpr bool is_letter(char c) { return to_lower(c) != to_upper(c); }
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Case is ASCII case throughout, whatever the locale.
@@ -25,8 +26,15 @@ inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
 // Without leading and trailing spaces, tabs and line ends.
 std::string_view trim(std::string_view text);
 
+std::string_view without_byte_order_mark(std::string_view text);
+
 // The trimmed, non-empty items between separators.
 std::vector<std::string_view> split_list(std::string_view text, char separator = ',');
+
+// Every item between separators, untrimmed and also when empty.
+std::vector<std::string_view> split_at(std::string_view text, char separator);
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 // Decimal digits only: no sign, no space, no overflow.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);

@@ -21,8 +21,9 @@ void initialize(WebSocket& socket) {
   socket.queue(request);
   socket.flush();
   std::string reply;
-  while (reply.empty())
+  while (reply.empty()) {
     socket.receive([&](std::string_view message) { reply = message; });
+  }
   if (reply.find("\"sessionId\"") == std::string::npos) {
     throw std::runtime_error("initialize failed: " + printable(reply));
   }

@@ -28,8 +28,9 @@ std::optional<std::size_t> Pattern::match(std::size_t offset, std::string_view b
   const std::size_t padding = base64.ends_with("==") ? 2 : base64.ends_with('=') ? 1 : 0;
   const std::size_t size = base64.size() / 4 * 3 - padding;
   if (padding > 0) {
-    if (!base64.ends_with(to_base64(bytes(offset + size - size % 3, size % 3))))
+    if (!base64.ends_with(to_base64(bytes(offset + size - size % 3, size % 3)))) {
       return std::nullopt;
+    }
     base64.remove_suffix(4);
   }
   const std::string_view period = encoded_[offset % 3];

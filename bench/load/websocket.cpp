@@ -37,8 +37,9 @@ std::optional<Frame> take_frame(std::string_view& input) {
   const std::size_t header = size < 126 ? 2 : size == 126 ? 4 : 10;
   if (input.size() < header) return std::nullopt;
   if (header > 2) size = 0;
-  for (std::size_t at = 2; at < header; ++at)
+  for (std::size_t at = 2; at < header; ++at) {
     size = size << 8 | byte(at);
+  }
   if (input.size() - header < size) return std::nullopt;
   const Frame frame{(byte(0) & kFinal) != 0, byte(0) & 0x0f, input.substr(header, size)};
   input.remove_prefix(header + size);
@@ -71,8 +72,9 @@ WebSocket::WebSocket(std::uint16_t port) : socket_(socket(AF_INET, SOCK_STREAM, 
       "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
   queue(upgrade);
   flush();
-  while (inbox_.view().find("\r\n\r\n") == std::string_view::npos)
+  while (inbox_.view().find("\r\n\r\n") == std::string_view::npos) {
     read_some();
+  }
   if (!inbox_.view().starts_with("HTTP/1.1 101")) {
     throw std::runtime_error("the upgrade was refused: " + printable(inbox_.view()));
   }
@@ -84,8 +86,9 @@ std::string WebSocket::frame(std::string_view payload) {
   const int size_bytes = size < 126 ? 0 : size <= 0xffff ? 2 : 8;
   std::string bytes(1, static_cast<char>(kFinal | kText));
   bytes += static_cast<char>(kMasked | (size_bytes == 0 ? size : size_bytes == 2 ? 126 : 127));
-  for (int i = size_bytes - 1; i >= 0; --i)
+  for (int i = size_bytes - 1; i >= 0; --i) {
     bytes += static_cast<char>(size >> (8 * i));
+  }
   return bytes.append(4, '\0').append(payload);
 }
 
@@ -99,8 +102,9 @@ bool WebSocket::flush() {
 
   auto sent = static_cast<std::size_t>(result);
   auto unsent = outbox_.begin();
-  for (; unsent != outbox_.end() && sent >= unsent->iov_len; ++unsent)
+  for (; unsent != outbox_.end() && sent >= unsent->iov_len; ++unsent) {
     sent -= unsent->iov_len;
+  }
   if (sent > 0) *unsent = {static_cast<char*>(unsent->iov_base) + sent, unsent->iov_len - sent};
   outbox_.erase(outbox_.begin(), unsent);
   return outbox_.empty();

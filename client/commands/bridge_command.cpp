@@ -8,6 +8,7 @@
 #include "client/commands/server_flags.h"
 #include "net/listener.h"
 #include "net/signal_watch.h"
+#include "support/process.h"
 
 namespace exec_server::client {
 namespace {
@@ -22,14 +23,13 @@ struct BridgeOptions {
 };
 
 void add_bridge_flags(Flags& flags, BridgeOptions& options) {
-  using Complaint = std::optional<exec_server::Error>;
-  const auto take_base = [&options](const std::string& value) -> Complaint {
+  const auto take_base = [&options](const std::string& value) -> Flags::Problem {
     const auto url = parse_url(value);
     if (!url) return {{"expected an http:// or https:// URL: " + url.error().message}};
     options.base = *url;
     return std::nullopt;
   };
-  const auto take_listen = [&options](const std::string& value) -> Complaint {
+  const auto take_listen = [&options](const std::string& value) -> Flags::Problem {
     constexpr std::string_view kScheme = "http://";
     std::string_view address = value;
     if (address.starts_with(kScheme)) address.remove_prefix(kScheme.size());
@@ -78,6 +78,7 @@ class Bridge {
       }
     });
     loop_.run();
+    block_signals();  // a late one must not change the exit status
   }
 
  private:

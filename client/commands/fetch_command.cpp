@@ -5,8 +5,8 @@
 #include <csignal>
 #include <list>
 
-#include "client/commands/fetch_options.h"
 #include "client/commands/fetch_output.h"
+#include "client/commands/fetch_request.h"
 #include "client/commands/progress_bar.h"
 #include "client/session/session.h"
 #include "net/http_request_parser.h"
@@ -53,7 +53,7 @@ class Fetch final : CallObserver {
 
  private:
   void start() {
-    auto request = options_.make_request(session_.server().max_body_size());
+    auto request = make_request(options_, session_.server().max_body_size());
     if (!request) return finish(request.error());
     if (!check(output_.open(options_.output))) return;
     if (output_.is_provisional()) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "support/file.h"
+#include "support/process.h"
 #include "support/text.h"
 #include "support/units.h"
 

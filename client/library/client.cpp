@@ -1,9 +1,8 @@
 #include "exec_server/client.h"
 
-#include <csignal>
-
 #include "client/library/call.h"
 #include "client/library/inbox.h"
+#include "support/process.h"
 
 namespace exec_server::client {
 namespace {
@@ -22,20 +21,6 @@ struct Engine {
   std::optional<Error> failure;
 };
 
-// A new thread inherits this mask, so that none of our host's signals is delivered to it.
-class AllSignalsBlocked {
- public:
-  AllSignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~AllSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
 void run_engine(Engine& engine) {
   engine.session.connect([&engine](std::optional<Error> error) {
     const std::lock_guard lock(engine.mutex);
@@ -52,8 +37,7 @@ class Client::Impl {
  public:
   explicit Impl(ServerTarget target)
       : engine_(std::make_shared<Engine>(std::move(target))), poster_(engine_->loop.poster()) {
-    const AllSignalsBlocked blocked;
-    thread_ = std::thread([engine = engine_] { run_engine(*engine); });
+    thread_ = start_thread([engine = engine_] { run_engine(*engine); });
     thread_id_ = thread_.get_id();
   }
 

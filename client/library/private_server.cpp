@@ -10,6 +10,7 @@
 #include "exec_server/client.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/process.h"
 #include "support/text.h"
 #include "support/units.h"
 

@@ -30,9 +30,8 @@ void Connection::after_dial(Result<UniqueFd> socket) {
   }
   Headers headers;
   if (!target_.token.empty()) headers.push_back({"authorization", "Bearer " + target_.token});
-  const Url& url = target_.url;
   socket_.emplace(loop_, std::move(wire), static_cast<WebSocket::Observer&>(*this));
-  socket_->connect(url.authority(), url.query ? url.path + "?" + *url.query : url.path, headers);
+  socket_->connect(target_.url.authority(), target_.url.target(), headers);
 }
 
 void Connection::send(Buffer message) {

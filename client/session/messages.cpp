@@ -80,8 +80,9 @@ Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery 
   if (!request.decompress && server.supports("decompress")) out.append(R"(,"decompress":false)");
   if (delivery == Delivery::streamed) {
     out.append(R"(,"streamResponse":true)");
-    if (server.supports("window"))
+    if (server.supports("window")) {
       out.append(fmt::format(R"(,"windowBytes":{})", request.window_bytes));
+    }
   }
   if (!request.body.empty()) {
     out.reserve(out.size() + base64_size(request.body.size()) + 64);

@@ -7,6 +7,7 @@
 
 #include "protocol/headers.h"
 #include "support/file.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace exec_server::client {
@@ -106,10 +107,6 @@ SSL* ServerTarget::new_tls_session() const {
                 SSL_set_tlsext_host_name(ssl.get(), host.c_str()) == 1
           : X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl.get()), host.c_str()) == 1;
   return is_set ? ssl.release() : nullptr;
-}
-
-Duration bounded(std::chrono::milliseconds timeout) {
-  return std::clamp<std::chrono::milliseconds>(timeout, {}, std::chrono::years(10));
 }
 
 }  // namespace exec_server::client

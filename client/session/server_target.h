@@ -30,7 +30,4 @@ struct ServerTarget {
   std::size_t max_message_size = 0;
 };
 
-// A caller's timeout as a span that can be added to the clock without overflow.
-Duration bounded(std::chrono::milliseconds timeout);
-
 }  // namespace exec_server::client

@@ -11,7 +11,7 @@ namespace {
 std::uint64_t announced_size(const Request& request, const ResponseHead& head) {
   const std::string* length = find_header(head.headers, "content-length");
   // With these, a length describes some other body, or none.
-  if (length == nullptr || request.method == "HEAD" || head.status == 204 || head.status == 304 ||
+  if (length == nullptr || !can_have_body(request.method, head.status) ||
       find_header(head.headers, "transfer-encoding") != nullptr) {
     return 0;
   }

@@ -9,21 +9,14 @@ namespace {
 
 constexpr std::size_t kCallOverhead = 2 * kKiB;
 
-// Ten years is as good as for ever, and cannot overflow the clock.
 Duration from_milliseconds(std::uint64_t count) {
-  constexpr std::uint64_t kTenYears = 10ULL * 365 * 24 * 3600 * 1000;
-  return std::chrono::milliseconds(std::min(count, kTenYears));
+  return bounded(std::chrono::duration<std::uint64_t, std::milli>(count));
 }
 
 }  // namespace
 
 std::size_t Call::memory_needed(const Request& request) {
-  std::size_t bytes = kCallOverhead + request.body.size() + request.url.path.size() +
-                      (request.url.query ? request.url.query->size() : 0);
-  for (const Header& header : request.headers) {
-    bytes += sizeof header + header.name.size() + header.value.size();
-  }
-  return bytes;
+  return kCallOverhead + request.memory_size();
 }
 
 Call::Call(Order order)
@@ -70,18 +63,17 @@ void Call::start_timers() {
   std::optional<Duration> allowed;
   if (const auto& timeout = options().timeout_ms) allowed = from_milliseconds(*timeout);
   const Duration cap = order_.services.limits.max_request_time;
-  if (cap > Duration::zero()) allowed = std::min(cap, allowed.value_or(cap));
+  is_capped_ = cap > Duration::zero() && (!allowed || cap < *allowed);
+  if (is_capped_) allowed = cap;
   if (allowed == Duration::zero()) return on_deadline();  // before the origin is contacted
   if (allowed) deadline_.start_at(started_ + *allowed);
   check_idle();
 }
 
 void Call::on_deadline() {
-  const Duration cap = order_.services.limits.max_request_time;
-  const auto& timeout = options().timeout_ms;
-  const bool is_capped = !timeout || (cap > Duration::zero() && cap < from_milliseconds(*timeout));
-  time_out(is_capped ? fmt::format("timed out after {} (--max-request-time)", format_duration(cap))
-                     : fmt::format("timed out after {} ms (timeoutMs)", *timeout));
+  time_out(is_capped_ ? fmt::format("timed out after {} (--max-request-time)",
+                                    format_duration(order_.services.limits.max_request_time))
+                      : fmt::format("timed out after {} ms (timeoutMs)", *options().timeout_ms));
 }
 
 void Call::check_idle() {
@@ -95,10 +87,13 @@ void Call::check_idle() {
 void Call::time_out(const std::string& message) {
   if (has_ended_ && can_complete()) return;
   const char* phase = hop_.was_sent ? "waiting for the response of" : "connecting to";
-  const Url& url = hop_.redirected_to != nullptr ? *hop_.redirected_to : order_.request.url;
   stop(
       {ErrorKind::timeout, fmt::format("{}, {} {}", message, has_head_ ? "in the body from" : phase,
-                                       printable(url.authority()))});
+                                       printable(current_url().authority()))});
+}
+
+const Url& Call::current_url() const {
+  return hop_.redirected_to != nullptr ? *hop_.redirected_to : order_.request.url;
 }
 
 void Call::stop(const Failure& reason) {
@@ -132,7 +127,7 @@ void Call::on_head(ResponseHead head) {
   has_head_ = true;
   quiet_since_ = Clock::now();
   order_.services.metrics.count_latency(quiet_since_ - started_);
-  take_head(head, hop_.redirected_to != nullptr ? *hop_.redirected_to : order_.request.url);
+  take_head(head, current_url());
 }
 
 void Call::on_data(std::string_view bytes) {

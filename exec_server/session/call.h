@@ -87,6 +87,7 @@ class Call : protected Sink, protected Outbox::Source {
   void on_deadline();
   void check_idle();
   void time_out(const std::string& message);
+  const Url& current_url() const;
 
   Hop hop_;
   std::size_t base_memory_;
@@ -97,6 +98,7 @@ class Call : protected Sink, protected Outbox::Source {
   bool has_head_ = false;
   bool has_replied_ = false;
   bool is_paused_ = false;
+  bool is_capped_ = false;  // --max-request-time sets the deadline, not timeoutMs
   Timer deadline_;
   Timer idle_timer_;
   std::unique_ptr<Transfer> transfer_;

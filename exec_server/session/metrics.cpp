@@ -105,6 +105,8 @@ std::string render_metrics(const Metrics& metrics, const ServerState& state) {
       .add(metrics.request_bytes);
   counter("response_body_bytes_total", "Body bytes received for clients, after decoding.")
       .add(metrics.response_bytes);
+  counter("reload_failures_total", "Parts that a reload could not read, and left as they were.")
+      .add(metrics.reload_failures);
   counter("audit_lines_lost_total", "Audit lines that the disk did not take in time.")
       .add(state.lost_audit_lines);
   gauge("open_connections", state.open_connections, "Client sockets.");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +10,9 @@
 #include "support/clock.h"
 
 namespace exec_server {
+
+// Anybody can cause refusals, so the default level shows only the 1st, 2nd, 4th and so on.
+constexpr bool is_worth_a_warning(std::uint64_t count) { return std::has_single_bit(count); }
 
 // What the sessions count.
 struct Metrics {
@@ -20,6 +24,7 @@ struct Metrics {
 
   std::uint64_t succeeded = 0;
   std::uint64_t invalid = 0;
+  std::uint64_t overload_refusals = 0;  // of calls that were never started
   std::array<std::uint64_t, kErrorKindNames.size()> failed{};
   // By the operator's rule names, so a client cannot add to them.
   std::map<std::string, std::uint64_t> denials;
@@ -29,6 +34,7 @@ struct Metrics {
   double latency_sum = 0;
   std::uint64_t request_bytes = 0;
   std::uint64_t response_bytes = 0;
+  std::uint64_t reload_failures = 0;
   std::size_t open_requests = 0;
   std::size_t open_streams = 0;
   std::size_t paused_transfers = 0;

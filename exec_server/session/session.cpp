@@ -87,11 +87,7 @@ void Session::handle(const Message& message, Outbox& outbox) {
     }
   } else if (message.method == "http/request") {
     if (const auto error = start_call(message, outbox)) {
-      if (error->kind) {
-        services_.metrics.count_outcome(Failure{*error->kind});
-      } else {
-        ++services_.metrics.invalid;
-      }
+      note_refusal(*error);
       outbox.send(error_message(dialect_, message.id, *error));
     }
   } else if (const Answer result = answer(message)) {
@@ -198,8 +194,10 @@ std::optional<RpcError> Session::start_call(const Message& message, Outbox& outb
   if (!request) return invalid(request.error().message);
   if (const auto refusal = admit(*request)) return RpcError::from(*refusal, false);
 
-  request->client = account_.identity().name;
+  const Identity& identity = account_.identity();
+  request->client = identity.name;
   request->session = id_;
+  request->asker = identity.is_individual ? identity.name : id_;
   Call::Order order{services_,
                     calls_,
                     account_,
@@ -227,6 +225,19 @@ std::optional<Failure> Session::admit(const Request& request) {
   }
   if (!account_.memory().has_room(Call::memory_needed(request))) return account_.out_of_memory();
   return account_.take_request();
+}
+
+void Session::note_refusal(const RpcError& error) {
+  Metrics& metrics = services_.metrics;
+  metrics.count_outcome(
+      Failure{.kind = error.kind.value_or(ErrorKind{}), .is_invalid_params = !error.kind});
+  const std::string& client = account_.identity().name;
+  if (error.kind == ErrorKind::overloaded && is_worth_a_warning(++metrics.overload_refusals)) {
+    services_.log.warn("refused a call of {} ({} so far): {}", client, metrics.overload_refusals,
+                       error.message);
+  } else {
+    services_.log.debug("refused a call of {}: {}", client, error.message);
+  }
 }
 
 void Session::abort_all(const Failure& reason) {

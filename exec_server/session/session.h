@@ -48,6 +48,7 @@ class Session {
 
   std::optional<RpcError> start_call(const Message& message, Outbox& outbox);
   std::optional<Failure> admit(const Request& request);
+  void note_refusal(const RpcError& error);
 
   Services& services_;
   Account& account_;

@@ -42,7 +42,7 @@ Result<std::string, Refusal> lane_of_post(const IncomingRequest& request, const 
 
 bool accepts_events(const IncomingRequest& request) {
   for (const std::string& item : header_items(request.headers, "accept")) {
-    if (trim(std::string_view(item).substr(0, item.find(';'))) == "text/event-stream") return true;
+    if (without_parameters(item) == "text/event-stream") return true;
   }
   return false;
 }
@@ -63,16 +63,8 @@ Result<AcpConnection*, Refusal> AcpEndpoint::find(const IncomingRequest& request
   return found->second;
 }
 
-Result<std::shared_ptr<Account>, Refusal> AcpEndpoint::account_for(const IncomingRequest& request,
-                                                                   const Identity& identity) {
-  if (find_header(request.headers, kConnectionHeader) != nullptr) {
-    const auto connection = find(request, identity);
-    if (!connection) return connection.error();
-    return (*connection)->account();
-  }
-  auto account = services_.accounts.open(identity);
-  if (!account) return Refusal::from(account.error());
-  return std::move(*account);
+bool AcpEndpoint::names_connection(const IncomingRequest& request) {
+  return find_header(request.headers, kConnectionHeader) != nullptr;
 }
 
 std::optional<Refusal> AcpEndpoint::post(IncomingRequest& request,
@@ -89,7 +81,7 @@ std::optional<Refusal> AcpEndpoint::post(IncomingRequest& request,
     responder.send_json(400, invalid_message(Dialect::standard, *value, message.error()));
     return std::nullopt;
   }
-  if (is_initialize(*message) && find_header(request.headers, kConnectionHeader) == nullptr) {
+  if (is_initialize(*message) && !names_connection(request)) {
     return open(*message, account, responder);
   }
   const auto connection = find(request, account->identity());

@@ -11,9 +11,8 @@ class AcpEndpoint {
   AcpEndpoint(Services& services, Connections& connections)
       : services_(services), connections_(connections) {}
 
-  // The account that a POST's body counts against: its connection's, or a new one.
-  Result<std::shared_ptr<Account>, Refusal> account_for(const IncomingRequest& request,
-                                                        const Identity& identity);
+  static bool names_connection(const IncomingRequest& request);
+  Result<AcpConnection*, Refusal> find(const IncomingRequest& request, const Identity& identity);
 
   std::optional<Refusal> post(IncomingRequest& request, const std::shared_ptr<Account>& account,
                               Responder& responder);
@@ -23,7 +22,6 @@ class AcpEndpoint {
                                 Responder& responder);
 
  private:
-  Result<AcpConnection*, Refusal> find(const IncomingRequest& request, const Identity& identity);
   std::optional<Refusal> open(const Message& message, const std::shared_ptr<Account>& account,
                               Responder& responder);
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
-
 #include "exec_server/transport/inbound_memory.h"
 #include "exec_server/transport/rpc_exchange.h"
 #include "exec_server/transport/websocket_connection.h"
@@ -54,8 +52,11 @@ std::optional<Refusal> HttpFront::prepare(const IncomingRequest& request) {
 }
 
 Result<std::shared_ptr<Account>, Refusal> HttpFront::open_account(const IncomingRequest& request) {
-  if (admission_.route == Route::acp_post) {
-    return doors_.acp.account_for(request, admission_.identity);
+  // A POST to /acp counts against its connection, unless it is the one that opens it.
+  if (admission_.route == Route::acp_post && AcpEndpoint::names_connection(request)) {
+    const auto connection = doors_.acp.find(request, admission_.identity);
+    if (!connection) return connection.error();
+    return (*connection)->account();
   }
   auto account = doors_.services.accounts.open(admission_.identity);
   if (!account) return Refusal::from(account.error());
@@ -129,12 +130,11 @@ void HttpFront::on_malformed(const HttpRefusal& refusal) {
 }
 
 void HttpFront::refuse(const Refusal& refusal) {
-  // Anybody can cause these, so the default level shows only the 1st, 2nd, 4th and so on of each.
   Services& services = doors_.services;
   const std::uint64_t count = ++services.metrics.http_refusals[refusal.status];
   const bool is_notable =
       refusal.status == 401 || refusal.status == 403 || refusal.kind == ErrorKind::overloaded;
-  if (is_notable && std::has_single_bit(count)) {
+  if (is_notable && is_worth_a_warning(count)) {
     services.log.warn("refused a request with {} ({} so far): {}", refusal.status, count,
                       refusal.message);
   } else {

@@ -67,9 +67,7 @@ std::optional<Refusal> check_upgrade(const IncomingRequest& request) {
 
 bool has_json_body(const IncomingRequest& request) {
   const std::string* type = find_header(request.headers, "content-type");
-  return type != nullptr &&
-         equals_ignoring_case(trim(std::string_view(*type).substr(0, type->find(';'))),
-                              "application/json");
+  return type != nullptr && equals_ignoring_case(without_parameters(*type), "application/json");
 }
 
 }  // namespace

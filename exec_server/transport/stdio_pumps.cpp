@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <thread>
 
+#include "support/process.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -35,7 +35,7 @@ UniqueFd start_pump(void (*pump)(int socket)) {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair.data()) != 0) {
     throw ConfigError("cannot create a socket pair: " + describe_errno(errno));
   }
-  std::thread([pump, socket = UniqueFd(pair[1])] { pump(socket.get()); }).detach();
+  start_thread([pump, socket = UniqueFd(pair[1])] { pump(socket.get()); }).detach();
   return UniqueFd(pair[0]);
 }
 
@@ -50,7 +50,7 @@ UniqueFd pump_stdout() {
 }
 
 void watch_stdin(std::function<void()> on_end) {
-  std::thread([on_end = std::move(on_end)] {
+  start_thread([on_end = std::move(on_end)] {
     copy_bytes(STDIN_FILENO, kNowhere);
     on_end();
   }).detach();

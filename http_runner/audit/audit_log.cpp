@@ -1,8 +1,7 @@
 #include "http_runner/audit/audit_log.h"
 
-#include <csignal>
-
 #include "support/clock.h"
+#include "support/process.h"
 
 namespace exec_server {
 namespace {
@@ -11,15 +10,6 @@ namespace {
 constexpr auto kBatchPause = std::chrono::milliseconds(10);
 constexpr auto kRetryPause = std::chrono::milliseconds(200);
 constexpr auto kExitWait = std::chrono::seconds(2);
-
-// A closed pipe or a file size limit must be an error from write(), not the end of the process.
-void block_write_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGPIPE);
-  sigaddset(&signals, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
 
 std::uint64_t count_lines(std::string_view text) {
   return static_cast<std::uint64_t>(std::count(text.begin(), text.end(), '\n'));
@@ -32,7 +22,7 @@ AuditLog::AuditLog(const std::string& path, Log& log) : log_(log), file_(path) {
     throw ConfigError("--audit-log takes a path, not `-`; write /dev/stdout or /dev/stderr");
   }
   if (const auto error = file_.open()) throw ConfigError(error->message);
-  thread_ = std::thread([this] { run(); });
+  thread_ = start_thread([this] { run(); });
 }
 
 AuditLog::~AuditLog() {
@@ -73,11 +63,11 @@ std::uint64_t AuditLog::lost_lines() const {
 }
 
 void AuditLog::run() {
-  block_write_signals();
   while (true) {
     if (take_work()) {
-      if (const auto error = file_.open())
+      if (const auto error = file_.open()) {
         log_.error("{}; the old one stays in use", error->message);
+      }
     }
     const bool is_healthy = write_batch();
     const bool has_written_batch = file_.unwritten().empty();

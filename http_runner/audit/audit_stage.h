@@ -2,14 +2,13 @@
 
 #include "http_runner/audit/audit_log.h"
 #include "http_runner/stage.h"
-#include "net/event_loop.h"
 
 namespace exec_server {
 
 // Writes one JSON line for each hop, when it ends.
 class AuditStage final : public Stage {
  public:
-  AuditStage(EventLoop& /*loop*/, AuditLog& log, Stage& next) : log_(log), next_(next) {}
+  AuditStage(AuditLog& log, Stage& next) : log_(log), next_(next) {}
 
   std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
 

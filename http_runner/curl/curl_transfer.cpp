@@ -4,6 +4,7 @@
 
 #include "http_runner/curl/diagnosis.h"
 #include "http_runner/curl/request_options.h"
+#include "protocol/url_host.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -15,8 +16,7 @@ constexpr std::size_t kSmallReadSize = 16 * kKiB;
 
 // libcurl answers these itself, with no lookup.
 bool needs_lookup(const Url& url) {
-  return url.host_kind == HostKind::domain && url.host != "localhost" &&
-         !url.host.ends_with(".localhost");
+  return url.host_kind == HostKind::domain && !is_localhost(url.host);
 }
 
 std::string address_entry(const Url& url, const std::vector<IpAddress>& addresses) {
@@ -84,7 +84,7 @@ void CurlTransfer::find_addresses() {
   if (!needs_lookup(dialled())) return begin(nullptr);
   if (const auto* addresses = engine_.resolver().recall(dialled().host)) return begin(addresses);
   lookup_ = std::make_unique<Resolver::Lookup>(
-      engine_.resolver(), dialled().host, [this](const Resolver::Answer& answer) {
+      engine_.resolver(), dialled().host, request_.asker, [this](const Resolver::Answer& answer) {
         if (answer) return begin(&*answer);
         Failure failure = answer.error();
         if (proxy_ != nullptr && failure.kind == ErrorKind::dns) {

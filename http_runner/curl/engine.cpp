@@ -84,8 +84,9 @@ EasyHandle Engine::take_handle() {
 
 void Engine::return_handle(EasyHandle handle) {
   --handles_in_use_;
-  if (handle && spare_handles_.size() < kMaxSpareHandles)
+  if (handle && spare_handles_.size() < kMaxSpareHandles) {
     spare_handles_.push_back(std::move(handle));
+  }
 }
 
 Shard* Engine::add(CURL* easy) {

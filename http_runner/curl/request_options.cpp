@@ -44,10 +44,10 @@ std::string forced_target(const Request& request, const Proxy* proxy) {
   const Url& url = request.url;
   if (request.method == "CONNECT") return fmt::format("{}:{}", url.host, url.port);
   // libcurl 8 puts escapes in upper case, which would break a signed URL.
-  const std::string query = url.query ? "?" + *url.query : "";
-  if (url.path.find('%') == std::string::npos && query.find('%') == std::string::npos) return "";
+  const std::string target = url.target();
+  if (target.find('%') == std::string::npos) return "";
   const bool is_forwarded = proxy != nullptr && !url.is_https && proxy->url.starts_with("http");
-  return (is_forwarded ? url.origin() : "") + url.path + query;
+  return (is_forwarded ? url.origin() : "") + target;
 }
 
 }  // namespace

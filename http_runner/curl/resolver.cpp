@@ -4,14 +4,17 @@
 #include <netdb.h>
 
 #include <system_error>
-#include <thread>
 
+#include "support/process.h"
 #include "support/text.h"
 
 namespace exec_server {
 namespace {
 
 constexpr std::size_t kMaxResolverThreads = 256;
+// As with memory and descriptors, the last eighth is for those who hold under 1/64.
+constexpr std::size_t kUnreservedThreads = kMaxResolverThreads - kMaxResolverThreads / 8;
+constexpr std::size_t kFewThreads = kMaxResolverThreads / 64;
 constexpr std::size_t kMaxAddressesPerName = 16;
 constexpr std::size_t kMaxRememberedNames = 4096;
 constexpr auto kRememberFor = std::chrono::seconds(30);
@@ -43,25 +46,34 @@ Resolver::Answer look_up(const std::string& host) {
 
 }  // namespace
 
-Resolver::Lookup::Lookup(Resolver& resolver, std::string host,
+Resolver::Lookup::Lookup(Resolver& resolver, std::string host, std::string_view asker,
                          std::function<void(const Answer&)> on_answer)
-    : resolver_(resolver), host_(std::move(host)), on_answer_(std::move(on_answer)) {
-  const auto [entry, is_new] = resolver_.questions_.try_emplace(host_);
-  Question& question = entry->second;
+    : resolver_(resolver),
+      host_(std::move(host)),
+      asker_(asker),
+      number_(++resolver.last_number_),
+      on_answer_(std::move(on_answer)) {
+  Question& question = resolver_.questions_[host_];
   position_ = question.waiters.insert(question.waiters.end(), this);
-  if (!is_new) return;
-  question.place_in_queue = resolver_.queue_.insert(resolver_.queue_.end(), host_);
+  if (question.payer) return;
+  std::list<Lookup*>& queue = resolver_.askers_[asker_].queue;
+  place_in_queue_ = queue.insert(queue.end(), this);
   resolver_.start_threads();
 }
 
 Resolver::Lookup::~Lookup() {
   if (!is_waiting_) return;
+  leave_queue();
   Question& question = resolver_.questions_.at(host_);
   question.waiters.erase(position_);
-  if (question.waiters.empty() && question.place_in_queue) {
-    resolver_.queue_.erase(*question.place_in_queue);
-    resolver_.questions_.erase(host_);
-  }
+  if (question.waiters.empty() && !question.payer) resolver_.questions_.erase(host_);
+}
+
+void Resolver::Lookup::leave_queue() {
+  if (!place_in_queue_) return;
+  resolver_.askers_.at(asker_).queue.erase(*place_in_queue_);
+  place_in_queue_.reset();
+  resolver_.forget_if_idle(asker_);
 }
 
 const std::vector<IpAddress>* Resolver::recall(const std::string& host) const {
@@ -70,38 +82,63 @@ const std::vector<IpAddress>* Resolver::recall(const std::string& host) const {
   return &found->second.addresses;
 }
 
+Resolver::Lookup* Resolver::next_in_turn() {
+  if (threads_ == kMaxResolverThreads) return nullptr;
+  const auto rank = [](const Asker& asker) {
+    return std::pair(asker.threads, asker.queue.front()->number_);
+  };
+  const Asker* best = nullptr;
+  for (const auto& [name, asker] : askers_) {
+    if (!asker.queue.empty() && (best == nullptr || rank(asker) < rank(*best))) best = &asker;
+  }
+  if (best == nullptr || (threads_ >= kUnreservedThreads && best->threads >= kFewThreads))
+    return nullptr;
+  return best->queue.front();
+}
+
 void Resolver::start_threads() {
-  while (threads_ < kMaxResolverThreads && !queue_.empty()) {
-    const std::string host = std::move(queue_.front());
-    queue_.pop_front();
-    questions_.at(host).place_in_queue.reset();
+  while (const Lookup* lookup = next_in_turn()) {
+    const std::string& host = lookup->host_;
+    Question& question = questions_.at(host);
+    question.payer = lookup->asker_;
+    ++askers_.at(lookup->asker_).threads;
     ++threads_;
+    for (Lookup* waiter : question.waiters) {
+      waiter->leave_queue();
+    }
     const auto report = [post = post_, weak = std::weak_ptr(self_), host](const Answer& answer) {
       post([weak, host, answer] {
         if (const auto self = weak.lock()) (*self)->deliver(host, answer);
       });
     };
     try {
-      std::thread([report, host] { report(look_up(host)); }).detach();
+      start_thread([report, host] { report(look_up(host)); }).detach();
     } catch (const std::system_error&) {
       report(lookup_failure(ErrorKind::overloaded, host, "the server cannot start a thread"));
     }
   }
 }
 
+void Resolver::forget_if_idle(const std::string& asker) {
+  const auto found = askers_.find(asker);
+  if (found->second.threads == 0 && found->second.queue.empty()) askers_.erase(found);
+}
+
 void Resolver::deliver(const std::string& host, const Answer& answer) {
-  --threads_;
   if (answer) {
     if (recent_.size() >= kMaxRememberedNames) recent_.clear();
     recent_.insert_or_assign(host, Memory{*answer, Clock::now() + kRememberFor});
   }
-  std::list<Lookup*>& waiters = questions_.at(host).waiters;
+  auto& [waiters, payer] = questions_.at(host);
   while (!waiters.empty()) {
     Lookup& lookup = *waiters.front();
     waiters.pop_front();
     lookup.is_waiting_ = false;
     std::exchange(lookup.on_answer_, nullptr)(answer);
   }
+  --threads_;
+  --askers_.at(*payer).threads;
+  forget_if_idle(*payer);
   questions_.erase(host);
   start_threads();
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -15,6 +17,7 @@ namespace exec_server {
 
 // Looks names up with getaddrinfo on threads that nobody waits for. libcurl 7.88's own resolver
 // starts a thread for each request and joins it on cancel, which would freeze the loop.
+// A lookup cannot be interrupted, so threads go first to the askers who hold the fewest.
 class Resolver {
  public:
   using Answer = Result<std::vector<IpAddress>, Failure>;
@@ -23,7 +26,8 @@ class Resolver {
   class Lookup {
    public:
     // `on_answer` is called later, never from here, and may destroy the lookup.
-    Lookup(Resolver& resolver, std::string host, std::function<void(const Answer&)> on_answer);
+    Lookup(Resolver& resolver, std::string host, std::string_view asker,
+           std::function<void(const Answer&)> on_answer);
     Lookup(const Lookup&) = delete;
     Lookup& operator=(const Lookup&) = delete;
     ~Lookup();
@@ -31,10 +35,15 @@ class Resolver {
    private:
     friend class Resolver;
 
+    void leave_queue();
+
     Resolver& resolver_;
     std::string host_;
+    std::string asker_;
+    std::uint64_t number_;  // in the order of asking
     std::function<void(const Answer&)> on_answer_;
     std::list<Lookup*>::iterator position_;
+    std::optional<std::list<Lookup*>::iterator> place_in_queue_;
     bool is_waiting_ = true;
   };
 
@@ -46,19 +55,26 @@ class Resolver {
  private:
   struct Question {
     std::list<Lookup*> waiters;
-    std::optional<std::list<std::string>::iterator> place_in_queue;  // until a thread takes it
+    std::optional<std::string> payer;  // the asker whose thread it has, once it has one
+  };
+  struct Asker {
+    std::size_t threads = 0;
+    std::list<Lookup*> queue;  // never longer than its requests in flight
   };
   struct Memory {
     std::vector<IpAddress> addresses;
     TimePoint expiry;
   };
 
+  Lookup* next_in_turn();
   void start_threads();
+  void forget_if_idle(const std::string& asker);
   void deliver(const std::string& host, const Answer& answer);
 
   EventLoop::Poster post_;
   std::unordered_map<std::string, Question> questions_;
-  std::list<std::string> queue_;  // never longer than the number of requests in flight
+  std::map<std::string, Asker> askers_;
+  std::uint64_t last_number_ = 0;
   std::size_t threads_ = 0;
   std::unordered_map<std::string, Memory> recent_;
   std::shared_ptr<Resolver*> self_ = std::make_shared<Resolver*>(this);

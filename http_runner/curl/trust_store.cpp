@@ -10,6 +10,7 @@
 
 #include "http_runner/curl/root_index.h"
 #include "support/file.h"
+#include "support/process.h"
 #include "support/text.h"
 #include "support/units.h"
 

@@ -31,7 +31,7 @@ std::string quote_value(const JsonValue& value) {
 class Comparison {
  public:
   Difference finish() {
-    if (count_ > kPointsShown) result_.text += ", and more";
+    if (count_ > kPointsShown) result_.text += "; and more";
     return std::move(result_);
   }
 
@@ -75,7 +75,7 @@ class Comparison {
 
   void add(std::size_t weight, const std::string& point) {
     result_.distance += weight;
-    if (++count_ <= kPointsShown) result_.text += (count_ > 1 ? ", " : "") + point;
+    if (++count_ <= kPointsShown) result_.text += (count_ > 1 ? "; " : "") + point;
     last_point_ = point;
   }
 

@@ -116,7 +116,7 @@ void read_content(const JsonField& json, const EntrySource& source, Entry& entry
   const double size = json["size"].is_number() ? json["size"].number() : 0;
   entry.is_raw = json["_raw"].flag();
   entry.not_recorded = json["_notRecorded"].text();
-  const bool needs_body = can_have_body(entry.request.method, entry.head.status) &&
+  const bool needs_body = can_have_body(to_upper(entry.request.method), entry.head.status) &&
                           find_header(headers, "location") == nullptr && entry.not_recorded.empty();
   if (!body) {
     if (size > 0 && needs_body) entry.not_recorded = "the tool that made the file did not save it";

@@ -91,8 +91,7 @@ void write_body(IndentedJson& json, const Headers& headers, std::string_view bod
 
 // WHATWG leaves characters in a URL that RFC 3986, and so a HAR validator, does not allow.
 std::string as_strict_uri(const Url& url) {
-  const std::string target = url.query ? url.path + '?' + *url.query : url.path;
-  std::string uri = percent_encode(target, "-._~!$&'()*+,;=:@/?%");
+  std::string uri = percent_encode(url.target(), "-._~!$&'()*+,;=:@/?%");
   for (std::size_t at = uri.find('%'); at != std::string::npos; at = uri.find('%', at + 1)) {
     if (percent_decode(uri.substr(at, 3)).size() != 1 || at + 1 == uri.size()) {
       uri.insert(at + 1, "25");

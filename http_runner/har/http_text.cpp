@@ -5,40 +5,6 @@
 
 namespace exec_server::har {
 
-std::vector<std::string_view> split_at(std::string_view text, char separator) {
-  std::vector<std::string_view> items;
-  for (std::size_t end = text.find(separator); end != std::string_view::npos;
-       end = text.find(separator)) {
-    items.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  items.push_back(text);
-  return items;
-}
-
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (std::size_t at = text.find(from); at != std::string_view::npos && !from.empty();
-       at = text.find(from)) {
-    result.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  result.append(text);
-  return result;
-}
-
-std::string percent_encode(std::string_view text, std::string_view kept) {
-  std::string result;
-  for (const char c : text) {
-    if (is_digit(c) || to_lower(c) != to_upper(c) || kept.find(c) != std::string_view::npos) {
-      result += c;
-    } else {
-      result += '%' + to_upper(to_hex({&c, 1}));
-    }
-  }
-  return result;
-}
-
 std::vector<Parameter> parse_parameters(std::string_view text) {
   const auto decode = [](std::string_view part) {
     return percent_decode(replace_all(part, "+", " "));
@@ -85,10 +51,6 @@ bool depends_on_charset(const Headers& headers, std::string_view body) {
   return charset.starts_with("utf-16") || std::any_of(body.begin(), body.end(), [](char c) {
            return static_cast<unsigned char>(c) > 0x7F;
          });
-}
-
-bool can_have_body(std::string_view method, int status) {
-  return !equals_ignoring_case(method, "HEAD") && status >= 200 && status != 204 && status != 304;
 }
 
 }  // namespace exec_server::har

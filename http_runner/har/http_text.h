@@ -9,14 +9,6 @@
 // The small pieces of HTTP syntax that recording and matching share.
 namespace exec_server::har {
 
-// Every item between separators, untrimmed and also when empty.
-std::vector<std::string_view> split_at(std::string_view text, char separator);
-
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
-
-// Escapes every byte but letters, digits and those in `kept`.
-std::string percent_encode(std::string_view text, std::string_view kept);
-
 struct Parameter {
   std::string name;
   std::string value;
@@ -38,8 +30,5 @@ bool starts_like_json(std::string_view body);
 
 // Whether `body` would read differently as UTF-8 than in the charset that the headers name.
 bool depends_on_charset(const Headers& headers, std::string_view body);
-
-// Whether HTTP lets this response have a body.
-bool can_have_body(std::string_view method, int status);
 
 }  // namespace exec_server::har

@@ -9,7 +9,7 @@
 namespace exec_server::har {
 namespace {
 
-std::optional<Error> set_match(MatchRules& rules, std::string_view list) {
+Flags::Problem set_match(MatchRules& rules, std::string_view list) {
   constexpr std::string_view kHeader = "header:";
   const std::vector<std::string_view> items = split_list(list);
   if (items.empty()) return Error{"the value is empty"};
@@ -31,7 +31,7 @@ std::optional<Error> set_match(MatchRules& rules, std::string_view list) {
   return std::nullopt;
 }
 
-std::optional<Error> add_ignored(MatchRules& rules, const std::string& value) {
+Flags::Problem add_ignored(MatchRules& rules, const std::string& value) {
   constexpr std::string_view kQuery = "query:";
   if (value == "port") {
     rules.port = false;

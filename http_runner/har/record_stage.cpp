@@ -20,7 +20,8 @@ class RecordStage::Capture final : public Relay {
     ++origin_->second.captures;
     entry_.started = std::chrono::system_clock::now();
     entry_.request = request;
-    entry_.request.body = entry_.request.client = entry_.request.session = {};
+    entry_.request.body = entry_.request.client = entry_.request.session =
+        entry_.request.asker = {};
     entry_.has_any_request_body = refuse_to_hold(request.body.size(), 0).has_value();
     if (!entry_.has_any_request_body) entry_.set_request_body(request.body);
     offer_only_decodable_codings(request_.headers);

@@ -1,25 +1,16 @@
 #include "http_runner/har/recorder.h"
 
-#include <csignal>
-
 #include "http_runner/har/entry_writer.h"
 #include "http_runner/har/redaction.h"
 #include "http_runner/policy/policy.h"
+#include "support/process.h"
 
 namespace exec_server::har {
 namespace {
 
 std::size_t memory_of(const Entry& entry) {
-  const Url& url = entry.request.url;
-  std::size_t size = sizeof entry + url.path.size() + (url.query ? url.query->size() : 0) +
-                     entry.request_body.size() + entry.body.size() +
-                     entry.pieces.size() * sizeof(Piece);
-  for (const Headers* headers : {&entry.request.headers, &entry.head.headers}) {
-    for (const Header& header : *headers) {
-      size += sizeof header + header.name.size() + header.value.size();
-    }
-  }
-  return size;
+  return sizeof entry + entry.request.memory_size() + memory_size(entry.head.headers) +
+         entry.body.size() + entry.pieces.size() * sizeof(Piece);
 }
 
 }  // namespace
@@ -30,7 +21,7 @@ Recorder::Recorder(Log& log, const Options& options, std::size_t max_queued_byte
       redacted_names_(options.redacted_names),
       max_queued_bytes_(max_queued_bytes),
       file_(path_, log),
-      thread_([this] { run(); }) {}
+      thread_(start_thread([this] { run(); })) {}
 
 Recorder::~Recorder() { stop(); }
 
@@ -73,12 +64,6 @@ void Recorder::stop() {
 }
 
 void Recorder::run() {
-  // Passing the file size limit must fail the write, not end the process.
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-
   while (true) {
     std::deque<Job> jobs;
     {

@@ -144,8 +144,9 @@ class Redactor {
 
   void note_echo(std::string_view value) {
     const bool has_room = echoes_.size() < secrets_.size() + kMostEchoes;
-    if (has_room && value.size() >= kShortestEcho && value != kRedacted)
+    if (has_room && value.size() >= kShortestEcho && value != kRedacted) {
       echoes_.emplace_back(value);
+    }
   }
 
   void redact_header(Header& header) {

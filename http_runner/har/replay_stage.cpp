@@ -15,7 +15,7 @@ constexpr std::size_t kMostListed = 100;
 bool offers_coding(const Headers& headers, std::string_view coding) {
   const std::vector<std::string> items = header_items(headers, "accept-encoding");
   return std::any_of(items.begin(), items.end(), [&](const std::string& item) {
-    const std::string_view name = trim(std::string_view(item).substr(0, item.find(';')));
+    const std::string_view name = without_parameters(item);
     const std::string_view weight = type_parameter(item, "q");
     return (name == coding || name == "*") &&
            (weight.empty() || weight.find_first_not_of("0.") != std::string_view::npos);
@@ -47,8 +47,9 @@ class OneAnswer final : public Stage {
 
 std::unique_ptr<Transfer> play_as_offered(Player& player, const Answer& answer,
                                           const Request& request, Hop& hop, Sink& sink) {
-  if (!has_unoffered_coding(*answer.entry, request))
+  if (!has_unoffered_coding(*answer.entry, request)) {
     return play(player, answer, request, hop, sink);
+  }
   // Neither a playback nor a decoding keeps its stage or its request.
   Request decoding = request;
   decoding.decompress = true;
@@ -98,8 +99,9 @@ bool ReplayStage::finish() {
   }
   std::size_t unused = 0;
   for (const Answer& answer : catalog_.answers()) {
-    if (!answer.is_used && ++unused <= kMostListed)
+    if (!answer.is_used && ++unused <= kMostListed) {
       log.warn("replay: unused {}", answer.describe());
+    }
   }
   const std::string summary =
       fmt::format("replay: {} missed, {} of {} entries unused{}", miss_count_, unused,

@@ -120,10 +120,6 @@ std::vector<IpAddress> destinations(const IpAddress& address) {
   return all;
 }
 
-bool is_localhost(std::string_view name) {
-  return name == "localhost" || name.ends_with(".localhost");
-}
-
 std::optional<IpAddress> well_known_address(std::string_view name) {
   if (is_localhost(name)) return kLoopbackV4;
   if (name == "metadata.google.internal" || name == "metadata.goog") {

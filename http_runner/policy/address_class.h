@@ -26,9 +26,8 @@ bool is_metadata_range(const IpRange& range);
 // and loopback for the unspecified address.
 std::vector<IpAddress> destinations(const IpAddress& address);
 
-// These take a name in lower case with no trailing dot.
-bool is_localhost(std::string_view name);
 // What a well-known or numeric name stands for, for when a proxy resolves names and we cannot.
+// `name` is as in Subject.
 std::optional<IpAddress> well_known_address(std::string_view name);
 
 }  // namespace exec_server::policy

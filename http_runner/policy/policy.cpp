@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "http_runner/policy/address_class.h"
+#include "http_runner/policy/notices.h"
 #include "http_runner/policy/refusals.h"
+#include "protocol/url_host.h"
 #include "support/file.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -12,70 +14,6 @@ namespace exec_server::policy {
 namespace {
 
 constexpr std::size_t kMaxPolicyFileSize = 16 * kMiB;
-constexpr std::size_t kShortSecretSize = 8;
-
-void add_secret_notices(const Secret& secret, const Rule& scope, std::vector<std::string>& lines) {
-  const auto is_short = [](const std::string& text) { return text.size() < kShortSecretSize; };
-  if (std::any_of(secret.texts.begin(), secret.texts.end(), is_short)) {
-    lines.push_back(
-        fmt::format("secret {} is so short that scrubbing it may mask ordinary text in responses",
-                    secret.name));
-  }
-  const auto is_any = [](const HostPattern& host) { return host.kind == HostPattern::Kind::any; };
-  if (std::any_of(scope.hosts.begin(), scope.hosts.end(), is_any)) {
-    lines.push_back(fmt::format(
-        "secret {} goes to any host, so a client can send it to a host of its own", secret.name));
-  }
-  const char last = secret.prefix.empty() ? ' ' : secret.prefix.back();
-  if (secret.header.ends_with("authorization") && to_lower(last) != to_upper(last)) {
-    lines.push_back(fmt::format(
-        "secret {} is joined to its `prefix` with no space; a scheme needs one, as in \"Bearer \"",
-        secret.name));
-  }
-}
-
-void add_path_notices(const RuleSet& rules, std::vector<std::string>& lines) {
-  const auto has_brace = [](const Path& path) {
-    return std::any_of(path.segments().begin(), path.segments().end(),
-                       [](const std::string& part) { return part.find('{') != std::string::npos; });
-  };
-  for (const Rule& rule : rules.rules()) {
-    if (std::none_of(rule.paths.begin(), rule.paths.end(), has_brace)) continue;
-    lines.push_back(fmt::format(
-        "a path of rule `{}` holds `{{`, which matches only itself: a path has no placeholders",
-        rule.label));
-  }
-}
-
-std::vector<std::string> notices_for(const Definition& definition) {
-  if (definition.mode == Mode::open) {
-    return {
-        "no policy: clients may fetch anything but link-local and cloud metadata addresses; "
-        "restrict them with --allow HOST or --policy FILE"};
-  }
-  std::vector<std::string> lines;
-  if (definition.mode == Mode::report) {
-    lines.emplace_back(
-        "the policy is in report mode: what it would deny is logged and let through");
-  } else if (definition.allow.rules().empty()) {
-    lines.emplace_back("the policy has no [[allow]] block, so every request is denied");
-  }
-  if (definition.proxies) {
-    lines.emplace_back("the policy has `proxy`: the addresses that a proxy dials cannot be judged");
-  } else if (const auto variables = ProxySettings::variables_in_use(); !variables.empty()) {
-    lines.push_back(fmt::format(
-        "{} ignored under a policy, because a proxy hides the address dialled; to use it, put "
-        "proxy = \"environment\" in the policy file",
-        fmt::join(variables, ", ")));
-  }
-  for (const RuleSet* rules : {&definition.allow, &definition.deny, &definition.secret_scopes}) {
-    add_path_notices(*rules, lines);
-  }
-  for (std::size_t i = 0; i < definition.secrets.size(); ++i) {
-    add_secret_notices(definition.secrets[i], definition.secret_scopes.rules()[i], lines);
-  }
-  return lines;
-}
 
 // A range so wide that it means "anywhere" was not written with such an address in mind.
 bool names_address(const RuleSet::Matches& matches, AddressClass address_class) {
@@ -88,8 +26,7 @@ bool names_address(const RuleSet::Matches& matches, AddressClass address_class) 
 
 }  // namespace
 
-Policy::Policy(Definition definition)
-    : definition_(std::move(definition)), notices_(notices_for(definition_)) {
+Policy::Policy(Definition definition) : definition_(std::move(definition)) {
   for (const Secret& secret : definition_.secrets) {
     secret_texts_.insert(secret_texts_.end(), secret.texts.begin(), secret.texts.end());
   }
@@ -189,6 +126,8 @@ SecretChoice Policy::choose_secrets(const Subject& subject) const {
   return choice;
 }
 
+std::vector<std::string> Policy::notices() const { return notices_for(definition_); }
+
 const ProxySettings* Policy::proxies() const {
   return definition_.proxies ? &*definition_.proxies : nullptr;
 }
@@ -215,6 +154,9 @@ std::shared_ptr<const Policy> load(const Options& options) {
   for (const std::string& list : options.allowed_hosts) {
     Rule rule{.label = std::string(kFlagRuleLabel)};
     for (const std::string_view text : split_list(list)) {
+      if (text.find(' ') != std::string_view::npos) {
+        throw ConfigError("--allow: put commas between hosts, as in a.example,b.example");
+      }
       auto pattern = HostPattern::parse(text);
       if (!pattern) {
         throw ConfigError(fmt::format("--allow {}: {}", printable(text.substr(text.rfind('@') + 1)),

@@ -55,7 +55,7 @@ class Policy {
   bool is_proxied(const Url& url) const;
 
   // Lines for the operator, at start-up.
-  const std::vector<std::string>& notices() const { return notices_; }
+  std::vector<std::string> notices() const;
   bool has_secrets() const { return !definition_.secrets.empty(); }
   bool has_secret_on_request() const;
   // Every form of every secret's value.
@@ -65,7 +65,6 @@ class Policy {
   Verdict judge_by_rules(const Subject& subject) const;
 
   Definition definition_;
-  std::vector<std::string> notices_;
   std::vector<std::string> secret_texts_;
 };
 

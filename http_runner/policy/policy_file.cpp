@@ -7,6 +7,7 @@
 
 #include "http_runner/policy/toml_guard.h"
 #include "support/file.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace exec_server::policy {

@@ -1,6 +1,6 @@
 #include "http_runner/secrets/codings.h"
 
-#include "support/text.h"
+#include <algorithm>
 
 namespace exec_server {
 
@@ -9,7 +9,7 @@ void offer_only_decodable_codings(Headers& headers) {
   if (find_header(headers, "accept-encoding") == nullptr) return;
   std::string offer;
   for (const std::string& item : header_items(headers, "accept-encoding")) {
-    const std::string_view coding = trim(std::string_view(item).substr(0, item.find(';')));
+    const std::string_view coding = without_parameters(item);
     if (coding != "gzip" && coding != "zstd" && coding != "identity") continue;
     if (!offer.empty()) offer += ',';
     offer += item;

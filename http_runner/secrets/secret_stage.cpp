@@ -35,8 +35,7 @@ class SecretTransfer final : public Relay {
   }
 
   void on_head(ResponseHead head) override {
-    const bool has_body = request_.method != "HEAD" && head.status != 204 && head.status != 304;
-    if (has_body && is_still_encoded(head.headers)) {
+    if (can_have_body(request_.method, head.status) && is_still_encoded(head.headers)) {
       inner_->cancel(encoded_failure());
       report_encoded_.schedule();
       return;

@@ -13,6 +13,8 @@
 #include <fstream>
 #include <thread>
 
+#include "support/process.h"
+
 namespace exec_server::test {
 namespace {
 

@@ -1,5 +1,7 @@
 #include "tests/common/server.h"
 
+#include "support/process.h"
+
 namespace exec_server::test {
 namespace {
 

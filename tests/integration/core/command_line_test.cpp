@@ -38,6 +38,8 @@ TEST(CommandLine, BadFlagStopsStartUpAndIsNamed) {
                                                        {"--max-memory", "lots"},
                                                        {"--max-memory", "99999999999999GiB"},
                                                        {"--max-requests", "0"},
+                                                       {"--socket-mode", "0660"},
+                                                       {"--allow", "a.test b.test"},
                                                        {"--max-request-time", "2 fortnights"},
                                                        {"--listen", "http://127.0.0.1:0"},
                                                        {"--listen", "ws://name.test:0"},
@@ -47,6 +49,16 @@ TEST(CommandLine, BadFlagStopsStartUpAndIsNamed) {
     EXPECT_NE(run.status, 0) << flags.back();
     EXPECT_EQ(run.output, "");
     EXPECT_TRUE(contains(run.errors, flags.front()));
+  }
+}
+
+TEST(CommandLine, UnknownOptionIsBlamedInPlaceOfTheWordsAfterIt) {
+  for (const Arguments& words : {Arguments{"fetch", "--proxy", "hunter2", "http://a.test/"},
+                                 Arguments{"check", "--proxy=hunter2", "http://a.test/"}}) {
+    const Finished run = run_exec_server(words);
+    EXPECT_EQ(run.status, 2);
+    EXPECT_TRUE(contains(run.errors, "unknown option --proxy\n"));
+    EXPECT_FALSE(contains(run.errors, "hunter2"));
   }
 }
 

@@ -20,6 +20,19 @@ TEST(Drain, AnIdleServerExitsWithoutWaitingForTheTimeout) {
   }
 }
 
+TEST(Drain, SignalsUpToTheVeryEndLeaveTheExitStatusAlone) {
+  const TempDir folder;
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
+    Server server({"--audit-log", folder.path("audit"), "--exit-on-stdin-close"});
+    server.signal(SIGTERM);
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    while (!server.exits_within(0s) && std::chrono::steady_clock::now() < deadline) {
+      server.signal(signal);
+    }
+    EXPECT_EQ(server.wait(), 0) << signal;
+  }
+}
+
 TEST(Drain, IdleClientsGetClose1001AndHoldNothingUp) {
   Scene scene({"--drain-timeout", "1h"});
   HttpClient kept_alive(scene.server.url());
@@ -132,6 +145,7 @@ TEST_P(DrainOver, WhatIsLeftGetsItsErrorOrTerminalFrame) {
   EXPECT_EQ(failed.sent, true);
   EXPECT_TRUE(failed_as(scene.client.collect(), "shutdown"));
   EXPECT_EQ(scene.server.wait(), 0);
+  EXPECT_TRUE(contains(scene.server.errors(), "requests cut off: 2"));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, DrainOver,

@@ -86,5 +86,61 @@ TEST(Fairness, GreedyConnectionsLeaveMemoryForAnotherEvenWithoutIdentities) {
   EXPECT_TRUE(succeeded(modest.fetch(get(origin.on("/ok", respond_with(200, "ok")))), "ok"));
 }
 
+// Starts lookups that never end, more than the server runs at once.
+void stall_lookups(Server& server, RpcClient& client, const std::string& domain) {
+  for (int count = 0; count < 300; ++count) {
+    const std::string name = std::to_string(count) + domain;
+    server.dns().stall(name);
+    client.start(get("http://" + name + "/"));
+  }
+  client.call("environment/status");
+}
+
+constexpr std::size_t kUnreservedLookups = 224;
+
+TEST(Fairness, AConnectionThatStallsLookupsLeavesSomeForAnother) {
+  Scene scene;
+  RpcClient greedy(scene.server);
+  stall_lookups(scene.server, greedy, ".slow.test");
+  FakeDns& dns = scene.server.dns();
+  wait_until("the lookups", [&] { return dns.lookups().size() == kUnreservedLookups; });
+
+  // More names than the reserve gives one client at once, and one that the greedy client queued.
+  std::vector<int> calls;
+  scene.origin.on("/", respond_with(200, "ok"));
+  for (const std::string name :
+       {"a.test", "b.test", "c.test", "d.test", "e.test", "299.slow.test"}) {
+    dns.map(name);
+    calls.push_back(
+        scene.client.start(get("http://" + name + ":" + std::to_string(scene.origin.port()))));
+  }
+  for (const int call : calls) {
+    EXPECT_TRUE(succeeded(scene.client.result(call), "ok"));
+  }
+  EXPECT_EQ(dns.lookups().size(), kUnreservedLookups + calls.size());
+
+  // The queue moves on in order when a lookup ends.
+  dns.map("0.slow.test", {});
+  dns.wait_for_lookup("224.slow.test");
+}
+
+TEST(Fairness, AnIdentityGetsNoMoreLookupsByReconnecting) {
+  Origin origin;
+  const JwtIssuer issuer;
+  Server server(issuer.flags());
+  for (int round = 0; round < 10; ++round) {
+    RpcClient greedy(server.url(), issuer.as("greedy"));
+    stall_lookups(server, greedy, ".round" + std::to_string(round) + ".test");
+    wait_until("the lookups", [&] { return server.dns().lookups().size() >= kUnreservedLookups; });
+  }
+
+  server.dns().map("quick.test");
+  origin.on("/", respond_with(200, "ok"));
+  RpcClient modest(server.url(), issuer.as("modest"));
+  EXPECT_TRUE(
+      succeeded(modest.fetch(get("http://quick.test:" + std::to_string(origin.port()))), "ok"));
+  EXPECT_EQ(server.dns().lookups().size(), kUnreservedLookups + 1);
+}
+
 }  // namespace
 }  // namespace exec_server::test

@@ -102,6 +102,47 @@ TEST(Logs, AreOneJsonObjectALineWhateverAClientSends) {
   EXPECT_FALSE(contains(server.errors(), "hunter2"));
 }
 
+TEST(Logs, GiveAStartUpErrorInTheirFormatAtAnyLevel) {
+  const Finished run =
+      run_exec_server({"--log-format", "json", "--log-level", "off", "--policy", "missing.toml"});
+  EXPECT_EQ(run.status, 1);
+  const Json entry = Json::parse(run.errors);
+  EXPECT_EQ(entry["level"], "error");
+  EXPECT_TRUE(contains(entry["message"].get<std::string>(), "cannot read missing.toml"));
+}
+
+TEST(Logs, NameTheClientOfARefusedCall) {
+  Scene scene({"--log-level", "debug", "--rate-limit", "0.001/s"});
+  EXPECT_TRUE(scene.is_serving());
+  scene.client.fetch(get("ftp://host/"));
+  scene.server.wait_for_error_text(
+      "debug: refused a call of anonymous: http/request only supports");
+  for (int count = 0; count < 4; ++count) {
+    EXPECT_TRUE(failed_as(scene.client.fetch(get(scene.origin.url())), "overloaded"));
+  }
+  scene.server.wait_for_error_text("warn: refused a call of anonymous (4 so far)");
+  EXPECT_TRUE(contains(scene.server.errors(), "--rate-limit"));
+  EXPECT_FALSE(contains(scene.server.errors(), "(3 so far)"));
+}
+
+TEST(Logs, SayWhichPartsAReloadTookAndWhichItKept) {
+  const TempDir folder;
+  Server server({"--policy", folder.write("policy.toml", "allow.hosts = 'a.test'")});
+  folder.write("policy.toml", "nonsense");
+  server.signal(SIGHUP);
+  server.wait_for_error_text("reloaded the trusted roots\n");
+  EXPECT_TRUE(contains(server.errors(), "reload failed; keeping the old policy: "));
+  EXPECT_EQ(sample(server, "reload_failures_total"), 1);
+}
+
+TEST(Logs, DoNotWarnOfAMissingPolicyWhenNothingCanBeFetched) {
+  const TempDir folder;
+  Server replaying({"--replay", folder.write("a.har", R"({"log": {"entries": []}})")});
+  EXPECT_EQ(replaying.stop(), 0);
+  EXPECT_FALSE(contains(replaying.errors(), "no policy"));
+  Server().wait_for_error_text("no policy");
+}
+
 TEST(Logs, LeaveOutWhatIsBelowTheLevel) {
   Server server({"--log-level", "error"});
   EXPECT_EQ(server.stop(), 0);

@@ -144,11 +144,11 @@ TEST(HarMiss, ShowsTheNearestEntryAndWhatDiffers) {
   const auto miss = [&](const Entry& entry) { return catalog.explain_miss(entry.request); };
   EXPECT_EQ(miss(getting("/users/1?token=other&b=1")),
             "the nearest is entry 1 of a.har (GET http://a.test/users/1), but the query parameter "
-            "`a` is missing, the query parameter `b` was not recorded, the query parameter `token` "
+            "`a` is missing; the query parameter `b` was not recorded; the query parameter `token` "
             "differs");
   EXPECT_EQ(miss(posting(R"({"method":"tools/call","n":2,"apiKey":"other"})")),
             "the nearest is entry 3 of a.har (POST http://a.test/), but the body at /apiKey "
-            "differs, the body at /n is 2 instead of 1.5");
+            "differs; the body at /n is 2 instead of 1.5");
   EXPECT_THAT(miss(getting("/users/2?token=hidden&a=1")), HasSubstr("/users/1), but the path"));
   EXPECT_THAT(miss(getting(":81/users/1?token=hidden&a=1")), HasSubstr("host or port differs"));
 }

@@ -70,6 +70,16 @@ TEST_F(HarReplayStage, KeepsThePiecesAndObeysPauseAndCancel) {
   EXPECT_THAT(caller.events, ElementsAre("200", "a", "b"));
 }
 
+TEST_F(HarReplayStage, LeavesOutTheBodyOnlyForHeadInUpperCaseAsALiveFetchDoes) {
+  for (const std::string method : {"HEAD", "head"}) {
+    ReplayStage stage = stage_of(R"({"request": {"method": "HEAD", "url": "http://a.test/"},
+                                     "response": {"status": 200, "content": {"text": "abc"}}})");
+    const Caller caller(stage, "http://a.test/", method);
+    settle();
+    EXPECT_EQ(std::count(caller.events.begin(), caller.events.end(), "abc"), method == "head");
+  }
+}
+
 TEST_F(HarReplayStage, HoldsAPieceAndTheEndForRequestsToTheSameOrigin) {
   const std::string ok = R"({"status": 202})";
   ReplayStage stage = stage_of(

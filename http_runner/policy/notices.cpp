@@ -1,0 +1,77 @@
+#include "http_runner/policy/notices.h"
+
+#include <fmt/format.h>
+
+#include "support/text.h"
+
+namespace exec_server::policy {
+namespace {
+
+constexpr std::size_t kShortSecretSize = 8;
+
+void add_secret_notices(const Secret& secret, const Rule& scope, std::vector<std::string>& lines) {
+  const auto is_short = [](const std::string& text) { return text.size() < kShortSecretSize; };
+  if (std::any_of(secret.texts.begin(), secret.texts.end(), is_short)) {
+    lines.push_back(
+        fmt::format("secret {} is so short that scrubbing it may mask ordinary text in responses",
+                    secret.name));
+  }
+  const auto is_any = [](const HostPattern& host) { return host.kind == HostPattern::Kind::any; };
+  if (std::any_of(scope.hosts.begin(), scope.hosts.end(), is_any)) {
+    lines.push_back(fmt::format(
+        "secret {} goes to any host, so a client can send it to a host of its own", secret.name));
+  }
+  const char last = secret.prefix.empty() ? ' ' : secret.prefix.back();
+  if (secret.header.ends_with("authorization") && is_letter(last)) {
+    lines.push_back(fmt::format(
+        "secret {} is joined to its `prefix` with no space; a scheme needs one, as in \"Bearer \"",
+        secret.name));
+  }
+}
+
+void add_path_notices(const RuleSet& rules, std::vector<std::string>& lines) {
+  const auto has_brace = [](const Path& path) {
+    return std::any_of(path.segments().begin(), path.segments().end(),
+                       [](const std::string& part) { return part.find('{') != std::string::npos; });
+  };
+  for (const Rule& rule : rules.rules()) {
+    if (std::none_of(rule.paths.begin(), rule.paths.end(), has_brace)) continue;
+    lines.push_back(fmt::format(
+        "a path of rule `{}` holds `{{`, which matches only itself: a path has no placeholders",
+        rule.label));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> notices_for(const Definition& definition) {
+  if (definition.mode == Mode::open) {
+    return {
+        "no policy: clients may fetch anything but link-local and cloud metadata addresses; "
+        "restrict them with --allow HOST or --policy FILE"};
+  }
+  std::vector<std::string> lines;
+  if (definition.mode == Mode::report) {
+    lines.emplace_back(
+        "the policy is in report mode: what it would deny is logged and let through");
+  } else if (definition.allow.rules().empty()) {
+    lines.emplace_back("the policy has no [[allow]] block, so every request is denied");
+  }
+  if (definition.proxies) {
+    lines.emplace_back("the policy has `proxy`: the addresses that a proxy dials cannot be judged");
+  } else if (const auto variables = ProxySettings::variables_in_use(); !variables.empty()) {
+    lines.push_back(fmt::format(
+        "{} ignored under a policy, because a proxy hides the address dialled; to use it, put "
+        "proxy = \"environment\" in the policy file",
+        fmt::join(variables, ", ")));
+  }
+  for (const RuleSet* rules : {&definition.allow, &definition.deny, &definition.secret_scopes}) {
+    add_path_notices(*rules, lines);
+  }
+  for (std::size_t i = 0; i < definition.secrets.size(); ++i) {
+    add_secret_notices(definition.secrets[i], definition.secret_scopes.rules()[i], lines);
+  }
+  return lines;
+}
+
+}  // namespace exec_server::policy
