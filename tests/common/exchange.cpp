@@ -64,12 +64,6 @@ void Exchange::close() {
   stream().close();
 }
 
-void Exchange::wait(const Gate& gate) const {
-  while (!gate.opens_within(10ms)) {
-    if (connection_->origin_stopped.opens_within(0s)) throw Closed("the origin has stopped");
-  }
-}
-
 void Exchange::tunnel_to(const std::string& url) {
   ByteStream upstream = dial(url);
   pass_bytes(stream(), upstream);

@@ -40,7 +40,6 @@ struct Origin::State {
 void Origin::State::accept_all() {
   while (!stopped.opens_within(0s)) {
     auto connection = std::make_shared<Exchange::Connection>();
-    connection->origin_stopped = stopped;
     try {
       connection->stream = port.accept();
     } catch (const std::runtime_error&) {

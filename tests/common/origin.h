@@ -38,9 +38,6 @@ class Exchange {
   // Whether the peer hangs up.
   bool closes_within(Duration limit = patience) { return stream().closes_within(limit); }
 
-  // For a handler. Unlike Gate::wait(), it gives up when the origin stops.
-  void wait(const Gate& gate) const;
-
   // Passes bytes both ways between the peer and `url`, until either side closes.
   void tunnel_to(const std::string& url);
 

@@ -7,7 +7,6 @@ namespace exec_server::test {
 // What an origin and its exchanges share of one connection.
 struct Exchange::Connection {
   ByteStream stream;
-  Gate origin_stopped;
   // Set while the test, and not the connection's own thread, has the exchange.
   std::optional<Gate> handed_back;
 };

@@ -9,7 +9,6 @@
 
 #include <array>
 #include <csignal>
-#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -168,11 +167,6 @@ std::size_t Process::resident_bytes() const {
   std::size_t resident_pages = 0;
   std::ifstream("/proc/" + std::to_string(pid_) + "/statm") >> total_pages >> resident_pages;
   return resident_pages * static_cast<std::size_t>(::getpagesize());
-}
-
-std::size_t Process::open_descriptors() const {
-  const std::filesystem::directory_iterator entries("/proc/" + std::to_string(pid_) + "/fd");
-  return static_cast<std::size_t>(std::distance(begin(entries), end(entries)));
 }
 
 Finished run_program(const Arguments& command, const ProcessOptions& options,

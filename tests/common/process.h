@@ -49,7 +49,6 @@ class Process {
   int stop();
 
   std::size_t resident_bytes() const;
-  std::size_t open_descriptors() const;
 
  private:
   pid_t pid_ = -1;

@@ -18,12 +18,11 @@ inline const std::string kMaskedToken(kToken.size(), '*');
 // origins on loopback, and every name that a test uses is mapped to loopback.
 class PolicyScene : public testing::Test {
  protected:
-  // In `policy`, {api} and {other} stand for those origins' addresses and {port} for api's port.
+  // In `policy`, {api} and {other} stand for those origins' addresses.
   std::string write_policy(const std::string& policy) {
-    return files.write(
-        "policy.toml",
-        fmt::format(fmt::runtime(policy), fmt::arg("api", api.authority()),
-                    fmt::arg("other", other.authority()), fmt::arg("port", api.port())));
+    return files.write("policy.toml",
+                       fmt::format(fmt::runtime(policy), fmt::arg("api", api.authority()),
+                                   fmt::arg("other", other.authority())));
   }
 
   void start(const std::string& policy, Arguments arguments = {}, Environment environment = {}) {

@@ -77,7 +77,6 @@ export async function startCodex(t, { environment, mcp, env }) {
 
   let threadStarted;
   return {
-    caller,
     stop,
 
     // The names of the tools, sorted.

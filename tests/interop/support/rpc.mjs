@@ -52,15 +52,15 @@ export class Caller {
 }
 
 // A session with our server or the reference, over the `ws` package.
-export async function connect(t, url, { headers } = {}) {
-  const socket = new WebSocket(url, { headers });
+export async function connect(t, url) {
+  const socket = new WebSocket(url);
   const caller = new Caller((text) => socket.send(text));
   socket.on('message', (data) => caller.receive(data));
   socket.on('error', (error) => caller.fail(error));
   socket.on('close', (code) => caller.fail(new Error(`the WebSocket closed with ${code}`)));
   defer(t, () => socket.terminate());
   await withDeadline('a WebSocket handshake', once(socket, 'open'));
-  const session = await caller.call('initialize', { clientName: 'interop' });
+  await caller.call('initialize', { clientName: 'interop' });
   caller.notify('initialized');
 
   const streams = new Map();
@@ -88,5 +88,5 @@ export async function connect(t, url, { headers } = {}) {
     };
   }
 
-  return { socket, caller, session, fetch };
+  return { socket, caller, fetch };
 }

@@ -37,11 +37,11 @@ export function startServer(t, args = [], options = {}) {
 }
 
 // The real `codex exec-server`, likewise.
-export function startReference(t, args = [], { env } = {}) {
+export function startReference(t, args = []) {
   const home = tempDir(t);
   return startListener(t, [codexBinary(), 'exec-server', ...args], {
     cwd: home,
-    env: { HOME: home, CODEX_HOME: home, ...env },
+    env: { HOME: home, CODEX_HOME: home },
   });
 }
 
