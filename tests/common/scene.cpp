@@ -68,6 +68,16 @@ AssertionResult is_error(const Json& reply, int code, std::string_view part) {
   return contains(reply["error"].at("message").get<std::string>(), part);
 }
 
+AssertionResult refuses_to_start(const Arguments& arguments, std::string_view cause,
+                                 const ProcessOptions& options) {
+  const Finished run = run_exec_server(arguments, options);
+  if (run.status == 0 || !run.output.empty()) {
+    return AssertionFailure() << "wanted a refusal with \"" << cause << "\"; got status "
+                              << run.status << " and the output \"" << printable(run.output) << '"';
+  }
+  return contains(run.errors, cause);
+}
+
 std::string write_until_paused(Exchange& exchange) {
   std::string written;
   // An odd size, so that a piece that is lost or repeated shifts all that follows.

@@ -35,6 +35,10 @@ struct Scene {
 // An error reply with this code, whose message has `part` in it.
 ::testing::AssertionResult is_error(const Json& reply, int code, std::string_view part = {});
 
+// Whether the binary fails with these arguments, prints no URL, and has `cause` on stderr.
+::testing::AssertionResult refuses_to_start(const Arguments& arguments, std::string_view cause,
+                                            const ProcessOptions& options = {});
+
 // Writes noise as a body without a length, until the server has stopped reading it. Returns what
 // the server took. Throws if that is more than socket buffers and a bounded outbox can explain.
 std::string write_until_paused(Exchange& exchange);

@@ -1,4 +1,4 @@
-#include "tests/integration/access/access.h"
+#include "tests/integration/access/admission.h"
 
 namespace exec_server::test {
 namespace {
@@ -179,7 +179,7 @@ TEST(Authentication, AMistakeInItsFlagsStopsStartUp) {
       {{"--ws-auth", "signed-bearer-token", "--ws-shared-secret-file", short_file}, "32 bytes"},
       {issuer.flags({"--ws-token-file", short_file}), "require `--ws-auth capability-token`"}};
   for (const auto& [arguments, cause] : table) {
-    expect_no_start(arguments, cause);
+    EXPECT_TRUE(refuses_to_start(arguments, cause));
   }
 }
 
@@ -187,7 +187,7 @@ TEST(Authentication, AMistakeInItsFlagsStopsStartUp) {
 TEST(Authentication, AnEmptyValueDoesNotSwitchAGuardOff) {
   const JwtIssuer issuer;
   for (const char* flag : {"--policy", "--allow", "--audit-log", "--ws-issuer", "--ws-audience"}) {
-    expect_no_start(issuer.flags({"--exit-on-stdin-close", flag, ""}), flag);
+    EXPECT_TRUE(refuses_to_start(issuer.flags({"--exit-on-stdin-close", flag, ""}), flag));
   }
 }
 

@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "support/file.h"
-#include "tests/integration/access/access.h"
+#include "tests/integration/access/admission.h"
 
 namespace exec_server::test {
 namespace {
@@ -67,10 +67,10 @@ TEST(Listeners, AMistakeInTheTlsFlagsStopsStartUp) {
     return Arguments{
         "--listen", "wss://127.0.0.1:0", "--tls-cert", certificate.cert_file, "--tls-key", key};
   };
-  expect_no_start({"--listen", "wss://127.0.0.1:0"}, "needs --tls-cert");
-  expect_no_start({"--tls-cert", certificate.cert_file}, "need a wss:// listener");
-  expect_no_start(wss_with_key(certificate.cert_file), "--tls-key: cannot use");
-  expect_no_start(wss_with_key(certificate.key_file + ".missing"), "No such file");
+  EXPECT_TRUE(refuses_to_start({"--listen", "wss://127.0.0.1:0"}, "needs --tls-cert"));
+  EXPECT_TRUE(refuses_to_start({"--tls-cert", certificate.cert_file}, "need a wss:// listener"));
+  EXPECT_TRUE(refuses_to_start(wss_with_key(certificate.cert_file), "--tls-key: cannot use"));
+  EXPECT_TRUE(refuses_to_start(wss_with_key(certificate.key_file + ".missing"), "No such file"));
 }
 
 TEST(UnixSocket, IsPrivateUnlessToldOtherwise) {
@@ -79,14 +79,14 @@ TEST(UnixSocket, IsPrivateUnlessToldOtherwise) {
   EXPECT_EQ(mode_of(files.path("a")), std::filesystem::perms(0600));
   const Server shared({"--listen", "unix://" + files.path("b"), "--socket-mode", "0660"});
   EXPECT_EQ(mode_of(files.path("b")), std::filesystem::perms(0660));
-  expect_no_start({"--socket-mode", "0999"}, "not an octal mode");
+  EXPECT_TRUE(refuses_to_start({"--socket-mode", "0999"}, "not an octal mode"));
 }
 
 TEST(UnixSocket, ReplacesAStaleSocketAndNothingElse) {
   const TempDir files;
   const Arguments flags = {"--listen", "unix://" + files.path("s")};
   Server first(flags);
-  expect_no_start(flags, "in use");
+  EXPECT_TRUE(refuses_to_start(flags, "in use"));
   EXPECT_EQ(admission(first.url()), "admitted");
 
   // A second name for the socket outlives the server, as its own would after a crash.
@@ -95,7 +95,8 @@ TEST(UnixSocket, ReplacesAStaleSocketAndNothingElse) {
   EXPECT_FALSE(std::filesystem::exists(files.path("s")));
   EXPECT_EQ(admission(Server({"--listen", "unix://" + files.path("stale")}).url()), "admitted");
 
-  expect_no_start({"--listen", "unix://" + files.write("file", "precious")}, "not a socket");
+  EXPECT_TRUE(
+      refuses_to_start({"--listen", "unix://" + files.write("file", "precious")}, "not a socket"));
   EXPECT_EQ(files.read("file"), "precious");
 }
 
@@ -103,12 +104,12 @@ TEST(Listeners, BeyondLoopbackNeedAuthenticationOrConsent) {
   // The second --listen ends start-up before anything is bound.
   for (const char* url : {"ws://0.0.0.0:0", "ws://[::]:0", "wss://192.0.2.1:0"}) {
     const Arguments flags = {"--listen", url, "--listen", "the-next-flag"};
-    expect_no_start(flags, "--allow-unauthenticated");
-    expect_no_start(JwtIssuer().flags(flags), "the-next-flag");
+    EXPECT_TRUE(refuses_to_start(flags, "--allow-unauthenticated"));
+    EXPECT_TRUE(refuses_to_start(JwtIssuer().flags(flags), "the-next-flag"));
   }
-  expect_no_start(
+  EXPECT_TRUE(refuses_to_start(
       {"--allow-unauthenticated", "--listen", "ws://0.0.0.0:0", "--listen", "the-next-flag"},
-      "the-next-flag");
+      "the-next-flag"));
 }
 
 TEST(HostHeader, MustBeLoopbackOnALoopbackPortWithoutAuthentication) {
@@ -141,7 +142,7 @@ TEST(BrowserOrigin, NeedsBothTheFlagAndAToken) {
   EXPECT_EQ(answer_to("https://app.test", issuer.as("ci")), "admitted");
   EXPECT_THAT(answer_to("https://app.test", {}), HasSubstr("401"));
   EXPECT_THAT(answer_to("https://app.test.evil.test", issuer.as("ci")), HasSubstr("403"));
-  expect_no_start({"--allow-origin", "*"}, "is not one origin");
+  EXPECT_TRUE(refuses_to_start({"--allow-origin", "*"}, "is not one origin"));
 }
 
 }  // namespace

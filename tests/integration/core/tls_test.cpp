@@ -97,13 +97,8 @@ TEST_F(Tls, PausedTransferGoesOnWithoutLoss) {
 TEST_F(Tls, BadCaFileStopsStartUpAndIsNamed) {
   const TempDir files;
   for (const std::string& path : {files.path("missing.pem"), files.write("junk.pem", "junk")}) {
-    for (const Finished& run :
-         {run_exec_server({"--ca-file", path}),
-          run_exec_server({}, {.environment = {{"CODEX_CA_CERTIFICATE", path}}})}) {
-      EXPECT_NE(run.status, 0);
-      EXPECT_EQ(run.output, "");
-      EXPECT_TRUE(contains(run.errors, path));
-    }
+    EXPECT_TRUE(refuses_to_start({"--ca-file", path}, path));
+    EXPECT_TRUE(refuses_to_start({}, path, {.environment = {{"CODEX_CA_CERTIFICATE", path}}}));
   }
 }
 

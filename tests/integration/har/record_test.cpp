@@ -155,9 +155,7 @@ TEST_F(Record, RefusesAFileThatItCannotHaveToItself) {
   for (const auto& [path, cause] : Fields{{file_, "another server is recording to it"},
                                           {folder_.path("no/a.har"), "No such file"},
                                           {"/dev/null", "not a regular file"}}) {
-    const Finished second = run_exec_server({"--record", path});
-    EXPECT_NE(second.status, 0);
-    EXPECT_THAT(second.errors, HasSubstr(cause));
+    EXPECT_TRUE(refuses_to_start({"--record", path}, cause));
   }
 }
 

@@ -139,9 +139,7 @@ TEST_F(Replay, StopsAtStartUpOnABadFileOrFlag) {
       {{"--replay", good, "--match-ignore", "id"}, "`id` is not port, query:NAME or a JSON"},
   };
   for (const auto& [arguments, cause] : cases) {
-    const Finished server = run_exec_server(arguments);
-    EXPECT_NE(server.status, 0);
-    EXPECT_THAT(server.errors, HasSubstr(cause));
+    EXPECT_TRUE(refuses_to_start(arguments, cause));
   }
 }
 

@@ -85,9 +85,8 @@ TEST_F(Audit, AFullDiskIsReportedAndStallsNothing) {
 }
 
 TEST_F(Audit, AFileThatCannotBeOpenedStopsStartUp) {
-  const Finished finished = run_exec_server({"--audit-log", files.path("missing/audit")});
-  EXPECT_NE(finished.status, 0);
-  EXPECT_THAT(finished.errors, HasSubstr("missing/audit: No such file"));
+  EXPECT_TRUE(refuses_to_start({"--audit-log", files.path("missing/audit")},
+                               "missing/audit: No such file"));
 }
 
 TEST_F(Audit, ADashIsNotTakenForAFileName) {

@@ -170,11 +170,8 @@ TEST_F(Egress, SighupReloadsWhileOpenStreamsGoOn) {
 }
 
 TEST_F(Egress, ABadPolicyStopsStartUp) {
-  const Finished finished =
-      run_exec_server({"--policy", write_policy("[[allow]]\nhosts = 'a'\nclients = 'ci'")});
-  EXPECT_NE(finished.status, 0);
-  EXPECT_EQ(finished.output, "");
-  EXPECT_THAT(finished.errors, HasSubstr("policy.toml:3: `clients` needs"));
+  const std::string policy = write_policy("[[allow]]\nhosts = 'a'\nclients = 'ci'");
+  EXPECT_TRUE(refuses_to_start({"--policy", policy}, "policy.toml:3: `clients` needs"));
 }
 
 }  // namespace

@@ -14,11 +14,4 @@ inline std::string admission(const std::string& url, const ConnectOptions& optio
   return answer.status == 101 ? "admitted" : std::to_string(answer.status) + " " + answer.body;
 }
 
-inline void expect_no_start(const Arguments& arguments, const std::string& cause) {
-  const Finished finished = run_exec_server(arguments);
-  EXPECT_NE(finished.status, 0) << cause;
-  EXPECT_EQ(finished.output, "") << cause;
-  EXPECT_THAT(finished.errors, HasSubstr(cause));
-}
-
 }  // namespace exec_server::test
