@@ -19,8 +19,9 @@ std::int64_t unix_time(std::int64_t offset = 0);
 
 ConnectOptions bearer(const std::string& token);
 
-// A signing key in a file: Server server(issuer.flags()); RpcClient ci(server.url(),
-// issuer.as("ci")).
+// A signing key in a file:
+//   Server server(issuer.flags());
+//   RpcClient ci(server.url(), issuer.as("ci"));
 class JwtIssuer {
  public:
   const std::string& key() const { return key_; }

@@ -132,6 +132,10 @@ std::string Origin::url(const std::string& target) const {
   return (state_->tls ? "https://" : "http://") + authority() + target;
 }
 
+std::string Origin::url_as(const std::string& host, const std::string& target) const {
+  return (state_->tls ? "https://" : "http://") + host + ":" + std::to_string(port()) + target;
+}
+
 std::string Origin::authority() const { return state_->port.authority(); }
 
 int Origin::port() const { return state_->port.number(); }

@@ -80,6 +80,8 @@ class Origin {
   Exchange next(Duration limit = patience);
 
   std::string url(const std::string& target = "/") const;
+  // Under another name or spelling. A name has to be mapped with FakeDns.
+  std::string url_as(const std::string& host, const std::string& target = "/") const;
   std::string authority() const;
   int port() const;
 

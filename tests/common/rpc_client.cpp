@@ -63,6 +63,10 @@ Params& Params::with(const std::string& name, Json value) {
   return *this;
 }
 
+Json Params::as_call(const Json& id) const {
+  return {{"id", id}, {"method", "http/request"}, {"params", json}};
+}
+
 Fetched::Fetched(Json reply_message) : reply(std::move(reply_message)) {
   if (reply.contains("error")) {
     const Json& failure = reply["error"];

@@ -26,6 +26,9 @@ struct Params {
   Params& stream(const std::string& request_id = "s");
   Params& with(const std::string& name, Json value);
 
+  // The whole message, for a test that chooses the id or sends it without an RpcClient.
+  Json as_call(const Json& id) const;
+
   Json json;
 };
 

@@ -34,6 +34,15 @@ Exchange Scene::open_stream(const std::string& request_id) {
   return open_stream(get(origin.url("/stream")).stream(request_id));
 }
 
+Exchange Scene::open_unframed_stream(const Params& params) {
+  const int id = client.start(params);
+  Exchange exchange = origin.next();
+  exchange.write("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
+  const Fetched head = client.result(id);
+  if (head.status != 200) throw std::runtime_error("the stream did not open: " + head.error);
+  return exchange;
+}
+
 AssertionResult Scene::is_serving() {
   return succeeded(client.fetch(get(origin.on("/serving", respond_with(200, "yes")))), "yes");
 }

@@ -18,6 +18,8 @@ struct Scene {
   // Starts a stream, answers it with a chunked head, and waits for the client to have the reply.
   Exchange open_stream(Params params, const Fields& headers = {});
   Exchange open_stream(const std::string& request_id = "s");
+  // Likewise, but the body ends with the connection, as write_until_paused() needs.
+  Exchange open_unframed_stream(const Params& params);
 
   // Whether an ordinary request still works.
   ::testing::AssertionResult is_serving();

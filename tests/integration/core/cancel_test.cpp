@@ -80,7 +80,7 @@ TEST_P(CancelInQueue, NeverReachesTheOrigin) {
 
 TEST_P(Cancel, WhileResolving) {
   server.dns().stall("slow.test");
-  start(get("http://slow.test:" + std::to_string(origin.port())));
+  start(get(origin.url_as("slow.test")));
   server.dns().wait_for_lookup("slow.test");
   cancel(false);
   EXPECT_TRUE(is_serving());
@@ -137,10 +137,7 @@ TEST_P(Cancel, OnALaterHop) {
 class CancelTarget : public ::testing::Test, protected Scene {};
 
 TEST_F(CancelTarget, BufferedCallIsCancelledInItsBodyByItsOwnIdOnly) {
-  const Json call = {{"id", "7"},
-                     {"method", "http/request"},
-                     {"params", get(origin.url()).with("requestId", "shared").json}};
-  client.send_text(call.dump());
+  client.send_text(get(origin.url()).with("requestId", "shared").as_call("7").dump());
   Exchange exchange = origin.next();
   exchange.begin();
   exchange.chunk("part");

@@ -7,9 +7,7 @@ namespace {
 
 class OriginConnection : public ::testing::Test, protected Scene {
  protected:
-  std::string named(const std::string& host) const {
-    return "http://" + host + ":" + std::to_string(origin.port()) + "/ok";
-  }
+  std::string named(const std::string& host) const { return origin.url_as(host, "/ok"); }
 
   const std::string ok = origin.on("/ok", respond_with(200, "ok"));
 };

@@ -16,14 +16,6 @@ class Flow : public ::testing::Test, protected Scene {
               200);
   }
 
-  Exchange open_unframed(const Params& params) {
-    const int id = client.start(params);
-    Exchange exchange = origin.next();
-    exchange.write("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
-    EXPECT_EQ(client.result(id).status, 200);
-    return exchange;
-  }
-
   // The server handles messages in order, so it has then handled all before this one.
   void wait_until_heard() {
     client.start(get(origin.url("/heard")));
@@ -108,7 +100,7 @@ TEST_F(Flow, CompressedBodyIsNotUnpackedAheadOfTheClient) {
 TEST_F(Flow, SmallReplyAndPongDoNotQueueBehindMegabytesOfDeltas) {
   std::vector<Exchange> exchanges;
   for (const char* id : {"a", "b"}) {
-    exchanges.push_back(open_unframed(get(origin.url()).stream(id)));
+    exchanges.push_back(open_unframed_stream(get(origin.url()).stream(id)));
   }
   for (Exchange& exchange : exchanges) {
     write_until_paused(exchange);
@@ -152,7 +144,7 @@ TEST_F(Flow, StreamsShareAConnectionFairly) {
 }
 
 TEST_F(Flow, StalledClientDoesNotSlowAnother) {
-  Exchange exchange = open_unframed(get(origin.url()).stream());
+  Exchange exchange = open_unframed_stream(get(origin.url()).stream());
   write_until_paused(exchange);
   const std::string body = noise(2 * MiB);
   EXPECT_TRUE(succeeded(
@@ -195,7 +187,7 @@ TEST_F(Flow, CreditAddsUpWithoutOverflowAndCanComeBeforeTheReply) {
 }
 
 TEST_F(Flow, ClosedWindowPausesOnlyItsOwnOrigin) {
-  Exchange exchange = open_unframed(get(origin.url()).stream().with("windowBytes", 10));
+  Exchange exchange = open_unframed_stream(get(origin.url()).stream().with("windowBytes", 10));
   const std::string written = write_until_paused(exchange);
   const std::string other = noise(2 * MiB, 1);
   EXPECT_TRUE(

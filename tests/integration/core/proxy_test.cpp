@@ -52,7 +52,7 @@ TEST_F(Proxy, UpperCaseBeatsLowerCaseAndAllProxy) {
 }
 
 TEST_F(Proxy, NoProxyTakesAddressesRangesAndDomains) {
-  const std::string by_name = "http://api.example.test:" + std::to_string(plain.port()) + "/path";
+  const std::string by_name = plain.url_as("api.example.test", "/path");
   const auto proxied_despite = [&](const std::string& url, const char* name, const char* value) {
     return is_proxied(url, {{"ALL_PROXY", proxy.url()}, {name, value}});
   };

@@ -166,8 +166,7 @@ TEST_F(Session, RepeatedKeyIsRefused) {
 
 TEST_F(Session, CallsThatShareAnIdAreBothAnswered) {
   RpcClient client(server);
-  const Json call = {
-      {"id", "twin"}, {"method", "http/request"}, {"params", get(origin.url()).json}};
+  const Json call = get(origin.url()).as_call("twin");
   client.send_text(call.dump());
   client.send_text(call.dump());
   origin.wait_for_requests(2);

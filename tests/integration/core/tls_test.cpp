@@ -43,10 +43,9 @@ TEST_F(Tls, NameAndDatesAreVerified) {
   Scene scene(trusting);
   scene.server.dns().map("secure.test");
   scene.server.dns().map("other.test");
-  const std::string port = ":" + std::to_string(secure.port());
-  EXPECT_TRUE(succeeded(scene.client.fetch(get("https://secure.test" + port)), "secure"));
+  EXPECT_TRUE(succeeded(scene.client.fetch(get(secure.url_as("secure.test"))), "secure"));
   EXPECT_TRUE(failed_as(
-      scene.client.fetch(get("https://other.test" + port).header("Host", "secure.test")), "tls"));
+      scene.client.fetch(get(secure.url_as("other.test")).header("Host", "secure.test")), "tls"));
 
   const Origin expired({.tls = authority.issue("IP:127.0.0.1", -60)});
   const Fetched fetched = scene.client.fetch(get(expired.url()));

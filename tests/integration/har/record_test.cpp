@@ -19,10 +19,9 @@ TEST_F(Record, ReplaysWhatTheClientSawLiveWithoutTheOrigin) {
   origin_.on("/head",
              send_raw("HTTP/1.1 200 OK\r\ncontent-length: 9\r\nconnection: close\r\n\r\n"));
   origin_.on("/cut", send_raw("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nabc"));
-  const std::string named = "http://origin.test:" + std::to_string(origin_.port());
   std::vector<Params> requests = {Params("HEAD", origin_.url("/head")),
                                   post(origin_.url("/text"), noise(100)),
-                                  get(named + "/text"),
+                                  get(origin_.url_as("origin.test", "/text")),
                                   get("http://unknown.test/"),
                                   get(origin_.url("/hung")).with("timeoutMs", 50),
                                   get(origin_.url("/gzip")).with("decompress", false)};

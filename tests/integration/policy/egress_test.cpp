@@ -77,10 +77,10 @@ TEST_F(Egress, ANameWithARefusedAddressUsesItsOther) {
 
 TEST_F(Egress, LocalhostIsAllowedByNameAndOddSpellingsDoNotEscapeADenial) {
   start("allow.hosts = 'localhost:*'");
-  EXPECT_EQ(fetch(get(fmt::format("http://localhost:{}/", api.port()))).body, "api");
+  EXPECT_EQ(fetch(get(api.url_as("localhost"))).body, "api");
   start("allow.hosts = '*:*'\nallow.private = true\ndeny.hosts = '127.0.0.1'");
   for (const char* host : {"127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]"}) {
-    expect_denied(fetch(get(fmt::format("http://{}:{}/", host, api.port()))), "policy.toml:3");
+    expect_denied(fetch(get(api.url_as(host))), "policy.toml:3");
   }
   expect_denied(fetch(get(api_as("alias.test"))), "policy.toml:3");
   EXPECT_EQ(api.connections(), 1U);

@@ -37,9 +37,9 @@ class PolicyScene : public testing::Test {
   Fetched fetch(const Params& params) { return client->fetch(params); }
 
   // A URL of `api` under another name.
-  std::string api_as(const std::string& name, const std::string& path = "/") {
+  std::string api_as(const std::string& name) {
     server->dns().map(name);
-    return fmt::format("http://{}:{}{}", name, api.port(), path);
+    return api.url_as(name);
   }
 
   // Waits until the log has at least `count` lines.

@@ -41,7 +41,7 @@ TEST_F(Secrets, AClientWithNoTokenCallsTheApiReachesNothingElseAndIsLogged) {
     hosts = "api.test:*")",
         {"--ca-file", authority.ca_file()});
   server->dns().map("api.test");
-  const std::string url = fmt::format("https://api.test:{}/me", secure.port());
+  const std::string url = secure.url_as("api.test", "/me");
 
   const Fetched answer = fetch(get(url));
   EXPECT_EQ(answer.status, 200) << answer;

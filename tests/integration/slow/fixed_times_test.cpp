@@ -39,9 +39,7 @@ void slow_client_and_silent_origin_are_never_dropped() {
   Scene scene;
   const int silent = scene.client.start(get(scene.origin.url("/silent")));
   Exchange unanswered = scene.origin.next();
-  scene.client.start(get(scene.origin.url("/large")).stream());
-  Exchange large = scene.origin.next();
-  large.write("HTTP/1.1 200 OK\r\n\r\n");
+  Exchange large = scene.open_unframed_stream(get(scene.origin.url("/large")).stream());
   const std::string written = write_until_paused(large);
 
   EXPECT_FALSE(large.closes_within(75s));
@@ -128,7 +126,7 @@ void acp_connection_expires_after_80s_without_reader_or_post() {
   const AcpConnection posting(server.url());
   const AcpConnection reading(server.url());
   const HttpClient reader = reading.listen("lane");
-  abandoned.post({{"id", 1}, {"method", "http/request"}, {"params", get(origin.url()).json}});
+  abandoned.post(get(origin.url()).as_call(1));
   const Stopwatch watch;
   Exchange work = origin.next();
 

@@ -6,10 +6,6 @@ namespace {
 
 class Acp : public ::testing::Test {
  protected:
-  static Json call(const Json& id, const Params& params) {
-    return {{"id", id}, {"method", "http/request"}, {"params", params.json}};
-  }
-
   static Json status_call(const Json& id) { return {{"id", id}, {"method", "environment/status"}}; }
 
   // Reads the deltas of one stream, up to its terminal frame.
@@ -124,7 +120,7 @@ TEST_F(Acp, SecondReaderOfOneStreamGets409UntilTheFirstLeaves) {
 TEST_F(Acp, WhatCameBeforeTheGetWaitsUnderBackPressureAndIsDeliveredFirst) {
   acp.post(status_call(1));
   acp.post(status_call(2));
-  acp.post(call(3, get(origin.url()).stream()));
+  acp.post(get(origin.url()).stream().as_call(3));
   Exchange exchange = origin.next();
   exchange.write("HTTP/1.1 200 OK\r\n\r\n");
   const std::string written = write_until_paused(exchange);
@@ -146,11 +142,11 @@ TEST_F(Acp, HeaderOrParamChoosesTheLane) {
   const Params with_param = Params(plain).with("sessionId", "a");
   for (const auto& [params, header] :
        {std::pair{plain, "a"}, std::pair{with_param, ""}, std::pair{with_param, "a"}}) {
-    EXPECT_EQ(acp.post(call("on the lane", params), header).status, 202);
+    EXPECT_EQ(acp.post(params.as_call("on the lane"), header).status, 202);
     EXPECT_EQ(next_message(lane).at("id"), "on the lane");
     EXPECT_TRUE(succeeded(read_stream(lane), "ok"));
   }
-  EXPECT_TRUE(is_refusal(acp.post(call("torn", with_param), "b"), 400));
+  EXPECT_TRUE(is_refusal(acp.post(with_param.as_call("torn"), "b"), 400));
   acp.post(status_call("on the connection"));
   EXPECT_EQ(next_message(own).at("id"), "on the connection");
   EXPECT_EQ(origin.requests().size(), 3U);
@@ -159,7 +155,7 @@ TEST_F(Acp, HeaderOrParamChoosesTheLane) {
 TEST_F(Acp, CancelRequestBelongsToTheConnectionWhateverLaneItNames) {
   HttpClient lane = acp.listen("a");
   for (const char* header : {"", "b"}) {
-    acp.post(call(7, get(origin.url())), "a");
+    acp.post(get(origin.url()).as_call(7), "a");
     Exchange exchange = origin.next();
     const Json params = {{"requestId", 7}, {"sessionId", "c"}};
     EXPECT_EQ(acp.post({{"method", "$/cancel_request"}, {"params", params}}, header).status, 202);
@@ -170,14 +166,14 @@ TEST_F(Acp, CancelRequestBelongsToTheConnectionWhateverLaneItNames) {
 
 TEST_F(Acp, SlowLaneDoesNotHoldUpAnother) {
   const HttpClient unread = acp.listen("slow");
-  acp.post(call(1, get(origin.url()).stream("slow")), "slow");
+  acp.post(get(origin.url()).stream("slow").as_call(1), "slow");
   Exchange exchange = origin.next();
   exchange.write("HTTP/1.1 200 OK\r\n\r\n");
   write_until_paused(exchange);
 
   const std::string body = noise(3 * MiB);
   HttpClient quick = acp.listen("quick");
-  acp.post(call(2, get(origin.on("/quick", respond_with(200, body))).stream("quick")), "quick");
+  acp.post(get(origin.on("/quick", respond_with(200, body))).stream("quick").as_call(2), "quick");
   EXPECT_EQ(next_message(quick).at("id"), 2);
   EXPECT_TRUE(succeeded(read_stream(quick), body));
 }
@@ -189,7 +185,7 @@ TEST_F(Acp, LaneNameIs1To128VisibleAsciiCharacters) {
     EXPECT_TRUE(is_refusal(acp.request_events(name).read_response(), 400)) << name;
   }
   for (const Json& name : {Json(""), Json("a\r\nX: y"), Json(7)}) {
-    EXPECT_TRUE(is_refusal(acp.post(call(1, get(ok).with("sessionId", name))), 400)) << name;
+    EXPECT_TRUE(is_refusal(acp.post(get(ok).with("sessionId", name).as_call(1)), 400)) << name;
   }
 }
 
@@ -211,9 +207,9 @@ TEST_F(Acp, ConnectionHasAThousandLanes) {
 TEST_F(Acp, LostReaderEndsTheStreamsThatItCarriedWithAnError) {
   HttpClient lost = acp.listen("a");
   HttpClient kept = acp.listen("b");
-  acp.post(call(1, get(origin.url()).stream("carried")), "a");
+  acp.post(get(origin.url()).stream("carried").as_call(1), "a");
   Exchange carried = origin.next();
-  acp.post(call(2, get(origin.url()).stream("elsewhere")), "b");
+  acp.post(get(origin.url()).stream("elsewhere").as_call(2), "b");
   Exchange elsewhere = origin.next();
   carried.begin();
   EXPECT_EQ(next_message(lost).at("id"), 1);
@@ -230,7 +226,7 @@ TEST_F(Acp, LostReaderEndsTheStreamsThatItCarriedWithAnError) {
 
 TEST_F(Acp, UnansweredCallOutlivesItsReader) {
   HttpClient lost = acp.listen();
-  acp.post(call(1, get(origin.url())));
+  acp.post(get(origin.url()).as_call(1));
   Exchange exchange = origin.next();
   lost.stream().close();
   HttpClient replacement = listen_again();
@@ -240,7 +236,7 @@ TEST_F(Acp, UnansweredCallOutlivesItsReader) {
 
 TEST_F(Acp, DeleteCancelsTheWorkAndClosesTheStreams) {
   std::array readers{acp.listen(), acp.listen("a")};
-  acp.post(call(1, get(origin.url())), "a");
+  acp.post(get(origin.url()).as_call(1), "a");
   Exchange exchange = origin.next();
   EXPECT_EQ(acp.close().status, 202);
   EXPECT_TRUE(exchange.closes_within());

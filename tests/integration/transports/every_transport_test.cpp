@@ -11,10 +11,7 @@ class AnyTransport : public ::testing::TestWithParam<Transport>, protected Scene
 
   // A stream whose origin has been paused, because the client has read nothing since the reply.
   std::pair<Exchange, std::string> open_paused_stream() {
-    const int id = client.start(get(origin.url("/large")).stream());
-    Exchange exchange = origin.next();
-    exchange.write("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
-    EXPECT_EQ(client.result(id).status, 200);
+    Exchange exchange = open_unframed_stream(get(origin.url("/large")).stream());
     std::string written = write_until_paused(exchange);
     return {std::move(exchange), std::move(written)};
   }

@@ -13,7 +13,7 @@ std::string conversation_fetching(const std::string& url) {
   return "{\"id\":1,\"method\":\"initialize\",\"params\":{\"clientName\":\"script\"}}\r\n"
          "\r\n \n"
          "{\"method\":\"initialized\"}\n" +
-         Json({{"id", 2}, {"method", "http/request"}, {"params", get(url).json}}).dump();
+         get(url).as_call(2).dump();
 }
 
 void expect_two_lines_with_the_body(const std::string& output, const std::string& body) {
