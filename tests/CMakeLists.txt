@@ -64,13 +64,18 @@ foreach(source IN LISTS tools)
 endforeach()
 
 find_program(NODE node)
+function(exec_server_node_test kind script)
+  cmake_path(GET script STEM name)
+  add_test(NAME ${kind}_${name} COMMAND ${NODE} ${script})
+  set_tests_properties(${kind}_${name} PROPERTIES LABELS ${kind} TIMEOUT 600
+                       ENVIRONMENT EXEC_SERVER_BUILD_DIR=${PROJECT_BINARY_DIR})
+endfunction()
+
 file(GLOB scripts CONFIGURE_DEPENDS interop/*.test.mjs)
 foreach(script IN LISTS scripts)
-  cmake_path(GET script STEM name)
-  add_test(NAME interop_${name} COMMAND ${NODE} ${script})
-  set_tests_properties(interop_${name} PROPERTIES LABELS interop TIMEOUT 600
-                       ENVIRONMENT EXEC_SERVER_BUILD_DIR=${PROJECT_BINARY_DIR})
+  exec_server_node_test(interop ${script})
 endforeach()
+# The soak's traffic at a size for every run. scripts/soak runs the soak itself.
+exec_server_node_test(integration ${CMAKE_CURRENT_SOURCE_DIR}/integration/model/model.test.mjs)
 
 add_subdirectory(fuzz)
-add_subdirectory(soak)

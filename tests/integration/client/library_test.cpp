@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "tests/common/harness.h"
+#include "tests/integration/client/error_of.h"
 #include "tests/integration/client/flood.h"
 
 namespace exec_server::test {
@@ -14,16 +15,6 @@ namespace {
 using client::Client;
 using Kind = client::ErrorKind;
 using testing::HasSubstr;
-
-template <typename Action>
-client::Error error_of(Action action) {
-  try {
-    action();
-  } catch (const client::Error& error) {
-    return error;
-  }
-  throw std::runtime_error("no Error was thrown");
-}
 
 client::Error connect_error(const client::ClientOptions& options) {
   return error_of([&] { return Client(options); });
@@ -311,47 +302,6 @@ TEST(LibraryConnect, NamesWhatIsWrong) {
            {.url = "wss://" + silent.authority(), .ca_file = "/nonexistent"}}) {
     EXPECT_EQ(connect_error(options).kind(), Kind::configuration) << options.url;
   }
-}
-
-TEST(PrivateServer, ServesOnAPrivateSocketAndLeavesNothing) {
-  Origin origin;
-  client::PrivateServer server({.program = server_binary()});
-  const auto folder = std::filesystem::path(Endpoint(server.url()).host).parent_path();
-  EXPECT_EQ(std::filesystem::status(folder).permissions(), std::filesystem::perms::owner_all);
-  EXPECT_EQ(server.connect().fetch({.url = origin.on("/", respond_with(200, "hi"))}).body, "hi");
-  EXPECT_EQ(server.stop(), 0);
-  EXPECT_FALSE(std::filesystem::exists(folder));
-}
-
-TEST(PrivateServer, ReportsAReplayMissInItsStatus) {
-  const TempDir files;
-  const auto har = files.write("empty.har", R"({"log":{"version":"1.2","entries":[]}})");
-  client::PrivateServer server(
-      {server_binary(), {"--replay", har, "--listen", "ws://127.0.0.1:0"}});
-  const Port unused;
-  EXPECT_EQ(error_of([&] { server.connect().fetch({.url = unused.url()}); }).kind(),
-            Kind::replay_miss);
-  const int status = server.stop();
-  EXPECT_GT(status, 0);
-  EXPECT_EQ(server.stop(), status);
-}
-
-TEST(PrivateServer, SaysWhyItDidNotStart) {
-  const auto failure = [](const client::PrivateServerOptions& options) {
-    return std::string(error_of([&] { return client::PrivateServer(options); }).what());
-  };
-  EXPECT_THAT(failure({.program = "/nonexistent"}), testing::ContainsRegex("No such file|127"));
-  EXPECT_THAT(failure({server_binary(), {"--no-such-flag"}}), HasSubstr("status 2"));
-}
-
-TEST(PrivateServerDeathTest, EndsWhenItsOwnerIsKilled) {
-  const TempDir files;
-  const auto start_and_die = [&] {
-    const client::PrivateServer server({server_binary(), {"--listen=unix://" + files.path("s")}});
-    if (std::filesystem::exists(files.path("s"))) std::raise(SIGKILL);
-  };
-  EXPECT_EXIT(start_and_die(), testing::KilledBySignal(SIGKILL), "");
-  wait_until("the server to end", [&] { return !std::filesystem::exists(files.path("s")); });
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <exec_server/client.h>
 
 #include "support/file.h"
-#include "tests/integration/har/har_test.h"
+#include "tests/integration/har/scene.h"
 
 namespace {
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "tests/integration/har/har_test.h"
+#include "tests/integration/har/scene.h"
 
 namespace exec_server::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/integration/har/har_test.h"
+#include "tests/integration/har/scene.h"
 
 namespace exec_server::test {
 namespace {

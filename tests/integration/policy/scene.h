@@ -84,10 +84,4 @@ inline void expect_fields(const Json& line, std::string_view expected) {
   }
 }
 
-inline Params naming_secret(Params params, const std::string& header, const std::string& prefix,
-                            const std::string& secret) {
-  params.json["headers"].push_back({{"name", header}, {"value", prefix}, {"valueEnvVar", secret}});
-  return params;
-}
-
 }  // namespace exec_server::test

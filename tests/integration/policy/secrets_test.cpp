@@ -17,6 +17,12 @@ class Secrets : public PolicyScene {
   }
 };
 
+Params naming_secret(Params params, const std::string& header, const std::string& prefix,
+                     const std::string& secret) {
+  params.json["headers"].push_back({{"name", header}, {"value", prefix}, {"valueEnvVar", secret}});
+  return params;
+}
+
 void echo_authorization(Exchange& exchange) {
   const std::string value = exchange.request().header("authorization").value_or("none");
   exchange.respond(200, gzipped("<" + value + ">"),
