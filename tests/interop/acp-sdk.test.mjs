@@ -5,8 +5,8 @@ import { test } from 'node:test';
 
 import { createHttpStream } from '@agentclientprotocol/sdk/experimental/http-client';
 
-import { startOrigin, startServer } from './support/servers.mjs';
-import { gate, withDeadline } from './support/wait.mjs';
+import { startHeldOrigin, startServer } from './support/servers.mjs';
+import { withDeadline } from './support/wait.mjs';
 
 // An initialised stream. `traffic` lists the SDK's HTTP requests as "METHOD LANE STATUS".
 async function openStream(t) {
@@ -29,13 +29,6 @@ async function openStream(t) {
   assert.ok((await receive()).result.extensions.includes('cancel'));
   await send({ method: 'initialized', params: {} });
   return { send, receive, close: () => writer.close(), traffic };
-}
-
-// An origin whose first response the test writes itself.
-async function startHeldOrigin(t) {
-  const arrival = gate();
-  const { url } = await startOrigin(t, (_request, response) => arrival.open(response));
-  return { url, response: () => withDeadline('a request', arrival.opened) };
 }
 
 test('the SDK initialises, streams a body on a lane, and closes', async (t) => {

@@ -7,7 +7,7 @@ import { test } from 'node:test';
 
 import { defer } from './support/cleanup.mjs';
 import { startCodex } from './support/codex.mjs';
-import { startMcpServer } from './support/mcp-server.mjs';
+import { isStandingStream, startMcpServer } from './support/mcp-server.mjs';
 import { start } from './support/process.mjs';
 import { connect } from './support/rpc.mjs';
 import { listen, sourceDir, startOrigin, startServer } from './support/servers.mjs';
@@ -168,7 +168,7 @@ test('Codex reopens its event stream on the other replica after kill -9', async 
   const streams = [];
   const mcp = await startMcpServer(t, {
     intercept(_message, request, response) {
-      if (request.method === 'GET' && request.headers['mcp-session-id']) streams.push(response);
+      if (isStandingStream(request)) streams.push(response);
     },
   });
   const cluster = await startCluster(t);

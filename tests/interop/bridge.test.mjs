@@ -10,14 +10,12 @@ import { test } from 'node:test';
 import { CreateMessageRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 
 import { defer, tempDir } from './support/cleanup.mjs';
-import { connectMcpClient, startEverything } from './support/everything.mjs';
+import { startEverything } from './support/everything.mjs';
 import { commitFile, git, makeRepository } from './support/git.mjs';
+import { connectMcpClient } from './support/mcp-client.mjs';
 import { startScriptedServer } from './support/scripted-server.mjs';
-import { startOrigin, startReference, startServer } from './support/servers.mjs';
+import { startBridge, startOrigin, startReference, startServer } from './support/servers.mjs';
 import { gate, waitUntil } from './support/wait.mjs';
-
-const startBridge = (t, base, serverUrl) =>
-  startServer(t, ['bridge', '--to', base, '--server', serverUrl]);
 
 // For a scripted server, which fetches nothing.
 const UNUSED_BASE = 'http://localhost/';

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 
 import { startCodex } from './support/codex.mjs';
-import { startMcpServer, textResult } from './support/mcp-server.mjs';
+import { isStandingStream, startMcpServer, textResult } from './support/mcp-server.mjs';
 import { serverBinary, startServer } from './support/servers.mjs';
 import { gate, withDeadline } from './support/wait.mjs';
 
@@ -92,7 +92,7 @@ test('the standing event stream is closed at the origin when Codex is gone', asy
   const streaming = gate();
   const { codex } = await startScene(t, {
     intercept: (_message, request, response) => {
-      if (request.method === 'GET' && request.headers['mcp-session-id']) {
+      if (isStandingStream(request)) {
         streaming.open({ closed: once(response, 'close') });
       }
     },

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 
 import { run, start } from './support/process.mjs';
-import { startOrigin, startServer } from './support/servers.mjs';
-import { gate, withDeadline } from './support/wait.mjs';
+import { startHeldOrigin, startOrigin, startServer } from './support/servers.mjs';
+import { withDeadline } from './support/wait.mjs';
 
 const call = (params, id = 1) => ({ jsonrpc: '2.0', id, method: 'http/request', params });
 
@@ -49,16 +49,16 @@ test('batches share one connection', async (t) => {
 });
 
 test('a stream is live, and stopping curl cancels it', async (t) => {
-  const arrival = gate();
-  const { url, rpc } = await startScene(t, (_request, response) => arrival.open(response));
-  const message = call({ method: 'GET', url, requestId: 'r', streamResponse: true });
+  const origin = await startHeldOrigin(t);
+  const rpc = `${(await startServer(t)).httpUrl}/rpc`;
+  const message = call({ method: 'GET', url: origin.url, requestId: 'r', streamResponse: true });
   const curl = start(t, ['curl', '-sN', '--json', JSON.stringify(message), rpc]);
   async function nextEvent() {
     const line = await curl.readLine();
     return line.startsWith('data:') ? JSON.parse(line.slice(5)) : nextEvent();
   }
 
-  const response = await withDeadline('a request', arrival.opened);
+  const response = await origin.response();
   response.writeHead(200).flushHeaders();
   assert.equal((await nextEvent()).result.status, 200);
   response.write('live');

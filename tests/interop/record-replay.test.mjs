@@ -4,16 +4,15 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ElicitRequestSchema, ElicitResultSchema } from '@modelcontextprotocol/sdk/types.js';
 import validate from 'har-validator';
 
 import { tempDir } from './support/cleanup.mjs';
 import { startCodex } from './support/codex.mjs';
+import { connectMcpClient } from './support/mcp-client.mjs';
 import { startMcpServer, textResult } from './support/mcp-server.mjs';
 import { connect } from './support/rpc.mjs';
-import { sourceDir, startOrigin, startServer } from './support/servers.mjs';
+import { sourceDir, startBridge, startOrigin, startServer } from './support/servers.mjs';
 
 async function readValidHar(file) {
   const har = JSON.parse(fs.readFileSync(file, 'utf8'));
@@ -81,16 +80,15 @@ test('through the bridge, a tool that asks a question waits for the answer', asy
       }),
   });
   const { live, replayed } = await recordAndReplay(t, mcp, async (server) => {
-    const bridge = await startServer(t, ['bridge', '--server', server.url, '--to', mcp.url]);
+    const bridge = await startBridge(t, mcp.url, server.url);
     const events = [];
-    const client = new Client({ name: 'sdk', version: '1' }, { capabilities: { elicitation: {} } });
+    const { client } = await connectMcpClient(bridge.url, { elicitation: {} });
     client.setRequestHandler(ElicitRequestSchema, async ({ params }) => {
       // A whole round trip, in which a result that did not wait would arrive.
       await client.ping();
       events.push(params.message);
       return { action: 'accept', content: { name: 'Ada' } };
     });
-    await client.connect(new StreamableHTTPClientTransport(new URL(bridge.url)));
     events.push((await client.callTool({ name: 'greet' })).content[0].text);
     await client.close();
     await bridge.stop();

@@ -1,14 +1,13 @@
 // Our URL normaliser against Node's, on seeded generated input.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import path from 'node:path';
-import test from 'node:test';
+import { test } from 'node:test';
 
-import { buildDir } from './support/servers.mjs';
+import { toolBinary } from './support/servers.mjs';
 
 // Each case is [input, base]. Each answer is the URL less its fragment, or null if it is refused.
 function parseWithProbe(cases) {
-  const output = execFileSync(path.join(buildDir, 'tests', 'url_probe'), {
+  const output = execFileSync(toolBinary('url_probe'), {
     input: cases.map((pair) => JSON.stringify(pair)).join('\n'),
     encoding: 'utf8',
     maxBuffer: 1 << 28,

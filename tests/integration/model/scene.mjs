@@ -6,8 +6,7 @@ import http from 'node:http';
 import path from 'node:path';
 
 import { tempDir } from '../../interop/support/cleanup.mjs';
-import { start } from '../../interop/support/process.mjs';
-import { buildDir, serverBinary } from '../../interop/support/servers.mjs';
+import { buildDir, startServer } from '../../interop/support/servers.mjs';
 import { waitUntil } from '../../interop/support/wait.mjs';
 import { Origin } from './origin.mjs';
 import { MiB, Random } from './plans.mjs';
@@ -40,7 +39,6 @@ export class Scene {
   counts = { started: 0 };
   #problems = [];
   #names;
-  #url;
   #restingGauges;
 
   static async start(t, settings = {}) {
@@ -68,7 +66,7 @@ export class Scene {
       while (this.counts.started < goal && this.#problems.length === 0) {
         if (Date.now() > deadline) return this.report(this.counts, `not done in ${seconds} s`);
         const length = 1 + random.below(Math.min(calls, this.settings.longestSession));
-        await new Session(this, `${seed}.${++sessions}`, length).run(this.#url);
+        await new Session(this, `${seed}.${++sessions}`, length).run(this.server.url);
       }
     };
     this.#resolve('stalled.test', 'stall');
@@ -94,8 +92,7 @@ export class Scene {
       ASAN_OPTIONS: `${process.env.ASAN_OPTIONS ?? ''}:verify_asan_link_order=0`,
     };
     const { wrapper, flags } = this.settings;
-    this.server = start(t, [...wrapper, serverBinary, ...flags], { env });
-    this.#url = await this.server.readLine();
+    this.server = await startServer(t, flags, { wrapper, env });
     this.#restingGauges = await this.#gauges();
     assert.notDeepEqual(this.#restingGauges, []);
   }
@@ -105,7 +102,7 @@ export class Scene {
   }
 
   async #gauges() {
-    const request = http.get(`${this.#url.replace('ws', 'http')}/metrics`, { agent: false });
+    const request = http.get(`${this.server.httpUrl}/metrics`, { agent: false });
     const [response] = await once(request, 'response');
     let text = '';
     for await (const piece of response) text += piece;

@@ -1,13 +1,7 @@
-import { webcrypto } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-
 import { start } from './process.mjs';
-
-globalThis.crypto ??= webcrypto;
 
 const entry = createRequire(import.meta.url).resolve(
   '@modelcontextprotocol/server-everything/dist/transports/streamableHttp.js',
@@ -30,12 +24,4 @@ export async function startEverything(t) {
     const line = await child.readLine();
     if (/^\d+$/.test(line)) return `http://127.0.0.1:${line}/mcp`;
   }
-}
-
-// The official SDK's client, connected.
-export async function connectMcpClient(url, capabilities = {}) {
-  const client = new Client({ name: 'bridge-test', version: '1.0.0' }, { capabilities });
-  const transport = new StreamableHTTPClientTransport(new URL(url));
-  await client.connect(transport);
-  return { client, transport };
 }

@@ -12,6 +12,10 @@ globalThis.crypto ??= webcrypto;
 
 export const textResult = (content) => ({ content: [{ type: 'text', text: content }] });
 
+// Whether a request opens the event stream that a client keeps for its whole session.
+export const isStandingStream = ({ method, headers }) =>
+  method === 'GET' && 'mcp-session-id' in headers;
+
 // The official SDK's Streamable HTTP server at `url`, with the tool `echo` {text}.
 //   addTools(mcp)                          registers more tools on each session's McpServer
 //   jsonResponses                          answers in JSON, so that the headers come last

@@ -1,8 +1,8 @@
 // Runs inside the sandbox, in a folder of its own, and prints what its tools saw as JSON.
 import fs from 'node:fs';
 
-import { connectMcpClient } from './everything.mjs';
 import { git } from './git.mjs';
+import { connectMcpClient } from './mcp-client.mjs';
 import { Child, run } from './process.mjs';
 
 const [binary, allowed, forbidden, mcp] = process.argv.slice(2);

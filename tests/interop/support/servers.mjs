@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 
 import { defer, tempDir } from './cleanup.mjs';
 import { start } from './process.mjs';
+import { gate, withDeadline } from './wait.mjs';
 
 export const sourceDir = fileURLToPath(new URL('../../..', import.meta.url));
 export const buildDir = path.resolve(sourceDir, process.env.EXEC_SERVER_BUILD_DIR || 'build-test');
@@ -32,9 +33,14 @@ async function startListener(t, command, options) {
 }
 
 // Our binary, as a Child with the `url` that it printed first, and that URL as `httpUrl`.
-export function startServer(t, args = [], options = {}) {
-  return startListener(t, [serverBinary, ...args], options);
+// `wrapper` is a command that runs it, such as prlimit.
+export function startServer(t, args = [], { wrapper = [], ...options } = {}) {
+  return startListener(t, [...wrapper, serverBinary, ...args], options);
 }
+
+// `exec-server bridge`, likewise.
+export const startBridge = (t, base, serverUrl) =>
+  startServer(t, ['bridge', '--to', base, '--server', serverUrl]);
 
 // The real `codex exec-server`, likewise.
 export function startReference(t, args = []) {
@@ -65,3 +71,10 @@ export async function listen(t, server) {
 
 // An HTTP origin. `handler` is node:http's request listener.
 export const startOrigin = (t, handler) => listen(t, http.createServer(handler));
+
+// An origin whose first response the test writes itself.
+export async function startHeldOrigin(t) {
+  const arrival = gate();
+  const { url } = await startOrigin(t, (_request, response) => arrival.open(response));
+  return { url, response: () => withDeadline('a request', arrival.opened) };
+}
