@@ -19,7 +19,8 @@ const headers = (...pairs) => pairs.map(([name, value]) => ({ name, value }));
 const withBody = (method, body) => ({ method, bodyBase64: Buffer.from(body).toString('base64') });
 
 // Each row has what differs from a plain GET of `/` that is answered with 200 and "ok":
-// `path`, `params`, and the origin's `status`, `replyHeaders`, `pieces` (chunked) or `raw` bytes.
+// `scheme`, `userinfo`, `path`, `params`, whether it `fails`, and the origin's `status`,
+// `replyHeaders`, `pieces` (chunked) or `raw` bytes.
 const fetches = {
   'plain GET': {},
   'query and fragment': { path: '/a/b?x=1&y=%20+#fragment' },
@@ -78,7 +79,7 @@ const fetches = {
   'zero timeout': { params: { timeoutMs: 0 }, fails: true },
   'bad method': { params: { method: 'A B' }, fails: true },
   'bad URL': { params: { url: 'no scheme' }, fails: true },
-  'other scheme': { params: { url: 'ftp://127.0.0.1/' }, fails: true },
+  'other scheme': { scheme: 'ftp', fails: true },
   'bad base64': { params: { bodyBase64: 'YQ' }, fails: true },
   'bad header': { params: { headers: headers(['a', 'b\r\nc']) }, fails: true },
 };
@@ -125,7 +126,8 @@ async function startTableOrigin(t) {
 // The texts of failures are our own, so only their codes are compared.
 async function outcome(client, origin, row, streamResponse) {
   Object.assign(origin, { row, seen: [] });
-  const url = `http://${row.userinfo ?? ''}127.0.0.1:${origin.port}${row.path ?? '/'}`;
+  const { scheme = 'http', userinfo = '', path = '/' } = row;
+  const url = `${scheme}://${userinfo}127.0.0.1:${origin.port}${path}`;
   const answer = await client.fetch({ method: 'GET', url, requestId: 'r', streamResponse, ...row.params });
   if (answer.error) return { failed: true, code: answer.error.code, seen: origin.seen };
   const { status, body, streamError } = answer;

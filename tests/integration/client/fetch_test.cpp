@@ -62,7 +62,7 @@ TEST_F(FetchCommand, RefusesBadInputBeforeSendingAnything) {
   EXPECT_EQ(fetch({"-H", "no colon", url}).status, 2);
   EXPECT_EQ(fetch({"-H", "a: b\r\nc: d", url}).status, 2);
   EXPECT_EQ(fetch({"-I", "-d", "x", url}).status, 2);
-  EXPECT_EQ(fetch({"ftp://localhost/"}).status, 1);
+  EXPECT_EQ(fetch({"ftp://" + origin.authority()}).status, 1);
   EXPECT_EQ(fetch({"http://a b/"}).status, 3);
   EXPECT_EQ(fetch({"-d", "@" + files.path("missing"), url}).status, 26);
   EXPECT_EQ(fetch({"--data-binary", "@/dev/zero", url}).status, 63);

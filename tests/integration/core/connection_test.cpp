@@ -61,7 +61,7 @@ TEST_F(OriginConnection, ErrorsHoldNoQueryUserinfoOrHeaderValue) {
   const Port closed;
   origin.on("/cut", send_raw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n"));
   origin.on("/loop", redirect_to("/loop?key=hush"));
-  origin.on("/scheme", redirect_to("ftp://user:hush@127.0.0.1/?key=hush"));
+  origin.on("/scheme", redirect_to("ftp://user:hush@" + closed.authority() + "/?key=hush"));
   const std::string here = origin.authority();
   for (const std::string& place :
        {closed.authority(), std::string("missing.test"), std::string("bad host"), here + "/cut",
