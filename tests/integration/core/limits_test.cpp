@@ -140,6 +140,7 @@ TEST(Limit, MemoryCountsWaitingUploadsOfAllConnections) {
     EXPECT_LE(taken, 16);
     total += taken;
   }
+  EXPECT_GT(total, 0);
   EXPECT_LE(total, 32);
 
   for (RpcClient& client : clients) {

@@ -68,7 +68,11 @@ TEST_F(Tls, OffersOnlyHttp1ByDefault) {
   const Port listener;
   listener.listen();
   scene.client.start(get("https://" + listener.authority()));
-  const std::string client_hello = listener.accept().read_some();
+  ByteStream peer = listener.accept();
+  const std::string record_head = peer.read_exactly(5);
+  ASSERT_EQ(record_head[0], '\x16') << "not a TLS handshake";
+  const auto byte = [&](std::size_t at) { return static_cast<std::uint8_t>(record_head[at]); };
+  const std::string client_hello = peer.read_exactly(byte(3) * 256U + byte(4));
   EXPECT_FALSE(contains(client_hello, "\x02h2\x08http/1.1"));
 }
 

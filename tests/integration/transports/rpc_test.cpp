@@ -130,8 +130,10 @@ TEST_F(Rpc, BodiesOfABatchShareOneResponseLimit) {
   const std::string body(60 * KiB, 'x');
   send(Json::array({fetch_call(1, get(origin.on("/", respond_with(200, body)))),
                     fetch_call(2, get(origin.url()))}));
+  const Json replies = Json::parse(http.read_response().body);
+  EXPECT_EQ(replies.size(), 2U);
   std::size_t delivered = 0;
-  for (const Json& reply : Json::parse(http.read_response().body)) {
+  for (const Json& reply : replies) {
     const Fetched fetched(reply);
     EXPECT_TRUE(succeeded(fetched, body) || failed_as(fetched, "too_large")) << fetched;
     delivered += fetched.body.size();
