@@ -156,7 +156,7 @@ test('after kill -9 a client gets a clear error, and a reconnect works', async (
   const client = await connect(t, cluster.url);
   const params = { method: 'GET', requestId: 'r', streamResponse: true };
   const failure = assert.rejects(client.fetch({ ...params, url: `${origin.url}/hang` }), /1006/);
-  await arrived.opened;
+  await withDeadline('a request', arrived.opened);
   (await cluster.busyReplica()).process.kill('SIGKILL');
   await failure;
 
@@ -178,7 +178,7 @@ test('Codex reopens its event stream on the other replica after kill -9', async 
 
   const closed = once(first, 'close');
   (await cluster.busyReplica()).process.kill('SIGKILL');
-  await closed;
+  await withDeadline('the stream to close', closed);
   await waitUntil('the stream to be reopened', () => streams.at(-1) !== first);
   assert.equal(await codex.callTool('echo', { text: 'after' }), 'after');
 });

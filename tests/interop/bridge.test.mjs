@@ -37,7 +37,7 @@ for (const [name, start] of [
 
     const steps = [];
     const onprogress = ({ progress }) => steps.push(progress);
-    await call('trigger-long-running-operation', { duration: 0.15, steps: 3 }, { onprogress });
+    await call('trigger-long-running-operation', { duration: 1.5, steps: 3 }, { onprogress });
     // The SDK drops a notification that reaches it in the same read as the result.
     assert.deepEqual(steps, [1, 2, 3].slice(0, Math.max(steps.length, 1)));
 

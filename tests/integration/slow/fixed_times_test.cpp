@@ -13,7 +13,7 @@ class Stopwatch {
  public:
   void sleep_until(Duration elapsed) const { std::this_thread::sleep_until(start_ + elapsed); }
 
-  // A crowded machine can make things late, but not early.
+  // A crowded machine can make things late, but not early, if the watch starts before their cause.
   ::testing::AssertionResult shows_about(Duration expected) const {
     const Duration elapsed = Clock::now() - start_;
     if (elapsed > expected - 1s && elapsed < expected + 8s) return ::testing::AssertionSuccess();
@@ -72,8 +72,8 @@ void body_gets_30s_of_silence() {
   HttpClient http(server.url());
   http.send("POST", "/rpc", {{"Content-Type", "application/json"}, {"Content-Length", "9"}}, "[");
   EXPECT_FALSE(http.stream().closes_within(20s));
-  http.stream().write("1");
   const Stopwatch watch;
+  http.stream().write("1");
   EXPECT_TRUE(http.stream().closes_within(1min));
   EXPECT_TRUE(watch.shows_about(30s));
 }
@@ -108,8 +108,8 @@ void session_can_be_resumed_for_80s() {
 void acp_stream_has_a_comment_every_15s() {
   const Server server;
   const AcpConnection acp(server.url());
-  HttpClient events = acp.listen();
   const Stopwatch watch;
+  HttpClient events = acp.listen();
   while (events.stream().readable_within(2s)) {
     events.read_piece();
   }
@@ -126,8 +126,8 @@ void acp_connection_expires_after_80s_without_reader_or_post() {
   const AcpConnection posting(server.url());
   const AcpConnection reading(server.url());
   const HttpClient reader = reading.listen("lane");
-  abandoned.post(get(origin.url()).as_call(1));
   const Stopwatch watch;
+  abandoned.post(get(origin.url()).as_call(1));
   Exchange work = origin.next();
 
   const Json notification = {{"method", "initialized"}};
@@ -145,8 +145,8 @@ void stdio_work_gets_10s_after_the_end_of_input() {
   Scene scene({}, {}, Transport::stdio);
   const Exchange stream = scene.open_stream();
   const int id = scene.client.start(get(scene.origin.url()));
-  scene.server.input().close();
   const Stopwatch watch;
+  scene.server.input().close();
   EXPECT_TRUE(failed_as(scene.client.result(id), "shutdown"));
   EXPECT_TRUE(failed_as(scene.client.collect(), "shutdown"));
   EXPECT_TRUE(watch.shows_about(10s));
