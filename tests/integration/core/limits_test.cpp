@@ -111,37 +111,31 @@ TEST(Limit, OneConnectionGetsHalfOfTheMemoryAndGetsItBack) {
 }
 
 TEST(Limit, MemoryCountsWaitingUploadsOfAllConnections) {
-  Scene scene({"--max-memory", "8MiB"});
+  Scene scene({"--max-memory", "1MiB"});
   const Port deaf;
   deaf.listen();
+  // A larger message would not fit while it arrives, which closes the connection and frees all.
+  constexpr std::size_t upload_size = 11 * KiB;
   // The TLS handshake never ends, so every upload stays with the server.
-  const Params upload = post("https://" + deaf.authority(), std::string(256 * KiB, 'x'));
+  const Params upload = post("https://" + deaf.authority(), std::string(upload_size, 'x'));
 
-  // Returns how many uploads the server took before it refused one.
+  // Returns how many bytes the server took before it refused an upload.
   const auto fill = [&](RpcClient& client) {
-    for (int taken = 0; taken < 64; ++taken) {
-      try {
-        const int id = client.start(upload);
-        client.call("environment/status");
-        if (client.silent_for(0s)) continue;
-        EXPECT_TRUE(refused_by(client.result(id), "overloaded", "--max-memory"));
-      } catch (const Closed&) {
-        EXPECT_TRUE(contains(client.websocket().wait_for_close().reason, "--max-memory"));
-        return 0;
-      }
-      return taken;
+    std::size_t taken = 0;
+    for (; taken <= MiB; taken += upload_size) {
+      const int id = client.start(upload);
+      client.call("environment/status");
+      if (client.silent_for(0s)) continue;
+      EXPECT_TRUE(refused_by(client.result(id), "overloaded", "--max-memory"));
+      break;
     }
-    return 64;
+    return taken;
   };
   std::array clients{RpcClient(scene.server), RpcClient(scene.server), RpcClient(scene.server)};
-  int total = 0;
-  for (RpcClient& client : clients) {
-    const int taken = fill(client);
-    EXPECT_LE(taken, 16);
-    total += taken;
-  }
-  EXPECT_GT(total, 0);
-  EXPECT_LE(total, 32);
+  const std::array taken{fill(clients[0]), fill(clients[1]), fill(clients[2])};
+  EXPECT_THAT(taken, ::testing::Each(::testing::Le(MiB / 2)));
+  EXPECT_LE(taken[0] + taken[1] + taken[2], MiB);
+  EXPECT_LT(taken[2], taken[0]) << "the earlier connections leave less for the last";
 
   for (RpcClient& client : clients) {
     client.disconnect();
