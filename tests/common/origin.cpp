@@ -40,7 +40,6 @@ struct Origin::State {
 void Origin::State::accept_all() {
   while (!stopped.opens_within(0s)) {
     auto connection = std::make_shared<Exchange::Connection>();
-    connection->origin_stopped = stopped;
     try {
       connection->stream = port.accept();
     } catch (const std::runtime_error&) {
@@ -131,6 +130,10 @@ Exchange Origin::next(Duration limit) {
 
 std::string Origin::url(const std::string& target) const {
   return (state_->tls ? "https://" : "http://") + authority() + target;
+}
+
+std::string Origin::url_as(const std::string& host, const std::string& target) const {
+  return (state_->tls ? "https://" : "http://") + host + ":" + std::to_string(port()) + target;
 }
 
 std::string Origin::authority() const { return state_->port.authority(); }

@@ -38,9 +38,6 @@ class Exchange {
   // Whether the peer hangs up.
   bool closes_within(Duration limit = patience) { return stream().closes_within(limit); }
 
-  // For a handler. Unlike Gate::wait(), it gives up when the origin stops.
-  void wait(const Gate& gate) const;
-
   // Passes bytes both ways between the peer and `url`, until either side closes.
   void tunnel_to(const std::string& url);
 
@@ -83,6 +80,8 @@ class Origin {
   Exchange next(Duration limit = patience);
 
   std::string url(const std::string& target = "/") const;
+  // Under another name or spelling. A name has to be mapped with FakeDns.
+  std::string url_as(const std::string& host, const std::string& target = "/") const;
   std::string authority() const;
   int port() const;
 

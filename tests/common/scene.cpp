@@ -34,6 +34,15 @@ Exchange Scene::open_stream(const std::string& request_id) {
   return open_stream(get(origin.url("/stream")).stream(request_id));
 }
 
+Exchange Scene::open_unframed_stream(const Params& params) {
+  const int id = client.start(params);
+  Exchange exchange = origin.next();
+  exchange.write("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
+  const Fetched head = client.result(id);
+  if (head.status != 200) throw std::runtime_error("the stream did not open: " + head.error);
+  return exchange;
+}
+
 AssertionResult Scene::is_serving() {
   return succeeded(client.fetch(get(origin.on("/serving", respond_with(200, "yes")))), "yes");
 }
@@ -66,6 +75,16 @@ AssertionResult is_error(const Json& reply, int code, std::string_view part) {
     return AssertionFailure() << "wanted error " << code << "; got " << printable(reply.dump());
   }
   return contains(reply["error"].at("message").get<std::string>(), part);
+}
+
+AssertionResult refuses_to_start(const Arguments& arguments, std::string_view cause,
+                                 const ProcessOptions& options) {
+  const Finished run = run_exec_server(arguments, options);
+  if (run.status == 0 || !run.output.empty()) {
+    return AssertionFailure() << "wanted a refusal with \"" << cause << "\"; got status "
+                              << run.status << " and the output \"" << printable(run.output) << '"';
+  }
+  return contains(run.errors, cause);
 }
 
 std::string write_until_paused(Exchange& exchange) {

@@ -7,7 +7,7 @@ import { test } from 'node:test';
 
 import { defer } from './support/cleanup.mjs';
 import { startCodex } from './support/codex.mjs';
-import { startMcpServer } from './support/mcp-server.mjs';
+import { isStandingStream, startMcpServer } from './support/mcp-server.mjs';
 import { start } from './support/process.mjs';
 import { connect } from './support/rpc.mjs';
 import { listen, sourceDir, startOrigin, startServer } from './support/servers.mjs';
@@ -156,7 +156,7 @@ test('after kill -9 a client gets a clear error, and a reconnect works', async (
   const client = await connect(t, cluster.url);
   const params = { method: 'GET', requestId: 'r', streamResponse: true };
   const failure = assert.rejects(client.fetch({ ...params, url: `${origin.url}/hang` }), /1006/);
-  await arrived.opened;
+  await withDeadline('a request', arrived.opened);
   (await cluster.busyReplica()).process.kill('SIGKILL');
   await failure;
 
@@ -184,7 +184,7 @@ test('Codex reopens its event stream on the other replica after kill -9', async 
   const streams = [];
   const mcp = await startMcpServer(t, {
     intercept(_message, request, response) {
-      if (request.method === 'GET' && request.headers['mcp-session-id']) streams.push(response);
+      if (isStandingStream(request)) streams.push(response);
     },
   });
   const cluster = await startCluster(t);
@@ -194,7 +194,7 @@ test('Codex reopens its event stream on the other replica after kill -9', async 
 
   const closed = once(first, 'close');
   (await cluster.busyReplica()).process.kill('SIGKILL');
-  await closed;
+  await withDeadline('the stream to close', closed);
   await waitUntil('the stream to be reopened', () => streams.at(-1) !== first);
   assert.equal(await codex.callTool('echo', { text: 'after' }), 'after');
 });

@@ -10,14 +10,12 @@ import { test } from 'node:test';
 import { CreateMessageRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 
 import { defer, tempDir } from './support/cleanup.mjs';
-import { connectMcpClient, startEverything } from './support/everything.mjs';
+import { startEverything } from './support/everything.mjs';
 import { commitFile, git, makeRepository } from './support/git.mjs';
+import { connectMcpClient } from './support/mcp-client.mjs';
 import { startScriptedServer } from './support/scripted-server.mjs';
-import { startOrigin, startReference, startServer } from './support/servers.mjs';
+import { startBridge, startOrigin, startReference, startServer } from './support/servers.mjs';
 import { gate, waitUntil } from './support/wait.mjs';
-
-const startBridge = (t, base, serverUrl) =>
-  startServer(t, ['bridge', '--to', base, '--server', serverUrl]);
 
 // For a scripted server, which fetches nothing.
 const UNUSED_BASE = 'http://localhost/';
@@ -39,7 +37,7 @@ for (const [name, start] of [
 
     const steps = [];
     const onprogress = ({ progress }) => steps.push(progress);
-    await call('trigger-long-running-operation', { duration: 0.15, steps: 3 }, { onprogress });
+    await call('trigger-long-running-operation', { duration: 1.5, steps: 3 }, { onprogress });
     // The SDK drops a notification that reaches it in the same read as the result.
     assert.deepEqual(steps, [1, 2, 3].slice(0, Math.max(steps.length, 1)));
 

@@ -43,10 +43,9 @@ TEST_F(Tls, NameAndDatesAreVerified) {
   Scene scene(trusting);
   scene.server.dns().map("secure.test");
   scene.server.dns().map("other.test");
-  const std::string port = ":" + std::to_string(secure.port());
-  EXPECT_TRUE(succeeded(scene.client.fetch(get("https://secure.test" + port)), "secure"));
+  EXPECT_TRUE(succeeded(scene.client.fetch(get(secure.url_as("secure.test"))), "secure"));
   EXPECT_TRUE(failed_as(
-      scene.client.fetch(get("https://other.test" + port).header("Host", "secure.test")), "tls"));
+      scene.client.fetch(get(secure.url_as("other.test")).header("Host", "secure.test")), "tls"));
 
   const Origin expired({.tls = authority.issue("IP:127.0.0.1", -60)});
   const Fetched fetched = scene.client.fetch(get(expired.url()));
@@ -69,7 +68,11 @@ TEST_F(Tls, OffersOnlyHttp1ByDefault) {
   const Port listener;
   listener.listen();
   scene.client.start(get("https://" + listener.authority()));
-  const std::string client_hello = listener.accept().read_some();
+  ByteStream peer = listener.accept();
+  const std::string record_head = peer.read_exactly(5);
+  ASSERT_EQ(record_head[0], '\x16') << "not a TLS handshake";
+  const auto byte = [&](std::size_t at) { return static_cast<std::uint8_t>(record_head[at]); };
+  const std::string client_hello = peer.read_exactly(byte(3) * 256U + byte(4));
   EXPECT_FALSE(contains(client_hello, "\x02h2\x08http/1.1"));
 }
 
@@ -97,13 +100,8 @@ TEST_F(Tls, PausedTransferGoesOnWithoutLoss) {
 TEST_F(Tls, BadCaFileStopsStartUpAndIsNamed) {
   const TempDir files;
   for (const std::string& path : {files.path("missing.pem"), files.write("junk.pem", "junk")}) {
-    for (const Finished& run :
-         {run_exec_server({"--ca-file", path}),
-          run_exec_server({}, {.environment = {{"CODEX_CA_CERTIFICATE", path}}})}) {
-      EXPECT_NE(run.status, 0);
-      EXPECT_EQ(run.output, "");
-      EXPECT_TRUE(contains(run.errors, path));
-    }
+    EXPECT_TRUE(refuses_to_start({"--ca-file", path}, path));
+    EXPECT_TRUE(refuses_to_start({}, path, {.environment = {{"CODEX_CA_CERTIFICATE", path}}}));
   }
 }
 

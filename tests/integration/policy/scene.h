@@ -18,12 +18,11 @@ inline const std::string kMaskedToken(kToken.size(), '*');
 // origins on loopback, and every name that a test uses is mapped to loopback.
 class PolicyScene : public testing::Test {
  protected:
-  // In `policy`, {api} and {other} stand for those origins' addresses and {port} for api's port.
+  // In `policy`, {api} and {other} stand for those origins' addresses.
   std::string write_policy(const std::string& policy) {
-    return files.write(
-        "policy.toml",
-        fmt::format(fmt::runtime(policy), fmt::arg("api", api.authority()),
-                    fmt::arg("other", other.authority()), fmt::arg("port", api.port())));
+    return files.write("policy.toml",
+                       fmt::format(fmt::runtime(policy), fmt::arg("api", api.authority()),
+                                   fmt::arg("other", other.authority())));
   }
 
   void start(const std::string& policy, Arguments arguments = {}, Environment environment = {}) {
@@ -38,9 +37,9 @@ class PolicyScene : public testing::Test {
   Fetched fetch(const Params& params) { return client->fetch(params); }
 
   // A URL of `api` under another name.
-  std::string api_as(const std::string& name, const std::string& path = "/") {
+  std::string api_as(const std::string& name) {
     server->dns().map(name);
-    return fmt::format("http://{}:{}{}", name, api.port(), path);
+    return api.url_as(name);
   }
 
   // Waits until the log has at least `count` lines.
@@ -83,12 +82,6 @@ inline void expect_fields(const Json& line, std::string_view expected) {
   for (const auto& field : fields.items()) {
     EXPECT_EQ(line.at(field.key()), field.value()) << field.key() << " in " << line;
   }
-}
-
-inline Params naming_secret(Params params, const std::string& header, const std::string& prefix,
-                            const std::string& secret) {
-  params.json["headers"].push_back({{"name", header}, {"value", prefix}, {"valueEnvVar", secret}});
-  return params;
 }
 
 }  // namespace exec_server::test

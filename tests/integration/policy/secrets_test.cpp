@@ -17,6 +17,12 @@ class Secrets : public PolicyScene {
   }
 };
 
+Params naming_secret(Params params, const std::string& header, const std::string& prefix,
+                     const std::string& secret) {
+  params.json["headers"].push_back({{"name", header}, {"value", prefix}, {"valueEnvVar", secret}});
+  return params;
+}
+
 void echo_authorization(Exchange& exchange) {
   const std::string value = exchange.request().header("authorization").value_or("none");
   exchange.respond(200, gzipped("<" + value + ">"),
@@ -41,7 +47,7 @@ TEST_F(Secrets, AClientWithNoTokenCallsTheApiReachesNothingElseAndIsLogged) {
     hosts = "api.test:*")",
         {"--ca-file", authority.ca_file()});
   server->dns().map("api.test");
-  const std::string url = fmt::format("https://api.test:{}/me", secure.port());
+  const std::string url = secure.url_as("api.test", "/me");
 
   const Fetched answer = fetch(get(url));
   EXPECT_EQ(answer.status, 200) << answer;
