@@ -47,7 +47,7 @@ function(exec_server_test_programs kind)
 endfunction()
 
 set(libraries exec_server_server exec_server_commands)
-exec_server_test_programs(unit ${libraries} rapidcheck ZLIB::ZLIB PkgConfig::zstd)
+exec_server_test_programs(unit ${libraries} rapidcheck)
 exec_server_test_programs(integration OpenSSL::Crypto exec_server::client)
 set_tests_properties(integration_slow PROPERTIES LABELS slow)
 # These have many files, which are far quicker to compile as one.

@@ -60,7 +60,7 @@ test('a paused stream holds up no other, and resumes whole', { skip }, async (t)
     started.open();
   });
   const paused = client.fetch({ ...streamed(url, 'paused'), windowBytes: 1000 });
-  await started.opened;
+  await withDeadline('the request', started.opened);
   assert.ok((await client.fetch(streamed(url, 'other'))).body.equals(body));
   client.caller.notify('http/request/credit', { requestId: 'paused', bytes: body.length });
   assert.ok((await paused).body.equals(body));
@@ -77,8 +77,10 @@ test('a reset stream is an error, and a cancel reaches the origin', { skip }, as
   assert.equal(error.data.kind, 'truncated');
 
   const cancelled = client.fetch(streamed(`${url}/hold`, 'r'));
-  const { closed } = await held.opened;
+  const { closed } = await withDeadline('the request', held.opened);
   client.caller.notify('http/request/cancel', { requestId: 'r' });
   await withDeadline('the stream to close', closed);
-  await cancelled;
+  // The cancel may overtake the response's head.
+  const outcome = await cancelled;
+  assert.match(outcome.error?.message ?? outcome.streamError, /cancelled by the client/);
 });

@@ -45,10 +45,7 @@ TEST(CommandLine, BadFlagStopsStartUpAndIsNamed) {
                                                        {"--listen", "ws://name.test:0"},
                                                        {"--listen", "ws://127.0.0.1"},
                                                        {"--listen", "ws://127.0.0.1:65536"}}) {
-    const Finished run = run_exec_server(flags);
-    EXPECT_NE(run.status, 0) << flags.back();
-    EXPECT_EQ(run.output, "");
-    EXPECT_TRUE(contains(run.errors, flags.front()));
+    EXPECT_TRUE(refuses_to_start(flags, flags.front())) << flags.back();
   }
 }
 

@@ -91,6 +91,7 @@ TEST_F(OriginConnection, UnknownNameIsADnsFailure) {
   EXPECT_TRUE(contains(fetched.error, "missing.test"));
 }
 
+// The second socket gets the number of the first, which libcurl 7.88 closes without telling us.
 TEST_F(OriginConnection, NextAddressIsTriedWhenOneRefuses) {
   const Port closed("127.0.0.2", origin.port());
   server.dns().map("two.test", {"127.0.0.2", "127.0.0.1"});

@@ -25,14 +25,5 @@ TEST(DescriptorReuse, AnAbandonedConnectHarmsNeitherItsSuccessorNorItsNeighbours
   EXPECT_TRUE(succeeded(scene.client.collect(), "unharmed"));
 }
 
-TEST(DescriptorReuse, TheNextAddressIsTriedAfterOneThatRefuses) {
-  Scene scene;
-  const Port refusing("127.0.0.2", scene.origin.port());
-  scene.origin.on("/", respond_with(200, "ok"));
-  scene.server.dns().map("two.test", {"127.0.0.2", "127.0.0.1"});
-  const std::string url = "http://two.test:" + std::to_string(scene.origin.port());
-  EXPECT_TRUE(succeeded(scene.client.fetch(get(url)), "ok"));
-}
-
 }  // namespace
 }  // namespace exec_server::test

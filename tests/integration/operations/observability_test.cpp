@@ -158,7 +158,8 @@ TEST(Logs, AStalledStderrStallsNoClientAndNoExit) {
     url = server.output().read_line();
   }
   RpcClient client(url);
-  const Params denied = get("http://127.0.0.1:1/" + std::string(4000, 'x'));
+  const Port not_allowed;
+  const Params denied = get("http://" + not_allowed.authority() + "/" + std::string(4000, 'x'));
   for (int count = 0; count < 1500; ++count) {
     ASSERT_TRUE(failed_as(client.fetch(denied), "denied"));
   }

@@ -48,8 +48,9 @@ class Base64 : public testing::TestWithParam<std::string> {
 
   std::string random_bytes(std::size_t size) {
     std::string bytes(size, '\0');
-    for (char& byte : bytes)
+    for (char& byte : bytes) {
       byte = static_cast<char>(random_());
+    }
     return bytes;
   }
 

@@ -82,8 +82,9 @@ TEST(IpRange, ExactlyThePrefixBitsMatter) {
   std::mt19937 random(4632);
   for (const unsigned bits : {32U, 128U}) {
     IpAddress base{.is_v6 = bits == 128};
-    for (unsigned i = 0; i < bits / 8; ++i)
+    for (unsigned i = 0; i < bits / 8; ++i) {
       base.bytes[i] = static_cast<std::uint8_t>(random());
+    }
     for (unsigned length = 0; length <= bits; ++length) {
       for (unsigned bit = 0; bit < bits; ++bit) {
         IpAddress flipped = base;

@@ -180,8 +180,9 @@ TEST(JsonReader, LimitsDepth) {
 
 TEST(JsonReader, LimitsTheNumberOfValues) {
   std::string items = "0";
-  for (std::size_t count = 2; count < JsonReader::kMaxValues; ++count)
+  for (std::size_t count = 2; count < JsonReader::kMaxValues; ++count) {
     items += ",0";
+  }
   EXPECT_EQ(problem_with("[" + items + "]"), "");
   EXPECT_EQ(problem_with("[" + items + ",0]"),
             "it holds more than the limit of 262144 JSON values");

@@ -1,32 +1,17 @@
 #include "http_runner/decode/decode_stage.h"
 
-#define ZLIB_CONST
 #include <gtest/gtest.h>
-#include <zlib.h>
-#include <zstd.h>
 
 #include <random>
 
 #include "support/units.h"
+#include "tests/common/bytes.h"
 
 namespace exec_server {
 namespace {
 
 std::string compress_as(std::string_view coding, std::string_view plain) {
-  std::string out(ZSTD_compressBound(plain.size()) + 64, '\0');
-  if (coding == "zstd") {
-    out.resize(ZSTD_compress(out.data(), out.size(), plain.data(), plain.size(), 1));
-    return out;
-  }
-  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(plain.data()),
-                  .avail_in = static_cast<uInt>(plain.size()),
-                  .next_out = reinterpret_cast<Bytef*>(out.data()),
-                  .avail_out = static_cast<uInt>(out.size())};
-  deflateInit2(&stream, 1, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
-  EXPECT_EQ(deflate(&stream, Z_FINISH), Z_STREAM_END);
-  out.resize(stream.total_out);
-  deflateEnd(&stream);
-  return out;
+  return coding == "zstd" ? test::zstd_compressed(plain) : test::gzipped(plain);
 }
 
 // The stage between an origin that the test plays and a caller that keeps what it is given.
@@ -100,8 +85,9 @@ class Decoding : public testing::TestWithParam<std::string> {
   static std::string letters(std::size_t size) {
     std::mt19937 random(1952);
     std::string text(size, '\0');
-    for (char& c : text)
+    for (char& c : text) {
       c = static_cast<char>('a' + random() % 4);
+    }
     return text;
   }
 
@@ -157,8 +143,9 @@ TEST_P(Decoding, APauseHoldsBackTheDecoderAndTheOrigin) {
 
   scene_.after_data = [] {};
   scene_.transfer->resume();
-  for (int turn = 0; turn < 1000 && scene_.is_origin_paused; ++turn)
+  for (int turn = 0; turn < 1000 && scene_.is_origin_paused; ++turn) {
     scene_.run_one_turn();
+  }
   EXPECT_FALSE(scene_.is_origin_paused);
   EXPECT_TRUE(scene_.body == bomb_);
 }
