@@ -12,7 +12,7 @@ namespace exec_server {
 // What could be read again. A part that is null stays as it was.
 struct Reloaded {
   std::shared_ptr<const policy::Policy> policy;
-  TrustStore trust;
+  std::optional<TrustStore> trust;
   TlsIdentity tls;
   std::vector<std::string> parts;   // those that could, in words
   std::vector<std::string> errors;  // for the others

@@ -123,7 +123,7 @@ void Server::apply(const Reloaded& reloaded) {
     pipeline_.set_policy(reloaded.policy);
     announce(*reloaded.policy);
   }
-  if (reloaded.trust) pipeline_.set_trust(reloaded.trust);
+  if (reloaded.trust) pipeline_.set_trust(*reloaded.trust);
   if (reloaded.tls) tls_ = reloaded.tls;
   for (const std::string& error : reloaded.errors) {
     log_.error("reload failed; {}", error);

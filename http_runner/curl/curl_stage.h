@@ -18,7 +18,7 @@ class CurlStage final : public Stage {
 
   std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
 
-  void set_trust(TrustStore trust);  // for connections opened from now on
+  void set_trust(TrustStore trust);  // for hops that start from now on
 
  private:
   std::unique_ptr<Engine> engine_;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <openssl/ssl.h>
 
+#include <algorithm>
+
 namespace exec_server {
 namespace {
 
@@ -11,6 +13,13 @@ constexpr unsigned kFirstSafeHttp2Version = 0x080e00;
 // The first shard serves all ordinary load. The others are what a burst left behind.
 constexpr auto kFirstShardIdleTime = std::chrono::seconds(30);
 constexpr auto kOtherShardIdleTime = std::chrono::seconds(2);
+
+ShareHandle new_session_cache() {
+  ShareHandle share(curl_share_init(), curl_share_cleanup);
+  if (!share) throw std::bad_alloc();
+  curl_share_setopt(share.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+  return share;
+}
 
 }  // namespace
 
@@ -26,7 +35,7 @@ Engine::Engine(EventLoop& loop, TrustStore trust, const CurlOptions& options)
       options_(options),
       resolver_(loop),
       poller_(loop),
-      tls_sessions_(curl_share_init()),
+      tls_sessions_(new_session_cache()),
       close_idle_(loop, [this] {
         std::erase_if(shards_, [](const auto& shard) { return shard->size() == 0; });
       }) {
@@ -42,10 +51,18 @@ Engine::Engine(EventLoop& loop, TrustStore trust, const CurlOptions& options)
         "stall a paused stream or report a cut one as whole",
         library.version));
   }
-  curl_share_setopt(tls_sessions_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
 }
 
 Engine::~Engine() = default;
+
+void Engine::set_trust(TrustStore trust) {
+  if (trust.fingerprint == trust_.fingerprint) return;
+  trust_ = std::move(trust);
+  tls_sessions_ = new_session_cache();
+  for (const auto& shard : shards_) {
+    shard->retire();
+  }
+}
 
 EasyHandle Engine::take_handle() {
   ++handles_in_use_;
@@ -71,12 +88,12 @@ EasyHandle Engine::take_handle() {
   set(CURLOPT_QUICK_EXIT, 1L);  // should libcurl ever look a name up itself, do not wait for it
   set(CURLOPT_CLOSESOCKETFUNCTION, on_close_socket);
   set(CURLOPT_CLOSESOCKETDATA, this);
-  set(CURLOPT_SHARE, tls_sessions_.get());
   set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
   for (const CURLoption roots :
        {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
     set(roots, static_cast<const char*>(nullptr));
   }
+  set(CURLOPT_CA_CACHE_TIMEOUT, 0L);  // libcurl 7.88 would keep our first store for a day
   set(CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
   set(CURLOPT_SSL_CTX_DATA, this);
   return handle;
@@ -92,19 +109,23 @@ void Engine::return_handle(EasyHandle handle) {
 Shard* Engine::add(CURL* easy) {
   const bool is_tight = (shards_.size() + 1) * Shard::kCapacity > options_.max_sockets;
   for (const auto& shard : shards_) {
-    if (shard->size() < Shard::kCapacity && shard->add(easy, is_tight)) return shard.get();
+    if (shard->has_room() && shard->add(easy, is_tight)) return shard.get();
   }
-  const Duration idle_time = shards_.empty() ? kFirstShardIdleTime : kOtherShardIdleTime;
-  shards_.push_back(std::make_unique<Shard>(loop_, poller_, idle_time, [this](Shard& idle) {
-    std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
-  }));
+  const bool is_first = std::all_of(shards_.begin(), shards_.end(),
+                                    [](const auto& shard) { return shard->is_retired(); });
+  const Duration idle_time = is_first ? kFirstShardIdleTime : kOtherShardIdleTime;
+  shards_.push_back(
+      std::make_unique<Shard>(loop_, poller_, tls_sessions_, idle_time, [this](Shard& idle) {
+        std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
+      }));
   if (shards_.back()->add(easy, is_tight)) return shards_.back().get();
   shards_.pop_back();
   return nullptr;
 }
 
 CURLcode Engine::on_tls_context(CURL* /*easy*/, void* context, void* self) {
-  SSL_CTX_set1_cert_store(static_cast<SSL_CTX*>(context), static_cast<Engine*>(self)->trust_.get());
+  SSL_CTX_set1_cert_store(static_cast<SSL_CTX*>(context),
+                          static_cast<Engine*>(self)->trust_.store.get());
   return CURLE_OK;
 }
 

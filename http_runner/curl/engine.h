@@ -19,7 +19,8 @@ class Engine {
   EventLoop& loop() { return loop_; }
   Resolver& resolver() { return resolver_; }
   SocketPoller& poller() { return poller_; }
-  void set_trust(TrustStore trust) { trust_ = std::move(trust); }
+  // If the roots differ, no connection or TLS session of the old ones gets another transfer.
+  void set_trust(TrustStore trust);
 
   // A handle with the options that never change. The caller must set all others, every time.
   EasyHandle take_handle();

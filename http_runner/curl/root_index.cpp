@@ -62,6 +62,14 @@ bool RootIndex::add(std::string_view der) {
   return hash.has_value();
 }
 
+std::size_t RootIndex::fingerprint() const {
+  std::size_t sum = 0;
+  for (const auto& entry : roots_) {
+    sum += std::hash<std::string>()(entry.second.der);
+  }
+  return sum;
+}
+
 int RootIndex::find(X509_LOOKUP* lookup, X509_LOOKUP_TYPE type, const X509_NAME* subject,
                     X509_OBJECT* result) {
   if (type != X509_LU_X509) return 0;

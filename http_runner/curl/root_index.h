@@ -18,6 +18,7 @@ class RootIndex {
 
   // Returns false if `der` does not have the outline of a certificate.
   bool add(std::string_view der);
+  std::size_t fingerprint() const;
 
  private:
   struct Root {

@@ -3,10 +3,19 @@
 #include <sys/epoll.h>
 
 namespace exec_server {
+namespace {
 
-Shard::Shard(EventLoop& loop, SocketPoller& poller, Duration idle_time,
+// Only while the handle is in a shard: libcurl cannot free a share that a spare handle still has.
+void share_sessions(CURL* easy, CURLSH* sessions) {
+  curl_easy_setopt(easy, CURLOPT_SHARE, sessions);
+}
+
+}  // namespace
+
+Shard::Shard(EventLoop& loop, SocketPoller& poller, ShareHandle tls_sessions, Duration idle_time,
              std::function<void(Shard&)> on_idle)
     : poller_(poller),
+      tls_sessions_(std::move(tls_sessions)),
       idle_time_(idle_time),
       idle_timer_(loop, [this, notify = std::move(on_idle)] { notify(*this); }),
       act_later_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
@@ -26,7 +35,12 @@ Shard::Shard(EventLoop& loop, SocketPoller& poller, Duration idle_time,
 Shard::~Shard() { multi_.reset(); }
 
 bool Shard::add(CURL* easy, bool is_tight) {
-  if (!multi_ || curl_multi_add_handle(multi_.get(), easy) != CURLM_OK) return false;
+  if (!multi_) return false;
+  share_sessions(easy, tls_sessions_.get());
+  if (curl_multi_add_handle(multi_.get(), easy) != CURLM_OK) {
+    share_sessions(easy, nullptr);
+    return false;
+  }
   ++size_;
   // Never fewer than there are transfers, or libcurl would queue some without a word.
   curl_multi_setopt(multi_.get(), CURLMOPT_MAX_TOTAL_CONNECTIONS,
@@ -39,7 +53,14 @@ bool Shard::add(CURL* easy, bool is_tight) {
 
 void Shard::remove(CURL* easy) {
   curl_multi_remove_handle(multi_.get(), easy);
+  share_sessions(easy, nullptr);
   if (--size_ == 0) idle_timer_.start(idle_time_);
+}
+
+void Shard::retire() {
+  is_retired_ = true;
+  idle_time_ = Duration::zero();
+  if (size_ == 0) idle_timer_.start(idle_time_);
 }
 
 int Shard::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* self,

@@ -21,7 +21,7 @@ class Shard final : SocketPoller::Watcher {
   static constexpr std::size_t kCapacity = 100;
 
   // `on_idle` is called after `idle_time` with no transfer, and may destroy the shard.
-  Shard(EventLoop& loop, SocketPoller& poller, Duration idle_time,
+  Shard(EventLoop& loop, SocketPoller& poller, ShareHandle tls_sessions, Duration idle_time,
         std::function<void(Shard&)> on_idle);
   ~Shard();
 
@@ -30,7 +30,12 @@ class Shard final : SocketPoller::Watcher {
   bool add(CURL* easy, bool is_tight);
   void remove(CURL* easy);
 
+  // It takes no more transfers, and is idle as soon as those that it has are gone.
+  void retire();
+
   std::size_t size() const { return size_; }
+  bool is_retired() const { return is_retired_; }
+  bool has_room() const { return size_ < kCapacity && !is_retired_; }
 
  private:
   static int on_socket(CURL* easy, curl_socket_t fd, int what, void* self, void* socket_data);
@@ -40,7 +45,9 @@ class Shard final : SocketPoller::Watcher {
   void act(curl_socket_t fd, int events);
 
   SocketPoller& poller_;
+  ShareHandle tls_sessions_;
   std::size_t size_ = 0;
+  bool is_retired_ = false;
   Duration idle_time_;
   Timer idle_timer_;
   Timer act_later_;

@@ -81,7 +81,8 @@ TrustStore load_trust_store(const std::vector<std::string>& ca_files) {
       }
     }
   }
-  return RootIndex::into_store(std::move(roots));
+  const std::size_t fingerprint = roots.fingerprint();
+  return {RootIndex::into_store(std::move(roots)), fingerprint};
 }
 
 }  // namespace exec_server

@@ -9,7 +9,10 @@ struct x509_store_st;
 namespace exec_server {
 
 // One store serves every connection. libcurl would parse the whole bundle for each.
-using TrustStore = std::shared_ptr<x509_store_st>;
+struct TrustStore {
+  std::shared_ptr<x509_store_st> store;
+  std::size_t fingerprint = 0;  // the same for the same roots
+};
 
 // The system's roots, `ca_files`, and what CODEX_CA_CERTIFICATE, SSL_CERT_FILE and SSL_CERT_DIR
 // name. Blocks, and throws ConfigError.

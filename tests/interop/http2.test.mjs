@@ -2,12 +2,10 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import fs from 'node:fs';
 import http2 from 'node:http2';
-import path from 'node:path';
 import { test } from 'node:test';
 
-import { tempDir } from './support/cleanup.mjs';
+import { makeCertificate } from './support/certificate.mjs';
 import { run } from './support/process.mjs';
 import { connect } from './support/rpc.mjs';
 import { listen, serverBinary, startServer } from './support/servers.mjs';
@@ -17,19 +15,11 @@ const probe = await run([serverBinary, '--http2', '--listen', 'stdio']);
 const skip = probe.stderr.includes('needs libcurl 8.14') && 'this libcurl is too old for --http2';
 
 async function startScene(t, onStream) {
-  const [key, cert] = ['key.pem', 'cert.pem'].map((name) => path.join(tempDir(t), name));
-  const made = await run([
-    ...'openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=origin'.split(' '),
-    ...['-addext', 'subjectAltName=IP:127.0.0.1', '-keyout', key, '-out', cert],
-  ]);
-  assert.equal(made.status, 0, made.stderr);
-  const origin = http2.createSecureServer({
-    key: fs.readFileSync(key),
-    cert: fs.readFileSync(cert),
-  });
+  const { key, cert, file } = await makeCertificate(t);
+  const origin = http2.createSecureServer({ key, cert });
   origin.on('stream', (stream, headers) => onStream(stream.on('error', () => {}), headers));
   const { port } = await listen(t, origin);
-  const server = await startServer(t, ['--http2', '--ca-file', cert]);
+  const server = await startServer(t, ['--http2', '--ca-file', file]);
   return { url: `https://127.0.0.1:${port}`, client: await connect(t, server.url) };
 }
 
