@@ -1,6 +1,7 @@
 add_executable(exec-server main.cpp)
 add_executable(exec_server::exec-server ALIAS exec-server)
 exec_server_configure(exec-server)
+exec_server_harden(exec-server)
 target_link_libraries(exec-server PRIVATE exec_server_server exec_server_commands)
 target_link_options(exec-server PRIVATE LINKER:--gc-sections)
 set_target_properties(exec-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -6,6 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS library/*.cpp)
 add_library(exec_server_client SHARED ${sources})
 add_library(exec_server::client ALIAS exec_server_client)
 exec_server_configure(exec_server_client)
+exec_server_harden(exec_server_client)
 set_target_properties(exec_server_client PROPERTIES
   EXPORT_NAME client
   VERSION ${PROJECT_VERSION}

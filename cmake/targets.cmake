@@ -23,6 +23,22 @@ function(exec_server_configure target)
   endif()
 endfunction()
 
+# Debian's hardening, for the code that ships. A compiler that fortifies by default keeps its level.
+function(exec_server_harden target)
+  target_compile_options(${target} PRIVATE -fstack-protector-strong)
+  target_link_options(${target} PRIVATE LINKER:-z,relro,-z,now)
+  if(NOT EXEC_SERVER_SANITIZE AND NOT EXEC_SERVER_IS_FORTIFIED)
+    target_compile_definitions(${target} PRIVATE $<$<CONFIG:Release>:_FORTIFY_SOURCE=2>)
+  endif()
+endfunction()
+
+include(CheckCXXSourceCompiles)
+block(SCOPE_FOR VARIABLES)
+  set(CMAKE_REQUIRED_FLAGS -O2)
+  set(CMAKE_REQUIRED_QUIET ON)
+  check_cxx_source_compiles("int main() { return _FORTIFY_SOURCE; }" EXEC_SERVER_IS_FORTIFIED)
+endblock()
+
 # Makes the static library `exec_server_<name>` of every source file in and below this folder.
 function(exec_server_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -30,6 +46,7 @@ function(exec_server_library name)
   set_target_properties(exec_server_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   exec_server_configure(exec_server_${name})
+  exec_server_harden(exec_server_${name})
   target_link_libraries(exec_server_${name} ${ARGN})
 endfunction()
 
