@@ -40,7 +40,7 @@ Call::~Call() {
   if (options().is_streamed) --metrics.open_streams;
   if (is_paused_) --metrics.paused_transfers;
   if (!has_ended_) failure_ = Failure{ErrorKind::cancelled, "the client left"};
-  metrics.count_outcome(failure_);
+  order_.services.note_outcome(order_.request.client, failure_);
   if (failure_ && failure_->kind == ErrorKind::denied) {
     ++metrics.denials[hop_.rule];
   } else if (hop_.decision == Decision::would_deny) {

@@ -24,7 +24,6 @@ struct Metrics {
 
   std::uint64_t succeeded = 0;
   std::uint64_t invalid = 0;
-  std::uint64_t overload_refusals = 0;  // of calls that were never started
   std::array<std::uint64_t, kErrorKindNames.size()> failed{};
   // By the operator's rule names, so a client cannot add to them.
   std::map<std::string, std::uint64_t> denials;

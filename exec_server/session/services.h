@@ -14,6 +14,9 @@ inline Failure shutting_down() { return {ErrorKind::shutdown, "the server is shu
 
 // What the sessions of one loop share. It outlives them.
 struct Services {
+  // Counts how a call ended, and warns of overload.
+  void note_outcome(std::string_view client, const std::optional<Failure>& failure);
+
   EventLoop& loop;
   Log& log;
   const Limits& limits;

@@ -197,7 +197,8 @@ std::optional<RpcError> Session::start_call(const Message& message, Outbox& outb
   const Identity& identity = account_.identity();
   request->client = identity.name;
   request->session = id_;
-  request->asker = identity.is_individual ? identity.name : id_;
+  // A lookup can outlive a session that lasts for one call, so those sessions count as one.
+  request->asker = identity.is_individual || !needs_handshake(mode_) ? identity.name : id_;
   Call::Order order{services_,
                     calls_,
                     account_,
@@ -228,16 +229,14 @@ std::optional<Failure> Session::admit(const Request& request) {
 }
 
 void Session::note_refusal(const RpcError& error) {
-  Metrics& metrics = services_.metrics;
-  metrics.count_outcome(
-      Failure{.kind = error.kind.value_or(ErrorKind{}), .is_invalid_params = !error.kind});
   const std::string& client = account_.identity().name;
-  if (error.kind == ErrorKind::overloaded && is_worth_a_warning(++metrics.overload_refusals)) {
-    services_.log.warn("refused a call of {} ({} so far): {}", client, metrics.overload_refusals,
-                       error.message);
-  } else {
+  if (error.kind) {
     services_.log.debug("refused a call of {}: {}", client, error.message);
+    return services_.note_outcome(client, Failure{*error.kind, error.message});
   }
+  // Without the cause, which can quote a part of a malformed URL, and so of a credential.
+  services_.log.debug("refused an invalid call of {}", client);
+  ++services_.metrics.invalid;
 }
 
 void Session::abort_all(const Failure& reason) {

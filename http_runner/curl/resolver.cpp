@@ -46,6 +46,19 @@ Resolver::Answer look_up(const std::string& host) {
 
 }  // namespace
 
+template <typename Change>
+void Resolver::update(const std::string& name, Change change) {
+  Asker& asker = askers_[name];
+  const auto rank = [&] { return std::pair(asker.threads, asker.queue.front()->number_); };
+  if (!asker.queue.empty()) turns_.erase(rank());
+  change(asker);
+  if (!asker.queue.empty()) {
+    turns_.emplace(rank(), asker.queue.front());
+  } else if (asker.threads == 0) {
+    askers_.erase(name);
+  }
+}
+
 Resolver::Lookup::Lookup(Resolver& resolver, std::string host, std::string_view asker,
                          std::function<void(const Answer&)> on_answer)
     : resolver_(resolver),
@@ -56,8 +69,8 @@ Resolver::Lookup::Lookup(Resolver& resolver, std::string host, std::string_view 
   Question& question = resolver_.questions_[host_];
   position_ = question.waiters.insert(question.waiters.end(), this);
   if (question.payer) return;
-  std::list<Lookup*>& queue = resolver_.askers_[asker_].queue;
-  place_in_queue_ = queue.insert(queue.end(), this);
+  resolver_.update(
+      asker_, [this](Asker& own) { place_in_queue_ = own.queue.insert(own.queue.end(), this); });
   resolver_.start_threads();
 }
 
@@ -71,9 +84,8 @@ Resolver::Lookup::~Lookup() {
 
 void Resolver::Lookup::leave_queue() {
   if (!place_in_queue_) return;
-  resolver_.askers_.at(asker_).queue.erase(*place_in_queue_);
+  resolver_.update(asker_, [this](Asker& own) { own.queue.erase(*place_in_queue_); });
   place_in_queue_.reset();
-  resolver_.forget_if_idle(asker_);
 }
 
 const std::vector<IpAddress>* Resolver::recall(const std::string& host) const {
@@ -82,18 +94,11 @@ const std::vector<IpAddress>* Resolver::recall(const std::string& host) const {
   return &found->second.addresses;
 }
 
-Resolver::Lookup* Resolver::next_in_turn() {
-  if (threads_ == kMaxResolverThreads) return nullptr;
-  const auto rank = [](const Asker& asker) {
-    return std::pair(asker.threads, asker.queue.front()->number_);
-  };
-  const Asker* best = nullptr;
-  for (const auto& [name, asker] : askers_) {
-    if (!asker.queue.empty() && (best == nullptr || rank(asker) < rank(*best))) best = &asker;
-  }
-  if (best == nullptr || (threads_ >= kUnreservedThreads && best->threads >= kFewThreads))
-    return nullptr;
-  return best->queue.front();
+const Resolver::Lookup* Resolver::next_in_turn() const {
+  if (turns_.empty()) return nullptr;
+  const auto& [rank, lookup] = *turns_.begin();
+  const bool holds_few = rank.first < kFewThreads;
+  return threads_ < (holds_few ? kMaxResolverThreads : kUnreservedThreads) ? lookup : nullptr;
 }
 
 void Resolver::start_threads() {
@@ -101,7 +106,7 @@ void Resolver::start_threads() {
     const std::string& host = lookup->host_;
     Question& question = questions_.at(host);
     question.payer = lookup->asker_;
-    ++askers_.at(lookup->asker_).threads;
+    update(lookup->asker_, [](Asker& asker) { ++asker.threads; });
     ++threads_;
     for (Lookup* waiter : question.waiters) {
       waiter->leave_queue();
@@ -119,11 +124,6 @@ void Resolver::start_threads() {
   }
 }
 
-void Resolver::forget_if_idle(const std::string& asker) {
-  const auto found = askers_.find(asker);
-  if (found->second.threads == 0 && found->second.queue.empty()) askers_.erase(found);
-}
-
 void Resolver::deliver(const std::string& host, const Answer& answer) {
   if (answer) {
     if (recent_.size() >= kMaxRememberedNames) recent_.clear();
@@ -137,8 +137,7 @@ void Resolver::deliver(const std::string& host, const Answer& answer) {
     std::exchange(lookup.on_answer_, nullptr)(answer);
   }
   --threads_;
-  --askers_.at(*payer).threads;
-  forget_if_idle(*payer);
+  update(*payer, [](Asker& asker) { --asker.threads; });
   questions_.erase(host);
   start_threads();
 }

@@ -66,14 +66,18 @@ class Resolver {
     TimePoint expiry;
   };
 
-  Lookup* next_in_turn();
+  // Keeps `turns_` in step with a change to an asker.
+  template <typename Change>
+  void update(const std::string& name, Change change);
+  const Lookup* next_in_turn() const;
   void start_threads();
-  void forget_if_idle(const std::string& asker);
   void deliver(const std::string& host, const Answer& answer);
 
   EventLoop::Poster post_;
   std::unordered_map<std::string, Question> questions_;
-  std::map<std::string, Asker> askers_;
+  std::unordered_map<std::string, Asker> askers_;
+  // The front of each queue, by its asker's threads and then by its number.
+  std::map<std::pair<std::size_t, std::uint64_t>, const Lookup*> turns_;
   std::uint64_t last_number_ = 0;
   std::size_t threads_ = 0;
   std::unordered_map<std::string, Memory> recent_;

@@ -111,8 +111,7 @@ TEST(Fairness, AConnectionThatStallsLookupsLeavesSomeForAnother) {
   for (const std::string name :
        {"a.test", "b.test", "c.test", "d.test", "e.test", "299.slow.test"}) {
     dns.map(name);
-    calls.push_back(
-        scene.client.start(get("http://" + name + ":" + std::to_string(scene.origin.port()))));
+    calls.push_back(scene.client.start(get(scene.origin.url_as(name))));
   }
   for (const int call : calls) {
     EXPECT_TRUE(succeeded(scene.client.result(call), "ok"));
@@ -122,6 +121,26 @@ TEST(Fairness, AConnectionThatStallsLookupsLeavesSomeForAnother) {
   // The queue moves on in order when a lookup ends.
   dns.map("0.slow.test", {});
   dns.wait_for_lookup("224.slow.test");
+}
+
+TEST(Fairness, CallsAtRpcDoNotEachGetAShareOfLookups) {
+  Scene scene;
+  HttpClient greedy(scene.server.url());
+  Json batch = Json::array();
+  for (int count = 0; count < 300; ++count) {
+    const std::string name = std::to_string(count) + ".slow.test";
+    scene.server.dns().stall(name);
+    batch.push_back({{"id", count},
+                     {"method", "http/request"},
+                     {"params", get("http://" + name).with("timeoutMs", 10).json}});
+    if (batch.size() < 4) continue;
+    ASSERT_EQ(greedy.post_json("/rpc", std::exchange(batch, Json::array()).dump()).status, 200);
+  }
+
+  scene.server.dns().map("quick.test");
+  scene.origin.on("/", respond_with(200, "ok"));
+  EXPECT_TRUE(succeeded(scene.client.fetch(get(scene.origin.url_as("quick.test"))), "ok"));
+  EXPECT_LE(scene.server.dns().lookups().size(), kUnreservedLookups + 1);
 }
 
 TEST(Fairness, AnIdentityGetsNoMoreLookupsByReconnecting) {
@@ -137,8 +156,7 @@ TEST(Fairness, AnIdentityGetsNoMoreLookupsByReconnecting) {
   server.dns().map("quick.test");
   origin.on("/", respond_with(200, "ok"));
   RpcClient modest(server.url(), issuer.as("modest"));
-  EXPECT_TRUE(
-      succeeded(modest.fetch(get("http://quick.test:" + std::to_string(origin.port()))), "ok"));
+  EXPECT_TRUE(succeeded(modest.fetch(get(origin.url_as("quick.test"))), "ok"));
   EXPECT_EQ(server.dns().lookups().size(), kUnreservedLookups + 1);
 }
 
