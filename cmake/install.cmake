@@ -26,6 +26,8 @@ install(FILES deploy/exec-server.sysusers DESTINATION lib/sysusers.d RENAME exec
 install(FILES deploy/policy.example.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/exec-server)
 install(FILES README.md DESTINATION ${doc_dir})
 install(DIRECTORY docs DESTINATION ${doc_dir})
+# The manual links to these.
+install(FILES deploy/haproxy.cfg deploy/policy.example.toml DESTINATION ${doc_dir}/deploy)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME exec-server)
@@ -42,6 +44,5 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libcurl4 (>= 7.88)")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
-    ${PROJECT_SOURCE_DIR}/deploy/debian/postinst ${PROJECT_SOURCE_DIR}/deploy/debian/prerm)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA CONFIGURE_DEPENDS deploy/debian/*)
 include(CPack)

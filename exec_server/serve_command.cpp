@@ -5,7 +5,9 @@
 #include <csignal>
 
 #include "exec_server/server.h"
+#include "exec_server/service_manager.h"
 #include "support/process.h"
+#include "support/text.h"
 
 namespace exec_server {
 namespace {
@@ -22,7 +24,10 @@ void occupy_standard_descriptors() {
 // At any --log-level. As text, it has the reference's form.
 void report_fatal(const ConfigError& error, LogFormat format) {
   if (format == LogFormat::json) return Log(LogLevel::error, format).error("{}", error.what());
-  write_all(STDERR_FILENO, fmt::format("Error: {}\n", error.what()));
+  write_all(
+      STDERR_FILENO,
+      fmt::format("{}Error: {}\n", is_stderr_the_journal() ? journal_priority(LogLevel::error) : "",
+                  error.what()));
 }
 
 int serve(const Options& options) {
@@ -33,6 +38,9 @@ int serve(const Options& options) {
     lines += url + "\n";
   }
   write_all(STDOUT_FILENO, lines);
+  if (const int error = notify_ready()) {
+    log.warn("cannot notify the service manager at $NOTIFY_SOCKET: {}", describe_errno(error));
+  }
   return server.run();
 }
 

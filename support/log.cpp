@@ -3,6 +3,7 @@
 #include <spdlog/async.h>
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/sinks/base_sink.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <atomic>
@@ -43,6 +44,19 @@ class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
 
 }  // namespace
 
+bool is_stderr_the_journal() {
+  // The variable alone could have been inherited from a parent that redirected our stderr.
+  struct stat status {};
+  return ::fstat(STDERR_FILENO, &status) == 0 &&
+         environment_variable("JOURNAL_STREAM") ==
+             fmt::format("{}:{}", status.st_dev, status.st_ino);
+}
+
+std::string_view journal_priority(LogLevel level) {
+  constexpr std::array<std::string_view, 4> kPrefixes = {"<7>", "<6>", "<4>", "<3>"};
+  return kPrefixes.at(static_cast<std::size_t>(level));
+}
+
 struct Log::Impl {
   std::shared_ptr<spdlog::details::thread_pool> writer =
       std::make_shared<spdlog::details::thread_pool>(kMaxQueuedLines, 1);
@@ -78,10 +92,14 @@ void Log::write(LogLevel level, fmt::string_view format, fmt::format_args args) 
     return;
   }
   if (const std::size_t dropped = impl_->dropped.exchange(0); dropped > 0) {
-    impl_->logger->info(format_line(
-        format_, LogLevel::warn, fmt::format("dropped {} log lines: stderr was stalled", dropped)));
+    enqueue(LogLevel::warn, fmt::format("dropped {} log lines: stderr was stalled", dropped));
   }
-  impl_->logger->info(format_line(format_, level, fmt::vformat(format, args)));
+  enqueue(level, fmt::vformat(format, args));
+}
+
+void Log::enqueue(LogLevel level, std::string_view message) {
+  impl_->logger->info("{}{}", is_for_journal_ ? journal_priority(level) : "",
+                      format_line(format_, level, message));
 }
 
 }  // namespace exec_server

@@ -10,6 +10,10 @@ namespace exec_server {
 enum class LogLevel { debug, info, warn, error, off };
 enum class LogFormat { text, json };
 
+// systemd's journal takes a line's priority from a prefix, which it removes.
+bool is_stderr_the_journal();
+std::string_view journal_priority(LogLevel level);
+
 // Lines on stderr, from any thread. A thread of its own writes them, so a stalled reader costs
 // lines (and a notice that says how many) but never stalls the caller. Control characters
 // are escaped, so one call is always one line.
@@ -40,10 +44,12 @@ class Log {
  private:
   struct Impl;
 
+  void enqueue(LogLevel level, std::string_view message);
   void write(LogLevel level, fmt::string_view format, fmt::format_args args);
 
   LogLevel level_;
   LogFormat format_;
+  bool is_for_journal_ = is_stderr_the_journal();
   std::unique_ptr<Impl> impl_;
 };
 

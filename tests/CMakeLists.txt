@@ -75,6 +75,7 @@ file(GLOB scripts CONFIGURE_DEPENDS interop/*.test.mjs)
 foreach(script IN LISTS scripts)
   exec_server_node_test(interop ${script})
 endforeach()
+set_tests_properties(interop_http2 PROPERTIES SKIP_REGULAR_EXPRESSION "too old for --http2")
 # The soak's traffic at a size for every run. scripts/soak runs the soak itself.
 exec_server_node_test(integration ${CMAKE_CURRENT_SOURCE_DIR}/integration/model/model.test.mjs)
 

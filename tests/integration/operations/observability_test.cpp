@@ -1,3 +1,6 @@
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include <csignal>
 #include <sstream>
 
@@ -114,15 +117,56 @@ TEST(Logs, GiveAStartUpErrorInTheirFormatAtAnyLevel) {
 TEST(Logs, NameTheClientOfARefusedCall) {
   Scene scene({"--log-level", "debug", "--rate-limit", "0.001/s"});
   EXPECT_TRUE(scene.is_serving());
-  scene.client.fetch(get("ftp://host/"));
-  scene.server.wait_for_error_text(
-      "debug: refused a call of anonymous: http/request only supports");
+  scene.client.fetch(get("hunter2:password@host/"));
+  scene.server.wait_for_error_text("debug: refused an invalid call of anonymous");
   for (int count = 0; count < 4; ++count) {
     EXPECT_TRUE(failed_as(scene.client.fetch(get(scene.origin.url())), "overloaded"));
   }
-  scene.server.wait_for_error_text("warn: refused a call of anonymous (4 so far)");
+  scene.server.wait_for_error_text("warn: overload stopped a call of anonymous (4 so far)");
   EXPECT_TRUE(contains(scene.server.errors(), "--rate-limit"));
   EXPECT_FALSE(contains(scene.server.errors(), "(3 so far)"));
+  EXPECT_FALSE(contains(scene.server.errors(), "hunter2"));
+}
+
+TEST(Logs, WarnOfOverloadAfterACallHasBegun) {
+  Scene scene({"--max-memory", "256KiB"});
+  const std::string url = scene.origin.on("/", respond_with(200, noise(MiB)));
+  EXPECT_TRUE(failed_as(scene.client.fetch(get(url)), "overloaded"));
+  scene.server.wait_for_error_text("(1 so far): no room is left in --max-memory");
+}
+
+TEST(Logs, CarryAPriorityOnlyIfStderrIsTheJournal) {
+  const auto errors_with = [](const std::string& stream) {
+    const std::string script = "export JOURNAL_STREAM=" + stream + R"(
+      "$0" --listen stdio; "$0" --policy missing.toml)";
+    return run_program({"sh", "-c", script, server_binary()}).errors;
+  };
+  const std::string journal = errors_with("$(stat -L -c %d:%i /proc/$$/fd/2)");
+  EXPECT_TRUE(journal.starts_with("<4>2")) << journal;
+  EXPECT_TRUE(contains(journal, "\n<3>Error: "));
+  EXPECT_FALSE(contains(errors_with("1:1"), "<"));
+}
+
+TEST(ServiceManager, HearsOfReadinessOnceTheServerListens) {
+  const TempDir folder;
+  for (const std::string& name : {folder.path("notify"), "@" + folder.path("abstract")}) {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    name.copy(address.sun_path, name.size());
+    if (name.starts_with('@')) address.sun_path[0] = '\0';
+    const UniqueFd manager(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + name.size());
+    ASSERT_EQ(::bind(manager.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
+
+    const std::string url = "unix://" + folder.path("socket");
+    const Process server({server_binary(), "--listen", url},
+                         {.environment = {{"NOTIFY_SOCKET", name}}});
+    std::array<char, 32> message{};
+    wait_until("a notification", [&] {
+      return ::recv(manager.get(), message.data(), message.size() - 1, MSG_DONTWAIT) > 0;
+    });
+    EXPECT_STREQ(message.data(), "READY=1");
+    EXPECT_EQ(HttpClient(url).get("/readyz").status, 200);
+  }
 }
 
 TEST(Logs, SayWhichPartsAReloadTookAndWhichItKept) {
