@@ -40,7 +40,7 @@ Server::Server(const Options& options, Log& log)
                 .accounts = Accounts(options.limits, descriptors_),
                 .registry = SessionRegistry(options.adopts_sessions),
                 .on_activity = [this] { trimmer_.notice_activity(); }},
-      connections_(loop_, [this] { drain_.on_quiet(); }),
+      connections_(loop_, [this] { on_quiet(); }),
       acp_(services_, connections_),
       doors_{services_, connections_, router_, acp_, [this] { return metrics(); }},
       drain_(services_, connections_),
@@ -140,6 +140,14 @@ void Server::announce(const policy::Policy& policy) {
   for (const std::string& notice : policy.notices()) {
     log_.warn("{}", notice);
   }
+}
+
+void Server::on_quiet() {
+  // A balancer can safely retry a refused connection or a 503, but not a reset.
+  for (Listener& listener : listeners_) {
+    listener.close();
+  }
+  drain_.on_quiet();
 }
 
 }  // namespace exec_server

@@ -31,6 +31,7 @@ class Server {
   void on_signal(int signal);
   void apply(const Reloaded& reloaded);
   void announce(const policy::Policy& policy);
+  void on_quiet();
 
   const Options& options_;
   Log& log_;

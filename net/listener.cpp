@@ -75,23 +75,14 @@ class Listener::Acceptor {
   Acceptor(EventLoop& loop, UniqueFd socket, OnAccept on_accept)
       : socket_(std::move(socket)),
         on_accept_(std::move(on_accept)),
-        watch_(loop, socket_.get(), [this] { accept_some(); }),
-        retry_(loop, [this] { accept_some(); }) {
+        watch_(loop, socket_.get(), [this] { accept_some(kMaxAcceptsPerTurn); }),
+        retry_(loop, [this] { accept_some(kMaxAcceptsPerTurn); }) {
     refill_reserve();
     watch_.wait();
   }
 
- private:
-  void refill_reserve() {
-    if (!reserve_) reserve_.reset(::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
-  }
-
-  UniqueFd accept_one() {
-    return UniqueFd(::accept4(socket_.get(), nullptr, nullptr, kSocketFlags));
-  }
-
-  void accept_some() {
-    for (int count = 0; count < kMaxAcceptsPerTurn; ++count) {
+  void accept_some(int most) {
+    for (int count = 0; count < most; ++count) {
       refill_reserve();
       UniqueFd client = accept_one();
       const bool is_last_resort = !client && (errno == EMFILE || errno == ENFILE) && reserve_;
@@ -109,6 +100,15 @@ class Listener::Acceptor {
     }
     refill_reserve();
     watch_.wait();
+  }
+
+ private:
+  void refill_reserve() {
+    if (!reserve_) reserve_.reset(::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
+  }
+
+  UniqueFd accept_one() {
+    return UniqueFd(::accept4(socket_.get(), nullptr, nullptr, kSocketFlags));
   }
 
   UniqueFd socket_;
@@ -158,6 +158,10 @@ Listener::Listener(EventLoop& loop, const std::string& path, mode_t mode, OnAcce
   path_ = path;
   inode_ = status.st_ino;
   acceptor_ = std::make_unique<Acceptor>(loop, std::move(socket), std::move(on_accept));
+}
+
+void Listener::close() {
+  if (acceptor_) std::exchange(acceptor_, nullptr)->accept_some(SOMAXCONN);
 }
 
 Listener::~Listener() {

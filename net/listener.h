@@ -37,6 +37,9 @@ class Listener {
   Listener(EventLoop& loop, const std::string& path, mode_t mode, OnAccept on_accept);
   ~Listener();
 
+  // Refuses new connections. Those that wait are accepted first, or the kernel would reset them.
+  void close();
+
   std::uint16_t port() const { return port_; }  // the one really bound
 
  private:
