@@ -31,6 +31,11 @@ Result<std::size_t, HttpRefusal> HttpRequestParser::feed(std::string_view input)
   if (input.empty()) return std::size_t{0};
 
   const bool had_head = has_head();
+  // Beast 1.81 fails an assertion if it sees a last chunk twice before the shortest could be whole.
+  constexpr std::string_view kLastChunk = "0\r\n\r\n";
+  if (had_head && parser.chunked() && input.starts_with('0') && input.size() < kLastChunk.size()) {
+    return std::size_t{0};
+  }
   input = input.substr(0, kMaxHeadSize);
   auto& room = parser.get().body();
   room.size = had_head ? input.size() : 0;
