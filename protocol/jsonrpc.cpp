@@ -86,8 +86,9 @@ Result<Message> read_message(const JsonValue& value, Dialect dialect) {
     return Error{dialect == Dialect::standard ? "`id` must be a string, a number or null"
                                               : "`id` must be a string or a 64-bit integer"};
   }
-  if (message.id.size() > kMaxIdSize)
+  if (message.id.size() > kMaxIdSize) {
     return Error{"`id` passes the limit of " + format_size(kMaxIdSize)};
+  }
   if (dialect == Dialect::standard) {
     if (auto error = check_standard_members(value, message.params)) return std::move(*error);
   }

@@ -125,8 +125,9 @@ void BridgeConnection::fail(const Error& error) {
 void BridgeConnection::respond_with(int status, const Error& error) {
   hold_upload(0);
   state_ = State::idle;
+  const std::string reason = in_terms_of_flags(error);
   // Many tools show the status and drop the text.
-  context_.log.warn("answered {}: {}", status, in_terms_of_flags(error));
+  context_.log.warn("answered {}: {}", status, reason);
   Headers headers{{"content-type", "text/plain; charset=utf-8"},
                   {"x-content-type-options", "nosniff"},
                   {"exec-server-error-kind", error.kind_name()}};
@@ -134,7 +135,7 @@ void BridgeConnection::respond_with(int status, const Error& error) {
     const auto seconds = std::chrono::ceil<std::chrono::seconds>(bounded(*delay));
     headers.push_back({"retry-after", std::to_string(seconds.count())});
   }
-  http_.respond(status, headers, Buffer(fmt::format("{}\n", in_terms_of_flags(error))));
+  http_.respond(status, headers, Buffer(fmt::format("{}\n", reason)));
 }
 
 }  // namespace exec_server::client

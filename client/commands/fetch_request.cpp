@@ -116,8 +116,9 @@ Result<Request, FetchFailure> make_request(const FetchOptions& options, std::siz
   if (options.is_head_only && !options.data.empty()) {
     return FetchFailure{FetchStatus::usage, "--head cannot be used with a body"};
   }
-  if (options.method.empty())
+  if (options.method.empty()) {
     request.method = options.is_head_only ? "HEAD" : options.data.empty() ? "GET" : "POST";
+  }
   auto all_headers = make_headers(options);
   if (!all_headers) return all_headers.error();
   request.headers = std::move(*all_headers);

@@ -44,10 +44,12 @@ std::string forced_target(const Request& request, const Proxy* proxy) {
   const Url& url = request.url;
   if (request.method == "CONNECT") return fmt::format("{}:{}", url.host, url.port);
   // libcurl 8 puts escapes in upper case, which would break a signed URL.
-  const std::string target = url.target();
-  if (target.find('%') == std::string::npos) return "";
+  const auto has_escape = [](std::string_view part) {
+    return part.find('%') != std::string_view::npos;
+  };
+  if (!has_escape(url.path) && !(url.query && has_escape(*url.query))) return "";
   const bool is_forwarded = proxy != nullptr && !url.is_https && proxy->url.starts_with("http");
-  return (is_forwarded ? url.origin() : "") + target;
+  return (is_forwarded ? url.origin() : "") + url.target();
 }
 
 }  // namespace

@@ -48,11 +48,7 @@ std::string prefix_to_suggest(const Subject& subject, const Rule& rule) {
     path = path.substr(0, end == 0 || path[end - 1] == '/' ? end + 1 : end);
     break;
   }
-  std::string text;
-  for (const char c : path) {
-    text += c == '*' ? "%2A" : std::string(1, c);
-  }
-  return text;
+  return replace_all(path, "*", "%2A");
 }
 
 // The keys of an [[allow]] for this request. Each key that `nearest` restricts stays restricted,

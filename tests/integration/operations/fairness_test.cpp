@@ -130,9 +130,7 @@ TEST(Fairness, CallsAtRpcDoNotEachGetAShareOfLookups) {
   for (int count = 0; count < 300; ++count) {
     const std::string name = std::to_string(count) + ".slow.test";
     scene.server.dns().stall(name);
-    batch.push_back({{"id", count},
-                     {"method", "http/request"},
-                     {"params", get("http://" + name).with("timeoutMs", 10).json}});
+    batch.push_back(get("http://" + name).with("timeoutMs", 10).as_call(count));
     if (batch.size() < 4) continue;
     ASSERT_EQ(greedy.post_json("/rpc", std::exchange(batch, Json::array()).dump()).status, 200);
   }
