@@ -79,4 +79,9 @@ set_tests_properties(interop_http2 PROPERTIES SKIP_REGULAR_EXPRESSION "too old f
 # The soak's traffic at a size for every run. scripts/soak runs the soak itself.
 exec_server_node_test(integration ${CMAKE_CURRENT_SOURCE_DIR}/integration/model/model.test.mjs)
 
+add_executable(client_1_0 released/client_1_0.cpp)
+exec_server_configure_test(client_1_0)
+target_link_libraries(client_1_0 PRIVATE exec_server::client)
+exec_server_node_test(integration ${CMAKE_CURRENT_SOURCE_DIR}/released/released.test.mjs)
+
 add_subdirectory(fuzz)
