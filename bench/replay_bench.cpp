@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <random>
 
-#include "http_runner/har/archive_file.h"
-#include "http_runner/har/catalog.h"
-#include "http_runner/har/entry_writer.h"
+#include "http_runner/recording/format/archive_file.h"
+#include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/match/catalog.h"
 
-namespace exec_server::har {
+namespace exec_server::recording {
 namespace {
 
 // A tool call of an MCP client. All have the same URL, so only the body tells them apart.
@@ -90,14 +90,14 @@ void print_row(std::size_t entries, std::size_t matches) {
 }
 
 }  // namespace
-}  // namespace exec_server::har
+}  // namespace exec_server::recording
 
 int main(int argc, char** argv) try {
   const bool is_smoke = argc > 1 && std::string_view(argv[1]) == "--smoke";
   const std::size_t matches = is_smoke ? 200 : 100'000;
   fmt::print("| Entries | File | Load | A match | A miss, explained |\n|--:|--:|--:|--:|--:|\n");
-  exec_server::har::print_row(100, matches);
-  exec_server::har::print_row(is_smoke ? 300 : 100'000, matches);
+  exec_server::recording::print_row(100, matches);
+  exec_server::recording::print_row(is_smoke ? 300 : 100'000, matches);
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "replay_bench: {}\n", error.what());

@@ -3,8 +3,8 @@
 
 #include "client/commands/bridge_command.h"
 #include "client/commands/fetch_command.h"
-#include "exec_server/check_command.h"
-#include "exec_server/serve_command.h"
+#include "exec_server/commands/check_command.h"
+#include "exec_server/commands/serve_command.h"
 
 int main(int argc, char** argv) {
   const std::string command = argc > 1 ? argv[1] : "";

@@ -32,7 +32,7 @@ Flags::Problem read_rate(std::string_view text, double& per_second) {
   return Error{fmt::format("`{}` is not a rate such as 100/s", printable(text))};
 }
 
-void add_listener_flags(Flags& flags, Options& options) {
+void add_listener_flags(Flags& flags, ServerOptions& options) {
   flags.section("Listening");
   flags.list("--listen", "URL", options.listen,
              "ws://IP:PORT, wss://IP:PORT, unix://PATH or stdio; can repeat "
@@ -49,7 +49,7 @@ void add_listener_flags(Flags& flags, Options& options) {
                "Stop when standard input ends (or set CODEX_EXEC_SERVER_EXIT_ON_STDIN_CLOSE=true)");
 }
 
-void add_auth_flags(Flags& flags, Options& options) {
+void add_auth_flags(Flags& flags, ServerOptions& options) {
   AuthOptions& auth = options.auth;
   flags.section("Who may connect");
   flags.choice("--ws-auth",
@@ -72,7 +72,7 @@ void add_auth_flags(Flags& flags, Options& options) {
              "Admit web pages of this origin; can repeat");
 }
 
-void add_egress_flags(Flags& flags, Options& options) {
+void add_egress_flags(Flags& flags, ServerOptions& options) {
   flags.section("What they may fetch");
   flags.text("--policy", "FILE", options.policy.file, "Rules and secrets, in TOML");
   flags.list("--allow", "HOST", options.policy.allowed_hosts,
@@ -100,7 +100,7 @@ void add_limit_flags(Flags& flags, Limits& limits) {
       "Requests per client identity (default: no limit)");
 }
 
-void add_operation_flags(Flags& flags, Options& options) {
+void add_operation_flags(Flags& flags, ServerOptions& options) {
   flags.section("Operation");
   flags.duration("--drain-timeout", options.drain_timeout, "Time for work to end after SIGTERM");
   flags.toggle("--adopt-sessions", options.adopts_sessions,
@@ -116,7 +116,7 @@ void add_operation_flags(Flags& flags, Options& options) {
                options.log_format, "How it is written (default: text)");
 }
 
-void check_listen_address(const ListenAddress& address, const Options& options) {
+void check_listen_address(const ListenAddress& address, const ServerOptions& options) {
   const bool has_auth = options.auth.mode != AuthMode::none;
   if (address.kind == ListenAddress::Kind::stdio) {
     if (has_auth) throw ConfigError("WebSocket auth requires a WebSocket listener, not stdio");
@@ -133,16 +133,16 @@ void check_listen_address(const ListenAddress& address, const Options& options) 
 
 }  // namespace
 
-void add_flags(Flags& flags, Options& options) {
+void add_flags(Flags& flags, ServerOptions& options) {
   add_listener_flags(flags, options);
   add_auth_flags(flags, options);
   add_egress_flags(flags, options);
-  har::add_flags(flags, options.har);
+  recording::add_flags(flags, options.recording);
   add_limit_flags(flags, options.limits);
   add_operation_flags(flags, options);
 }
 
-std::vector<ListenAddress> listen_addresses(const Options& options) {
+std::vector<ListenAddress> listen_addresses(const ServerOptions& options) {
   std::vector<ListenAddress> addresses;
   for (const std::string& url : options.listen) {
     addresses.push_back(ListenAddress::parse(url));

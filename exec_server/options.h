@@ -3,15 +3,15 @@
 #include "exec_server/auth/authenticator.h"
 #include "exec_server/listen_address.h"
 #include "exec_server/session/limits.h"
-#include "http_runner/har/options.h"
 #include "http_runner/policy/policy.h"
+#include "http_runner/recording/options.h"
 #include "support/flags.h"
 #include "support/log.h"
 
 namespace exec_server {
 
 // The server's command line.
-struct Options {
+struct ServerOptions {
   std::vector<std::string> listen;
   std::string tls_certificate;
   std::string tls_key;
@@ -22,11 +22,11 @@ struct Options {
   bool allows_unauthenticated = false;
   std::vector<std::string> allowed_origins;
 
-  policy::Options policy;
+  policy::PolicyOptions policy;
   std::string audit_log;
   std::vector<std::string> ca_files;
   bool uses_http2 = false;
-  har::Options har;
+  recording::RecordingOptions recording;
 
   Limits limits;
   Duration drain_timeout = std::chrono::seconds(10);
@@ -35,9 +35,9 @@ struct Options {
   LogFormat log_format = LogFormat::text;
 };
 
-void add_flags(Flags& flags, Options& options);
+void add_flags(Flags& flags, ServerOptions& options);
 
 // The addresses to listen on, checked against the other options. Throws ConfigError.
-std::vector<ListenAddress> listen_addresses(const Options& options);
+std::vector<ListenAddress> listen_addresses(const ServerOptions& options);
 
 }  // namespace exec_server

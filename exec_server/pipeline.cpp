@@ -13,9 +13,9 @@ T* Pipeline::add(Args&&... arguments) {
   return static_cast<T*>(stages_.back().get());
 }
 
-Pipeline::Pipeline(EventLoop& loop, Log& log, const Options& options,
+Pipeline::Pipeline(EventLoop& loop, Log& log, const ServerOptions& options,
                    std::shared_ptr<const policy::Policy> policy, std::size_t descriptors) {
-  if (!options.har.is_offline()) {
+  if (!options.recording.is_offline()) {
     // Large reads may then hold an eighth of the memory at worst.
     const CurlOptions curl{options.uses_http2,
                            std::min<std::size_t>(options.limits.max_memory / (8 * kMiB), 128),
@@ -25,8 +25,9 @@ Pipeline::Pipeline(EventLoop& loop, Log& log, const Options& options,
     // A reload can bring secrets, but only from a file.
     if (!options.policy.file.empty()) add<SecretStage>(loop, first());
   }
-  if (options.har.is_enabled()) {
-    har_ = add<har::HarStage>(loop, log, options.har, stages_.empty() ? nullptr : &first());
+  if (options.recording.is_enabled()) {
+    har_ = add<recording::HarStage>(loop, log, options.recording,
+                                    stages_.empty() ? nullptr : &first());
   }
   policy_ = add<PolicyStage>(loop, first(), std::move(policy), &log);
   if (!options.audit_log.empty()) {

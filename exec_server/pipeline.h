@@ -6,8 +6,8 @@
 #include "exec_server/options.h"
 #include "http_runner/audit/audit_log.h"
 #include "http_runner/curl/curl_stage.h"
-#include "http_runner/har/har_stage.h"
 #include "http_runner/policy/policy_stage.h"
+#include "http_runner/recording/har_stage.h"
 
 namespace exec_server {
 
@@ -15,7 +15,7 @@ namespace exec_server {
 class Pipeline {
  public:
   // Throws ConfigError.
-  Pipeline(EventLoop& loop, Log& log, const Options& options,
+  Pipeline(EventLoop& loop, Log& log, const ServerOptions& options,
            std::shared_ptr<const policy::Policy> policy, std::size_t descriptors);
   ~Pipeline();
 
@@ -36,7 +36,7 @@ class Pipeline {
   std::unique_ptr<AuditLog> audit_log_;
   std::vector<std::unique_ptr<Stage>> stages_;  // from the network up
   CurlStage* curl_ = nullptr;
-  har::HarStage* har_ = nullptr;
+  recording::HarStage* har_ = nullptr;
   PolicyStage* policy_ = nullptr;
 };
 

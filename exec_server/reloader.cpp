@@ -7,7 +7,7 @@
 namespace exec_server {
 namespace {
 
-Reloaded load_again(const Options& options) {
+Reloaded load_again(const ServerOptions& options) {
   Reloaded result;
   const auto attempt = [&](const std::string& part, const auto& load) {
     try {
@@ -18,7 +18,7 @@ Reloaded load_again(const Options& options) {
     }
   };
   attempt("policy", [&] { result.policy = policy::load(options.policy); });
-  if (!options.har.is_offline()) {
+  if (!options.recording.is_offline()) {
     attempt("trusted roots", [&] { result.trust = load_trust_store(options.ca_files); });
   }
   if (!options.tls_certificate.empty()) {

@@ -21,7 +21,8 @@ struct Reloaded {
 // Reads the policy, its secrets and the certificates again, away from the loop.
 class Reloader {
  public:
-  Reloader(EventLoop& loop, const Options& options, std::function<void(const Reloaded&)> on_loaded)
+  Reloader(EventLoop& loop, const ServerOptions& options,
+           std::function<void(const Reloaded&)> on_loaded)
       : post_(loop.poster()), options_(options), on_loaded_(std::move(on_loaded)) {}
   ~Reloader();
 
@@ -29,7 +30,7 @@ class Reloader {
 
  private:
   EventLoop::Poster post_;
-  const Options& options_;
+  const ServerOptions& options_;
   std::function<void(const Reloaded&)> on_loaded_;
   bool is_wanted_again_ = false;
   std::thread thread_;

@@ -15,14 +15,14 @@ namespace {
 // Sockets beyond the limits that stay open long enough to be told so.
 constexpr std::size_t kMaxTurnedAway = 256;
 
-TlsIdentity tls_identity_if_any(const Options& options) {
+TlsIdentity tls_identity_if_any(const ServerOptions& options) {
   if (options.tls_certificate.empty()) return nullptr;
   return load_tls_identity(options.tls_certificate, options.tls_key);
 }
 
 }  // namespace
 
-Server::Server(const Options& options, Log& log)
+Server::Server(const ServerOptions& options, Log& log)
     : options_(options),
       log_(log),
       addresses_(listen_addresses(options)),
@@ -42,7 +42,7 @@ Server::Server(const Options& options, Log& log)
                 .on_activity = [this] { trimmer_.notice_activity(); }},
       connections_(loop_, [this] { on_quiet(); }),
       acp_(services_, connections_),
-      doors_{services_, connections_, router_, acp_, [this] { return metrics(); }},
+      front_services_{services_, connections_, router_, acp_, [this] { return metrics(); }},
       drain_(services_, connections_),
       reloader_(loop_, options, [this](const Reloaded& reloaded) { apply(reloaded); }) {
   for (const ListenAddress& address : addresses_) {
@@ -95,7 +95,7 @@ void Server::accept(const ListenAddress& address, UniqueFd socket, bool is_last_
     wire->start_tls(tls);
   }
   auto front = std::make_unique<HttpFront>(
-      doors_, std::move(wire), address.is_tcp() && address.endpoint.address.is_loopback());
+      front_services_, std::move(wire), address.is_tcp() && address.endpoint.address.is_loopback());
   if (refusal) front->turn_away(*refusal);
   connections_.add(std::move(front));
 }
@@ -136,7 +136,7 @@ void Server::apply(const Reloaded& reloaded) {
 void Server::announce(const policy::Policy& policy) {
   services_.offers_named_secrets = policy.has_secret_on_request();
   // Nothing is fetched in a replay, so it needs no policy.
-  if (options_.har.is_offline() && policy.definition().mode == policy::Mode::open) return;
+  if (options_.recording.is_offline() && policy.definition().mode == policy::Mode::open) return;
   for (const std::string& notice : policy.notices()) {
     log_.warn("{}", notice);
   }

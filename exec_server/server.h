@@ -15,7 +15,7 @@ namespace exec_server {
 class Server {
  public:
   // Binds the listeners. Throws ConfigError.
-  Server(const Options& options, Log& log);
+  Server(const ServerOptions& options, Log& log);
   ~Server();
 
   const std::vector<std::string>& urls() const { return urls_; }
@@ -33,7 +33,7 @@ class Server {
   void announce(const policy::Policy& policy);
   void on_quiet();
 
-  const Options& options_;
+  const ServerOptions& options_;
   Log& log_;
   std::vector<ListenAddress> addresses_;
   Authenticator authenticator_;
@@ -49,7 +49,7 @@ class Server {
   Services services_;
   Connections connections_;
   AcpEndpoint acp_;
-  Doors doors_;
+  FrontServices front_services_;
   std::list<Listener> listeners_;
   std::vector<std::string> urls_;
 

@@ -20,7 +20,7 @@ class HttpConnection final : Wire::Observer {
     // The request is whole. It lasts until the response, now or later, has ended.
     virtual void on_request(IncomingRequest& request) = 0;
     // What came was not HTTP. The handler must respond, and the connection then closes.
-    virtual void on_malformed(const HttpRefusal& refusal) = 0;
+    virtual void on_malformed(const MalformedRequest& refusal) = 0;
     virtual void on_sent() = 0;
     virtual void on_closed() = 0;
 

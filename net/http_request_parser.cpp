@@ -24,7 +24,7 @@ HttpRequestParser::~HttpRequestParser() = default;
 bool HttpRequestParser::has_head() const { return impl_->parser.is_header_done(); }
 bool HttpRequestParser::is_done() const { return impl_->parser.is_done(); }
 
-Result<std::size_t, HttpRefusal> HttpRequestParser::feed(std::string_view input) {
+Result<std::size_t, MalformedRequest> HttpRequestParser::feed(std::string_view input) {
   auto& parser = impl_->parser;
   // RFC 9112 asks servers to put up with an empty line before a request.
   if (!parser.got_some() && input.starts_with("\r\n")) return std::size_t{2};
@@ -46,10 +46,11 @@ Result<std::size_t, HttpRefusal> HttpRequestParser::feed(std::string_view input)
 
   const bool is_stuck = error == http::error::need_more && used == 0;
   if (error == http::error::header_limit || (is_stuck && input.size() == kMaxHeadSize)) {
-    return HttpRefusal{431, "the request's headers pass the limit of " + format_size(kMaxHeadSize)};
+    return MalformedRequest{431,
+                            "the request's headers pass the limit of " + format_size(kMaxHeadSize)};
   }
   if (error && error != http::error::need_more) {
-    return HttpRefusal{400, "the HTTP request is malformed", error.message()};
+    return MalformedRequest{400, "the HTTP request is malformed", error.message()};
   }
   if (!had_head && has_head()) {
     if (auto refusal = take_head()) return std::move(*refusal);
@@ -57,7 +58,7 @@ Result<std::size_t, HttpRefusal> HttpRequestParser::feed(std::string_view input)
   return used;
 }
 
-std::optional<HttpRefusal> HttpRequestParser::take_head() {
+std::optional<MalformedRequest> HttpRequestParser::take_head() {
   const auto& parser = impl_->parser;
   const auto& head = parser.get();
   request_.method = head.method_string();
@@ -71,12 +72,12 @@ std::optional<HttpRefusal> HttpRequestParser::take_head() {
 
   const std::size_t hosts = head.count(http::field::host);
   if (hosts > 1 || (hosts == 0 && !request_.is_http_1_0)) {
-    return HttpRefusal{400, "the HTTP request must have exactly one Host header"};
+    return MalformedRequest{400, "the HTTP request must have exactly one Host header"};
   }
   // Beast takes any other coding for "no body", and would read the body as the next request.
   if (head.count(http::field::transfer_encoding) > 0 &&
       header_items(request_.headers, "transfer-encoding") != std::vector<std::string>{"chunked"}) {
-    return HttpRefusal{400, "the only Transfer-Encoding supported is chunked"};
+    return MalformedRequest{400, "the only Transfer-Encoding supported is chunked"};
   }
   return std::nullopt;
 }

@@ -23,7 +23,7 @@ struct IncomingRequest {
   Buffer body;
 };
 
-struct HttpRefusal {
+struct MalformedRequest {
   int status = 400;
   std::string message;
   std::string detail;  // for the log
@@ -38,7 +38,7 @@ class HttpRequestParser {
   ~HttpRequestParser();
 
   // Returns how much of `input` it used. It stops at the end of the head, and of the body.
-  Result<std::size_t, HttpRefusal> feed(std::string_view input);
+  Result<std::size_t, MalformedRequest> feed(std::string_view input);
 
   bool has_head() const;
   bool is_done() const;
@@ -47,7 +47,7 @@ class HttpRequestParser {
  private:
   struct Impl;
 
-  std::optional<HttpRefusal> take_head();
+  std::optional<MalformedRequest> take_head();
 
   std::unique_ptr<Impl> impl_;
   IncomingRequest request_;

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "net/wire_stream.h"
-#include "support/json_reader.h"
+#include "support/json/reader.h"
 #include "support/text.h"
 #include "support/units.h"
 

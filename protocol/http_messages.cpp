@@ -1,7 +1,7 @@
 #include "protocol/http_messages.h"
 
 #include "protocol/base64.h"
-#include "support/json_writer.h"
+#include "support/json/writer.h"
 
 namespace exec_server {
 namespace {

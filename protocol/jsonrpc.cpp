@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "support/json_writer.h"
+#include "support/json/writer.h"
 #include "support/units.h"
 
 namespace exec_server {

@@ -6,7 +6,7 @@
 
 #include "protocol/failure.h"
 #include "support/buffer.h"
-#include "support/json_reader.h"
+#include "support/json/reader.h"
 
 // The JSON-RPC envelope. An id is kept as JSON text, so that it goes back as it came.
 namespace exec_server {

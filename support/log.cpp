@@ -12,7 +12,7 @@
 
 #include "support/clock.h"
 #include "support/file.h"
-#include "support/json_writer.h"
+#include "support/json/writer.h"
 #include "support/process.h"
 #include "support/text.h"
 

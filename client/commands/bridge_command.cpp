@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "client/commands/bridge_connection.h"
 #include "client/commands/server_flags.h"
+#include "client/door/tool_connection.h"
 #include "net/listener.h"
 #include "net/signal_watch.h"
 #include "support/process.h"
@@ -114,9 +114,9 @@ class Bridge {
   const BridgeOptions& options_;
   EventLoop loop_;
   Log log_;
-  Session session_;
+  ClientSession session_;
   BridgeContext context_;
-  std::list<std::optional<BridgeConnection>> connections_;
+  std::list<std::optional<ToolConnection>> connections_;
   std::optional<Listener> listener_;
   SignalWatch signals_;
 };

@@ -8,7 +8,7 @@
 #include "client/commands/fetch_output.h"
 #include "client/commands/fetch_request.h"
 #include "client/commands/progress_bar.h"
-#include "client/session/session.h"
+#include "client/session/client_session.h"
 #include "net/http_request_parser.h"
 #include "net/signal_watch.h"
 #include "support/text.h"
@@ -33,9 +33,9 @@ bool is_ignored(int signal) {
 }
 
 // One run of the command. However it ends, the connection closes, which cancels the fetch.
-class Fetch final : CallObserver {
+class FetchCommand final : CallObserver {
  public:
-  Fetch(const FetchOptions& options, ServerTarget target)
+  FetchCommand(const FetchOptions& options, ServerTarget target)
       : options_(options),
         session_(loop_, std::move(target)),
         reader_gone_(loop_, [this] { check(output_.failure(EPIPE)); }) {}
@@ -124,7 +124,7 @@ class Fetch final : CallObserver {
 
   const FetchOptions& options_;
   EventLoop loop_;
-  Session session_;
+  ClientSession session_;
   FetchOutput output_;
   std::optional<ProgressBar> progress_;
   std::list<SignalWatch> signals_;
@@ -142,7 +142,7 @@ std::optional<FetchFailure> fetch_as_told(const FetchOptions& options) {
     if (const auto limit = as_timeout(options.max_time)) {
       target.connect_timeout = std::min(target.connect_timeout, bounded(*limit));
     }
-    return Fetch(options, std::move(target)).run();
+    return FetchCommand(options, std::move(target)).run();
   } catch (const Error& error) {
     return FetchFailure::from(error);
   }

@@ -8,7 +8,7 @@ void Call::Impl::post(std::function<void(Impl&)> task) {
   });
 }
 
-void Call::Impl::start(Session& session, Request request, Delivery delivery) {
+void Call::Impl::start(ClientSession& session, Request request, Delivery delivery) {
   self_ = shared_from_this();
   session_ = &session;
   id_ = session.start(std::move(request), delivery, *this);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/session/session.h"
+#include "client/session/client_session.h"
 #include "exec_server/client.h"
 
 namespace exec_server::client {
@@ -17,7 +17,7 @@ class Call::Impl final : public CallObserver, public std::enable_shared_from_thi
   // Runs `task` on the loop, unless the call has ended by then.
   void post(std::function<void(Impl&)> task);
 
-  void start(Session& session, Request request, Delivery delivery);
+  void start(ClientSession& session, Request request, Delivery delivery);
   void cancel();
   void set_paused(bool is_paused);
   void consumed(std::size_t bytes);
@@ -30,7 +30,7 @@ class Call::Impl final : public CallObserver, public std::enable_shared_from_thi
   EventLoop::Poster poster_;
   StreamCallbacks callbacks_;
   Credit credit_;
-  Session* session_ = nullptr;
+  ClientSession* session_ = nullptr;
   CallId id_ = 0;
   std::shared_ptr<Impl> self_;  // for as long as the session may call
   bool is_paused_ = false;

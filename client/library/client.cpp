@@ -9,11 +9,11 @@ namespace {
 
 // What the client's thread works on. The thread shares it, because a callback may destroy the
 // Client.
-struct Engine {
-  explicit Engine(ServerTarget target) : session(loop, std::move(target)) {}
+struct ClientThread {
+  explicit ClientThread(ServerTarget target) : session(loop, std::move(target)) {}
 
   EventLoop loop;
-  Session session;
+  ClientSession session;
 
   std::mutex mutex;  // for the rest
   std::condition_variable has_tried;
@@ -21,7 +21,7 @@ struct Engine {
   std::optional<Error> failure;
 };
 
-void run_engine(Engine& engine) {
+void run_engine(ClientThread& engine) {
   engine.session.connect([&engine](std::optional<Error> error) {
     const std::lock_guard lock(engine.mutex);
     if (!error) engine.server = engine.session.server();
@@ -36,7 +36,8 @@ void run_engine(Engine& engine) {
 class Client::Impl {
  public:
   explicit Impl(ServerTarget target)
-      : engine_(std::make_shared<Engine>(std::move(target))), poster_(engine_->loop.poster()) {
+      : engine_(std::make_shared<ClientThread>(std::move(target))),
+        poster_(engine_->loop.poster()) {
     thread_ = start_thread([engine = engine_] { run_engine(*engine); });
     thread_id_ = thread_.get_id();
   }
@@ -77,7 +78,7 @@ class Client::Impl {
   }
 
  private:
-  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<ClientThread> engine_;
   EventLoop::Poster poster_;
   std::thread thread_;
   std::thread::id thread_id_;

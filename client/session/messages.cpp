@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "protocol/base64.h"
-#include "support/json_writer.h"
+#include "support/json/writer.h"
 #include "support/text.h"
 
 namespace exec_server::client {

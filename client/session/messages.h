@@ -6,7 +6,7 @@
 
 #include "exec_server/client.h"
 #include "protocol/request.h"
-#include "support/json_reader.h"
+#include "support/json/reader.h"
 #include "support/units.h"
 
 // The client's side of the protocol, as values. No I/O.

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "exec_server/session/limits.h"
-#include "exec_server/session/quota.h"
 #include "protocol/failure.h"
+#include "support/quota.h"
 
 namespace exec_server {
 

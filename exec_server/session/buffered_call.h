@@ -1,16 +1,16 @@
 #pragma once
 
-#include "exec_server/session/call.h"
+#include "exec_server/session/rpc_call.h"
 #include "protocol/http_messages.h"
 
 namespace exec_server {
 
 // A call that is answered with the whole body.
-class BufferedCall final : public Call {
+class BufferedCall final : public RpcCall {
  public:
   // The calls of a batch add their bodies up in `batch_total`, which is null for others.
   BufferedCall(Order order, std::size_t* batch_total)
-      : Call(std::move(order)), batch_total_(batch_total) {}
+      : RpcCall(std::move(order)), batch_total_(batch_total) {}
 
  private:
   void take_head(const ResponseHead& head, const Url& url) override;

@@ -2,8 +2,8 @@
 
 namespace exec_server {
 
-void CallTable::add(std::unique_ptr<Call> owned) {
-  Call& call = *owned;
+void CallTable::add(std::unique_ptr<RpcCall> owned) {
+  RpcCall& call = *owned;
   call.number = ++last_number_;
   calls_.emplace(std::pair<std::string_view, std::uint64_t>(call.id(), call.number),
                  std::move(owned));
@@ -27,31 +27,32 @@ StreamedCall* CallTable::find_stream(std::string_view request_id) const {
   return found != streams_.end() ? found->second : nullptr;
 }
 
-std::vector<Call*> CallTable::find_unanswered(std::string_view id) const {
-  std::vector<Call*> found;
+std::vector<RpcCall*> CallTable::find_unanswered(std::string_view id) const {
+  std::vector<RpcCall*> found;
   for (auto at = calls_.lower_bound({id, 0}); at != calls_.end() && at->first.first == id; ++at) {
     if (!at->second->has_replied()) found.push_back(at->second.get());
   }
   return found;
 }
 
-std::vector<Call*> CallTable::all() const {
-  std::vector<Call*> calls;
+std::vector<RpcCall*> CallTable::all() const {
+  std::vector<RpcCall*> calls;
   calls.reserve(calls_.size());
   for (const auto& entry : calls_) {
     calls.push_back(entry.second.get());
   }
-  std::sort(calls.begin(), calls.end(), [](Call* a, Call* b) { return a->number > b->number; });
+  std::sort(calls.begin(), calls.end(),
+            [](RpcCall* a, RpcCall* b) { return a->number > b->number; });
   return calls;
 }
 
-void CallTable::on_answered(Call& call) {
+void CallTable::on_answered(RpcCall& call) {
   if (concurrency_ == 0 || queue_.erase(call.number) > 0) return;
   --running_;
   start_queued();
 }
 
-void CallTable::on_finished(Call& call) {
+void CallTable::on_finished(RpcCall& call) {
   if (call.options().is_streamed) streams_.erase(call.options().request_id);
   calls_.erase(calls_.find({call.id(), call.number}));
   if (calls_.empty()) on_empty_();

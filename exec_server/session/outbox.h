@@ -2,9 +2,9 @@
 
 #include <boost/intrusive/list.hpp>
 
-#include "exec_server/session/quota.h"
 #include "net/event_loop.h"
 #include "support/buffer.h"
+#include "support/quota.h"
 #include "support/units.h"
 
 namespace exec_server {

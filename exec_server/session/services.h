@@ -5,7 +5,7 @@
 #include "exec_server/session/registry.h"
 #include "http_runner/stage.h"
 #include "net/event_loop.h"
-#include "support/json_reader.h"
+#include "support/json/reader.h"
 #include "support/log.h"
 
 namespace exec_server {

@@ -149,7 +149,7 @@ Session::Answer Session::cancel_stream(const Message& message) {
   const std::string_view request_id = fields.required_text("requestId");
   if (const auto& error = fields.error()) return invalid_params(message, *error);
   if (auto error = require_ready("http")) return std::move(*error);
-  Call* stream = calls_.find_stream(request_id);
+  RpcCall* stream = calls_.find_stream(request_id);
   if (stream != nullptr) stream->abort(cancelled_by_client(), false);
   return cancel_result(stream != nullptr);
 }
@@ -157,8 +157,8 @@ Session::Answer Session::cancel_stream(const Message& message) {
 Session::Answer Session::cancel_call(const Message& message) {
   const JsonValue* id = message.params != nullptr ? message.params->find("requestId") : nullptr;
   if (id == nullptr) return invalid_params(message, {"missing field `requestId`"});
-  const std::vector<Call*> calls = calls_.find_unanswered(id_text(*id, dialect_));
-  for (Call* call : calls) {
+  const std::vector<RpcCall*> calls = calls_.find_unanswered(id_text(*id, dialect_));
+  for (RpcCall* call : calls) {
     call->abort(cancelled_by_client(), false);
   }
   return cancel_result(!calls.empty());
@@ -199,15 +199,15 @@ std::optional<RpcError> Session::start_call(const Message& message, Outbox& outb
   request->session = id_;
   // A lookup can outlive a session that lasts for one call, so those sessions count as one.
   request->asker = identity.is_individual || !needs_handshake(mode_) ? identity.name : id_;
-  Call::Order order{services_,
-                    calls_,
-                    account_,
-                    outbox,
-                    dialect_,
-                    message.id,
-                    std::move(*request),
-                    std::move(params->body),
-                    std::move(params->options)};
+  RpcCall::Order order{services_,
+                       calls_,
+                       account_,
+                       outbox,
+                       dialect_,
+                       message.id,
+                       std::move(*request),
+                       std::move(params->body),
+                       std::move(params->options)};
   if (is_streamed) {
     calls_.add(std::make_unique<StreamedCall>(std::move(order)));
   } else {
@@ -224,7 +224,7 @@ std::optional<Failure> Session::admit(const Request& request) {
                    fmt::format("this connection is at --max-requests ({} in flight)",
                                services_.limits.max_requests)};
   }
-  if (!account_.memory().has_room(Call::memory_needed(request))) return account_.out_of_memory();
+  if (!account_.memory().has_room(RpcCall::memory_needed(request))) return account_.out_of_memory();
   return account_.take_request();
 }
 
@@ -240,13 +240,13 @@ void Session::note_refusal(const RpcError& error) {
 }
 
 void Session::abort_all(const Failure& reason) {
-  for (Call* call : calls_.all()) {
+  for (RpcCall* call : calls_.all()) {
     call->abort(reason, true);
   }
 }
 
 void Session::abort_streams(const Outbox& outbox, const Failure& reason) {
-  for (Call* call : calls_.all()) {
+  for (RpcCall* call : calls_.all()) {
     if (&call->outbox() == &outbox && call->has_replied()) call->abort(reason, false);
   }
 }

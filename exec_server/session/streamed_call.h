@@ -1,11 +1,11 @@
 #pragma once
 
-#include "exec_server/session/call.h"
+#include "exec_server/session/rpc_call.h"
 
 namespace exec_server {
 
 // A call that is answered with the head, then deltas, then one terminal frame.
-class StreamedCall final : public Call {
+class StreamedCall final : public RpcCall {
  public:
   explicit StreamedCall(Order order);
 

@@ -40,35 +40,35 @@ Buffer AcpConnection::initialize(const Message& message) {
   return std::move(answer.message);
 }
 
-Result<AcpLane*, Refusal> AcpConnection::lane(const std::string& name) {
+Result<AcpLane*, Rejection> AcpConnection::lane(const std::string& name) {
   const auto is_full = [&] {
     return !name.empty() && !lanes_.contains(name) &&
            lanes_.size() - lanes_.count("") >= kMaxNamedLanes;
   };
   if (is_full()) std::erase_if(lanes_, [](const auto& entry) { return entry.second.is_unused(); });
   if (is_full()) {
-    return Refusal{429, fmt::format("a connection has at most {} lanes", kMaxNamedLanes),
-                   ErrorKind::overloaded};
+    return Rejection{429, fmt::format("a connection has at most {} lanes", kMaxNamedLanes),
+                     ErrorKind::overloaded};
   }
   AcpLane::Owner& owner = *this;
   return &lanes_.try_emplace(name, services_.loop, account_->memory(), owner).first->second;
 }
 
-std::optional<Refusal> AcpConnection::post(const Message& message, const std::string& lane_name) {
+std::optional<Rejection> AcpConnection::post(const Message& message, const std::string& lane_name) {
   expiry_.start(kAcpExpiry);
   const bool is_answered = message.type == Message::Type::request;
   const auto found = lane(is_answered ? lane_name : "");
   if (!found) return found.error();
   Outbox& outbox = (*found)->outbox();
-  std::optional<Refusal> refusal;
+  std::optional<Rejection> refusal;
   if (is_answered && outbox.is_overflowing()) {
-    refusal = Refusal{429,
-                      fmt::format("more than {} of answers are unread on this stream",
-                                  format_size(outbox.overflow_cap())),
-                      ErrorKind::overloaded};
+    refusal = Rejection{429,
+                        fmt::format("more than {} of answers are unread on this stream",
+                                    format_size(outbox.overflow_cap())),
+                        ErrorKind::overloaded};
   } else if (is_answered && !account_->memory().has_room(0)) {
     // Even an error reply would have to be queued, on any of a thousand lanes.
-    refusal = Refusal::from(account_->out_of_memory());
+    refusal = Rejection::from(account_->out_of_memory());
   }
   // A cancel takes effect even when it cannot be answered. As a notification, new work does not.
   Message heard = message;

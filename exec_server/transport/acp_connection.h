@@ -20,8 +20,8 @@ class AcpConnection final : public Connection, AcpLane::Owner {
 
   // Returns the answer. If it is not a success, is_open() stays false.
   Buffer initialize(const Message& message);
-  std::optional<Refusal> post(const Message& message, const std::string& lane_name);
-  Result<AcpLane*, Refusal> lane(const std::string& name);
+  std::optional<Rejection> post(const Message& message, const std::string& lane_name);
+  Result<AcpLane*, Rejection> lane(const std::string& name);
   // Ends what is in flight with `reason`. The connection is unknown from now on, and soon gone.
   void close(const Failure& reason);
 

@@ -12,18 +12,18 @@ class AcpEndpoint {
       : services_(services), connections_(connections) {}
 
   static bool names_connection(const IncomingRequest& request);
-  Result<AcpConnection*, Refusal> find(const IncomingRequest& request, const Identity& identity);
+  Result<AcpConnection*, Rejection> find(const IncomingRequest& request, const Identity& identity);
 
-  std::optional<Refusal> post(IncomingRequest& request, const std::shared_ptr<Account>& account,
-                              Responder& responder);
-  Result<std::unique_ptr<Exchange>, Refusal> get(const IncomingRequest& request,
-                                                 const Identity& identity, Responder& responder);
-  std::optional<Refusal> remove(const IncomingRequest& request, const Identity& identity,
+  std::optional<Rejection> post(IncomingRequest& request, const std::shared_ptr<Account>& account,
                                 Responder& responder);
+  Result<std::unique_ptr<Exchange>, Rejection> get(const IncomingRequest& request,
+                                                   const Identity& identity, Responder& responder);
+  std::optional<Rejection> remove(const IncomingRequest& request, const Identity& identity,
+                                  Responder& responder);
 
  private:
-  std::optional<Refusal> open(const Message& message, const std::shared_ptr<Account>& account,
-                              Responder& responder);
+  std::optional<Rejection> open(const Message& message, const std::shared_ptr<Account>& account,
+                                Responder& responder);
 
   Services& services_;
   Connections& connections_;

@@ -14,36 +14,36 @@ constexpr std::size_t kMaxUnusedBodySize = 4 * kKiB;
 
 }  // namespace
 
-HttpFront::HttpFront(Doors& doors, std::unique_ptr<Wire> wire, bool is_loopback_tcp)
-    : doors_(doors),
+HttpFront::HttpFront(FrontServices& shared, std::unique_ptr<Wire> wire, bool is_loopback_tcp)
+    : shared_(shared),
       is_loopback_tcp_(is_loopback_tcp),
-      claim_(std::make_unique<SocketClaim>(doors.services.accounts.whole(), nullptr)),
-      http_(doors.services.loop, std::move(wire), *this),
-      responder_(doors.services.loop, http_),
-      leave_(doors.services.loop, [this] { doors_.connections.remove(*this); }) {}
+      claim_(std::make_unique<SocketClaim>(shared.services.accounts.whole(), nullptr)),
+      http_(shared.services.loop, std::move(wire), *this),
+      responder_(shared.services.loop, http_),
+      leave_(shared.services.loop, [this] { shared_.connections.remove(*this); }) {}
 
 void HttpFront::on_head(const IncomingRequest& request) {
   forget_request();
-  responder_.set_common_headers(doors_.router.cors_headers(request));
-  if (doors_.connections.is_draining()) http_.close_when_idle();
+  responder_.set_common_headers(shared_.router.cors_headers(request));
+  if (shared_.connections.is_draining()) http_.close_when_idle();
   if (const auto refusal = prepare(request)) refuse(*refusal);
 }
 
-std::optional<Refusal> HttpFront::prepare(const IncomingRequest& request) {
-  auto admission = doors_.router.admit(request, is_loopback_tcp_);
+std::optional<Rejection> HttpFront::prepare(const IncomingRequest& request) {
+  auto admission = shared_.router.admit(request, is_loopback_tcp_);
   if (!admission) return admission.error();
   admission_ = std::move(*admission);
-  if (const auto full = doors_.services.accounts.attribute(claim_, admission_.identity)) {
+  if (const auto full = shared_.services.accounts.attribute(claim_, admission_.identity)) {
     http_.close_when_idle();
-    return Refusal::from(*full);
+    return Rejection::from(*full);
   }
-  const Route route = admission_.route;
-  const bool needs_new_session = route == Route::websocket || route == Route::rpc;
-  if (doors_.connections.is_draining() && (needs_new_session || route == Route::ready)) {
-    return Refusal::from(shutting_down());
+  const Entrance entrance = admission_.entrance;
+  const bool needs_new_session = entrance == Entrance::websocket || entrance == Entrance::rpc;
+  if (shared_.connections.is_draining() && (needs_new_session || entrance == Entrance::ready)) {
+    return Rejection::from(shutting_down());
   }
   if (auto refusal = check_body_size(request.content_length.value_or(0))) return refusal;
-  if (!needs_new_session && route != Route::acp_post) return std::nullopt;
+  if (!needs_new_session && entrance != Entrance::acp_post) return std::nullopt;
   auto account = open_account(request);
   if (!account) return account.error();
   account_ = std::move(*account);
@@ -51,33 +51,35 @@ std::optional<Refusal> HttpFront::prepare(const IncomingRequest& request) {
   return std::nullopt;
 }
 
-Result<std::shared_ptr<Account>, Refusal> HttpFront::open_account(const IncomingRequest& request) {
+Result<std::shared_ptr<Account>, Rejection> HttpFront::open_account(
+    const IncomingRequest& request) {
   // A POST to /acp counts against its connection, unless it is the one that opens it.
-  if (admission_.route == Route::acp_post && AcpEndpoint::names_connection(request)) {
-    const auto connection = doors_.acp.find(request, admission_.identity);
+  if (admission_.entrance == Entrance::acp_post && AcpEndpoint::names_connection(request)) {
+    const auto connection = shared_.acp.find(request, admission_.identity);
     if (!connection) return connection.error();
     return (*connection)->account();
   }
-  auto account = doors_.services.accounts.open(admission_.identity);
-  if (!account) return Refusal::from(account.error());
+  auto account = shared_.services.accounts.open(admission_.identity);
+  if (!account) return Rejection::from(account.error());
   return std::move(*account);
 }
 
-std::optional<Refusal> HttpFront::check_body_size(std::uint64_t size) const {
-  const bool is_post = admission_.route == Route::rpc || admission_.route == Route::acp_post;
-  const std::size_t by_flag = doors_.services.limits.max_message_size;
+std::optional<Rejection> HttpFront::check_body_size(std::uint64_t size) const {
+  const bool is_post =
+      admission_.entrance == Entrance::rpc || admission_.entrance == Entrance::acp_post;
+  const std::size_t by_flag = shared_.services.limits.max_message_size;
   const std::size_t limit = is_post ? std::min(kMaxPostSize, by_flag) : kMaxUnusedBodySize;
   if (size <= limit) return std::nullopt;
-  return Refusal{413,
-                 fmt::format("the body passes the limit of {}{}", format_size(limit),
-                             limit == by_flag ? " (--max-message-size)" : ""),
-                 ErrorKind::too_large};
+  return Rejection{413,
+                   fmt::format("the body passes the limit of {}{}", format_size(limit),
+                               limit == by_flag ? " (--max-message-size)" : ""),
+                   ErrorKind::too_large};
 }
 
 void HttpFront::on_body(std::size_t size_so_far) {
   if (const auto refusal = check_body_size(size_so_far)) return refuse(*refusal);
   if (body_memory_ && !try_hold_inbound(*body_memory_, size_so_far)) {
-    refuse(Refusal::from(account_->out_of_memory()));
+    refuse(Rejection::from(account_->out_of_memory()));
   }
 }
 
@@ -88,34 +90,34 @@ void HttpFront::on_request(IncomingRequest& request) {
   if (refusal) refuse(*refusal);
 }
 
-std::optional<Refusal> HttpFront::dispatch(IncomingRequest& request) {
-  Services& services = doors_.services;
-  switch (admission_.route) {
-    case Route::ready:
+std::optional<Rejection> HttpFront::dispatch(IncomingRequest& request) {
+  Services& services = shared_.services;
+  switch (admission_.entrance) {
+    case Entrance::ready:
       responder_.send(200);
       break;
-    case Route::metrics:
+    case Entrance::metrics:
       responder_.send(200, {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}},
-                      Buffer(doors_.metrics()));
+                      Buffer(shared_.metrics()));
       break;
-    case Route::preflight:
+    case Entrance::preflight:
       responder_.send(204, admission_.headers);
       break;
-    case Route::websocket:
-      doors_.connections.add(std::make_unique<WebSocketConnection>(
-          services, doors_.connections, std::move(account_), std::move(claim_),
+    case Entrance::websocket:
+      shared_.connections.add(std::make_unique<WebSocketConnection>(
+          services, shared_.connections, std::move(account_), std::move(claim_),
           http_.release_wire(), *find_header(request.headers, "sec-websocket-key")));
       leave_.schedule();
       break;
-    case Route::rpc:
+    case Entrance::rpc:
       exchange_ = std::make_unique<RpcExchange>(services, account_, responder_, request.body);
       break;
-    case Route::acp_post:
-      return doors_.acp.post(request, account_, responder_);
-    case Route::acp_delete:
-      return doors_.acp.remove(request, admission_.identity, responder_);
-    case Route::acp_get: {
-      auto reader = doors_.acp.get(request, admission_.identity, responder_);
+    case Entrance::acp_post:
+      return shared_.acp.post(request, account_, responder_);
+    case Entrance::acp_delete:
+      return shared_.acp.remove(request, admission_.identity, responder_);
+    case Entrance::acp_get: {
+      auto reader = shared_.acp.get(request, admission_.identity, responder_);
       if (!reader) return reader.error();
       exchange_ = std::move(*reader);
       break;
@@ -124,13 +126,13 @@ std::optional<Refusal> HttpFront::dispatch(IncomingRequest& request) {
   return std::nullopt;
 }
 
-void HttpFront::on_malformed(const HttpRefusal& refusal) {
-  if (!refusal.detail.empty()) doors_.services.log.debug("malformed HTTP: {}", refusal.detail);
+void HttpFront::on_malformed(const MalformedRequest& refusal) {
+  if (!refusal.detail.empty()) shared_.services.log.debug("malformed HTTP: {}", refusal.detail);
   refuse({refusal.status, refusal.message});
 }
 
-void HttpFront::refuse(const Refusal& refusal) {
-  Services& services = doors_.services;
+void HttpFront::refuse(const Rejection& refusal) {
+  Services& services = shared_.services;
   const std::uint64_t count = ++services.metrics.http_refusals[refusal.status];
   const bool is_notable =
       refusal.status == 401 || refusal.status == 403 || refusal.kind == ErrorKind::overloaded;
@@ -146,7 +148,7 @@ void HttpFront::refuse(const Refusal& refusal) {
 void HttpFront::on_sent() {
   if (exchange_) exchange_->on_sent();
   if (http_.has_answered()) forget_request();
-  doors_.connections.notice_progress();
+  shared_.connections.notice_progress();
 }
 
 void HttpFront::forget_request() {
@@ -157,7 +159,7 @@ void HttpFront::forget_request() {
 
 void HttpFront::shut_down() {
   if (exchange_) exchange_->shut_down();
-  if (http_.is_reading_body()) refuse(Refusal::from(shutting_down()));
+  if (http_.is_reading_body()) refuse(Rejection::from(shutting_down()));
 }
 
 }  // namespace exec_server

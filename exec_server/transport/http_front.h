@@ -6,7 +6,7 @@
 namespace exec_server {
 
 // What every listener's connections share.
-struct Doors {
+struct FrontServices {
   Services& services;
   Connections& connections;
   const Router& router;
@@ -14,13 +14,13 @@ struct Doors {
   std::function<std::string()> metrics;
 };
 
-// An accepted socket, for as long as it speaks HTTP: passes each request to its door.
+// An accepted socket, for as long as it speaks HTTP: passes each request to its entrance.
 class HttpFront final : public Connection, HttpConnection::Handler {
  public:
-  HttpFront(Doors& doors, std::unique_ptr<Wire> wire, bool is_loopback_tcp);
+  HttpFront(FrontServices& shared, std::unique_ptr<Wire> wire, bool is_loopback_tcp);
 
   // Answers at once, whatever the client may ask, and closes.
-  void turn_away(const Failure& reason) { refuse(Refusal::from(reason)); }
+  void turn_away(const Failure& reason) { refuse(Rejection::from(reason)); }
 
   void begin_drain() override {}  // an idle socket stays, so that its next request gets a 503
   void shut_down() override;
@@ -30,18 +30,18 @@ class HttpFront final : public Connection, HttpConnection::Handler {
   void on_head(const IncomingRequest& request) override;
   void on_body(std::size_t size_so_far) override;
   void on_request(IncomingRequest& request) override;
-  void on_malformed(const HttpRefusal& refusal) override;
+  void on_malformed(const MalformedRequest& refusal) override;
   void on_sent() override;
-  void on_closed() override { doors_.connections.remove(*this); }
+  void on_closed() override { shared_.connections.remove(*this); }
 
-  std::optional<Refusal> prepare(const IncomingRequest& request);
-  Result<std::shared_ptr<Account>, Refusal> open_account(const IncomingRequest& request);
-  std::optional<Refusal> check_body_size(std::uint64_t size) const;
-  std::optional<Refusal> dispatch(IncomingRequest& request);
-  void refuse(const Refusal& refusal);
+  std::optional<Rejection> prepare(const IncomingRequest& request);
+  Result<std::shared_ptr<Account>, Rejection> open_account(const IncomingRequest& request);
+  std::optional<Rejection> check_body_size(std::uint64_t size) const;
+  std::optional<Rejection> dispatch(IncomingRequest& request);
+  void refuse(const Rejection& refusal);
   void forget_request();
 
-  Doors& doors_;
+  FrontServices& shared_;
   bool is_loopback_tcp_;
   std::unique_ptr<SocketClaim> claim_;
   HttpConnection http_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exec_server/session/quota.h"
+#include "support/quota.h"
 #include "support/units.h"
 
 namespace exec_server {

@@ -7,7 +7,7 @@ constexpr auto kKeepAliveInterval = std::chrono::seconds(15);
 
 }  // namespace
 
-Refusal Refusal::from(const Failure& failure) { return {503, failure.message, failure.kind}; }
+Rejection Rejection::from(const Failure& failure) { return {503, failure.message, failure.kind}; }
 
 Responder::Responder(EventLoop& loop, HttpConnection& http)
     : http_(http), keep_alive_(loop, [this] {
@@ -25,7 +25,7 @@ void Responder::send_json(int status, Buffer body, Headers headers) {
   send(status, std::move(headers), std::move(body));
 }
 
-void Responder::refuse(const Refusal& refusal) {
+void Responder::refuse(const Rejection& refusal) {
   const int code = refusal.status == 503 ? rpc_code::kInternalError : rpc_code::kInvalidRequest;
   send_json(refusal.status,
             error_message(Dialect::standard, "null", {code, refusal.message, refusal.kind}),

@@ -6,9 +6,9 @@
 namespace exec_server {
 
 // Why a request is turned away at the level of HTTP.
-struct Refusal {
+struct Rejection {
   // Overload and shutdown: 503.
-  static Refusal from(const Failure& failure);
+  static Rejection from(const Failure& failure);
 
   int status = 400;
   std::string message;
@@ -26,7 +26,7 @@ class Responder {
 
   void send(int status, Headers headers = {}, Buffer body = {});
   void send_json(int status, Buffer body, Headers headers = {});
-  void refuse(const Refusal& refusal);
+  void refuse(const Rejection& refusal);
 
   // Server-sent events, with a comment every 15 s to keep middleboxes awake.
   void begin_events(Headers headers = {});

@@ -37,29 +37,29 @@ std::string_view methods_at(std::string_view path) {
   return "";
 }
 
-Route route_of(const IncomingRequest& request) {
+Entrance entrance_of(const IncomingRequest& request) {
   const std::string_view path = request.path();
-  if (path == "/") return Route::websocket;
-  if (path == "/rpc") return Route::rpc;
-  if (path == "/readyz") return Route::ready;
-  if (path == "/metrics") return Route::metrics;
-  if (request.method == "POST") return Route::acp_post;
-  if (request.method == "DELETE") return Route::acp_delete;
-  return lists(request, "upgrade", "websocket") ? Route::websocket : Route::acp_get;
+  if (path == "/") return Entrance::websocket;
+  if (path == "/rpc") return Entrance::rpc;
+  if (path == "/readyz") return Entrance::ready;
+  if (path == "/metrics") return Entrance::metrics;
+  if (request.method == "POST") return Entrance::acp_post;
+  if (request.method == "DELETE") return Entrance::acp_delete;
+  return lists(request, "upgrade", "websocket") ? Entrance::websocket : Entrance::acp_get;
 }
 
-std::optional<Refusal> check_upgrade(const IncomingRequest& request) {
+std::optional<Rejection> check_upgrade(const IncomingRequest& request) {
   constexpr std::size_t kKeySize = 24;
   if (request.is_http_1_0 || !lists(request, "connection", "upgrade") ||
       !lists(request, "upgrade", "websocket")) {
-    return Refusal{400, "this path takes a WebSocket upgrade; plain HTTP goes to /rpc or /acp"};
+    return Rejection{400, "this path takes a WebSocket upgrade; plain HTTP goes to /rpc or /acp"};
   }
   const std::string* key = find_header(request.headers, "sec-websocket-key");
   if (key == nullptr || key->size() != kKeySize) {
-    return Refusal{400, "`Sec-WebSocket-Key` is missing or malformed"};
+    return Rejection{400, "`Sec-WebSocket-Key` is missing or malformed"};
   }
   if (!lists(request, "sec-websocket-version", "13")) {
-    return Refusal{
+    return Rejection{
         400, "`Sec-WebSocket-Version` must be 13", {}, {{"sec-websocket-version", "13"}}};
   }
   return std::nullopt;
@@ -95,20 +95,21 @@ Headers Router::cors_headers(const IncomingRequest& request) const {
           {"vary", "Origin"}};
 }
 
-Result<Admission, Refusal> Router::admit(const IncomingRequest& request,
-                                         bool is_loopback_tcp) const {
+Result<Admission, Rejection> Router::admit(const IncomingRequest& request,
+                                           bool is_loopback_tcp) const {
   if (!allows_origin(request)) {
-    return Refusal{403, "requests from web pages are refused unless --allow-origin names the page"};
+    return Rejection{403,
+                     "requests from web pages are refused unless --allow-origin names the page"};
   }
   const std::string* host = find_header(request.headers, "host");
   if (is_loopback_tcp && !authenticator_.is_enabled() && host != nullptr &&
       !is_loopback_host(*host)) {
-    return Refusal{403, "without authentication, the Host header must name a loopback address"};
+    return Rejection{403, "without authentication, the Host header must name a loopback address"};
   }
   const std::string methods(methods_at(request.path()));
-  if (methods.empty()) return Refusal{404, "no such path"};
+  if (methods.empty()) return Rejection{404, "no such path"};
   if (request.method == "OPTIONS" && find_header(request.headers, "origin") != nullptr) {
-    return Admission{.route = Route::preflight,
+    return Admission{.entrance = Entrance::preflight,
                      .headers = {{"access-control-allow-methods", methods},
                                  {"access-control-allow-headers",
                                   "Accept, Authorization, Content-Type, Acp-Connection-Id, "
@@ -117,22 +118,22 @@ Result<Admission, Refusal> Router::admit(const IncomingRequest& request,
   }
   const std::vector<std::string_view> allowed = split_list(methods);
   if (std::find(allowed.begin(), allowed.end(), request.method) == allowed.end()) {
-    return Refusal{405, "the method must be one of " + methods, {}, {{"allow", methods}}};
+    return Rejection{405, "the method must be one of " + methods, {}, {{"allow", methods}}};
   }
 
-  const Route route = route_of(request);
-  if (route == Route::ready) return Admission{route};
-  if (route == Route::websocket) {
+  const Entrance entrance = entrance_of(request);
+  if (entrance == Entrance::ready) return Admission{entrance};
+  if (entrance == Entrance::websocket) {
     if (auto refusal = check_upgrade(request)) return std::move(*refusal);
   }
   auto identity = authenticator_.authenticate(request.headers);
   if (!identity) {
-    return Refusal{401, identity.error().message, {}, {{"www-authenticate", "Bearer"}}};
+    return Rejection{401, identity.error().message, {}, {{"www-authenticate", "Bearer"}}};
   }
   if (request.method == "POST" && !has_json_body(request)) {
-    return Refusal{415, "Content-Type must be application/json"};
+    return Rejection{415, "Content-Type must be application/json"};
   }
-  return Admission{route, std::move(*identity)};
+  return Admission{entrance, std::move(*identity)};
 }
 
 }  // namespace exec_server

@@ -6,7 +6,7 @@
 // Decides from the head of a request where it goes and whether it may. No I/O.
 namespace exec_server {
 
-enum class Route : std::uint8_t {
+enum class Entrance : std::uint8_t {
   ready,
   metrics,
   preflight,
@@ -18,7 +18,7 @@ enum class Route : std::uint8_t {
 };
 
 struct Admission {
-  Route route = Route::ready;
+  Entrance entrance = Entrance::ready;
   Identity identity;
   Headers headers;  // that the answer to a preflight needs
 };
@@ -32,7 +32,7 @@ class Router {
   Headers cors_headers(const IncomingRequest& request) const;
 
   // `is_loopback_tcp` describes the listener.
-  Result<Admission, Refusal> admit(const IncomingRequest& request, bool is_loopback_tcp) const;
+  Result<Admission, Rejection> admit(const IncomingRequest& request, bool is_loopback_tcp) const;
 
  private:
   bool allows_origin(const IncomingRequest& request) const;

@@ -1,7 +1,7 @@
 #include "http_runner/audit/audit_stage.h"
 
 #include "http_runner/relay.h"
-#include "support/json_writer.h"
+#include "support/json/writer.h"
 
 namespace exec_server {
 namespace {

@@ -141,7 +141,7 @@ bool Policy::has_secret_on_request() const {
                      [](const Secret& secret) { return secret.is_on_request; });
 }
 
-std::shared_ptr<const Policy> load(const Options& options) {
+std::shared_ptr<const Policy> load(const PolicyOptions& options) {
   Definition definition;
   if (!options.file.empty()) {
     const auto text = read_file(options.file, kMaxPolicyFileSize);

@@ -69,6 +69,6 @@ class Policy {
 };
 
 // Blocks, and throws ConfigError. With no file and no hosts, the policy is open.
-std::shared_ptr<const Policy> load(const Options& options);
+std::shared_ptr<const Policy> load(const PolicyOptions& options);
 
 }  // namespace exec_server::policy

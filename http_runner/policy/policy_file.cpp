@@ -41,7 +41,7 @@ bool is_surely_a_variable_name(std::string_view text) {
 
 class FileReader {
  public:
-  explicit FileReader(const Options& options) : options_(options) {}
+  explicit FileReader(const PolicyOptions& options) : options_(options) {}
 
   Definition read(std::string_view text) const {
     const toml::table root = parse_toml(text);
@@ -287,12 +287,12 @@ class FileReader {
     return value;
   }
 
-  const Options& options_;
+  const PolicyOptions& options_;
 };
 
 }  // namespace
 
-Definition parse_policy_file(std::string_view text, const Options& options) {
+Definition parse_policy_file(std::string_view text, const PolicyOptions& options) {
   return FileReader(options).read(text);
 }
 

@@ -10,7 +10,7 @@
 
 namespace exec_server::policy {
 
-struct Options {
+struct PolicyOptions {
   std::string file;                        // --policy
   std::vector<std::string> allowed_hosts;  // --allow
   bool has_client_identities = false;      // without them, `clients` is an error
@@ -31,6 +31,6 @@ struct Definition {
 
 // Reads `text` as the content of `options.file`, and fetches the secrets that it names.
 // Throws ConfigError with the file, the line and the cause.
-Definition parse_policy_file(std::string_view text, const Options& options);
+Definition parse_policy_file(std::string_view text, const PolicyOptions& options);
 
 }  // namespace exec_server::policy

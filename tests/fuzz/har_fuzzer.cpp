@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "http_runner/har/catalog.h"
-#include "http_runner/har/entry_writer.h"
-#include "http_runner/har/redaction.h"
+#include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/match/catalog.h"
+#include "http_runner/recording/record/redaction.h"
 
-namespace exec_server::har {
+namespace exec_server::recording {
 namespace {
 
 std::string rewrite(Archive archive) {
@@ -45,10 +45,10 @@ void check_answers(Archive archive) {
 }
 
 }  // namespace
-}  // namespace exec_server::har
+}  // namespace exec_server::recording
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace exec_server::har;
+  using namespace exec_server::recording;
   const std::string text(reinterpret_cast<const char*>(data), size);
   Archive archive;
   try {

@@ -34,7 +34,8 @@ void check_request(const Policy& policy, const char* method, const char* url) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  const Options options{.file = "p", .has_client_identities = true, .needs_secret_values = false};
+  const PolicyOptions options{
+      .file = "p", .has_client_identities = true, .needs_secret_values = false};
   try {
     const Policy policy(parse_policy_file({reinterpret_cast<const char*>(data), size}, options));
     for (const char* url : {"https://a.test/pub/x", "http://b.a.test:81/pub/..%2f",

@@ -1,0 +1,1 @@
+exec_server_library(door PUBLIC exec_server_client_session)

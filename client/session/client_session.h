@@ -1,0 +1,94 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+
+#include "client/session/server_connection.h"
+
+namespace exec_server::client {
+
+// Called from the loop only, never from inside ClientSession::start(). Each may start and cancel
+// calls.
+class CallObserver {
+ public:
+  virtual void on_reply(Reply reply) = 0;
+  // The bytes count against the stream's window until ClientSession::consumed() is told of them.
+  virtual void on_data(Buffer bytes) = 0;
+  virtual void on_end(std::optional<Error> error) = 0;  // exactly once, unless cancelled
+
+ protected:
+  ~CallObserver() = default;
+};
+
+// Calls to one server, on one loop. It connects whenever a call finds no connection.
+class ClientSession final : ServerConnection::Observer {
+ public:
+  using OnConnect = std::function<void(std::optional<Error>)>;
+
+  // A server without windows cannot be slowed, so a stream fails when its reader is this far
+  // behind.
+  static constexpr std::size_t kMaxUnread = 64 * kMiB;
+
+  ClientSession(EventLoop& loop, ServerTarget target);
+
+  // Connects now instead of with the first call. `observer` hears how this attempt ends and every
+  // later one, and of each connection that is lost.
+  void connect(OnConnect observer);
+  // What the latest connection was told.
+  const ServerInfo& server() const { return server_; }
+
+  CallId start(Request request, Delivery delivery, CallObserver& observer);
+  // These ignore a call that has ended.
+  void consumed(CallId id, std::size_t bytes);
+  void cancel(CallId id);
+
+  // Ends the open calls, and any later one, as cancelled. Calls back once the sockets are closed.
+  void close(std::function<void()> on_closed);
+
+ private:
+  struct OpenCall {
+    CallObserver* observer = nullptr;
+    Delivery delivery = Delivery::buffered;
+    Request request;                         // without its body, once that is sent
+    ServerConnection* connection = nullptr;  // null until it is sent
+    TimePoint started;
+    std::unique_ptr<Timer> deadline;
+    std::uint64_t next_seq = 0;  // 0 until the reply has come
+    std::size_t unread = 0;
+    std::size_t uncredited = 0;
+  };
+
+  void on_ready(ServerConnection& connection) override;
+  void on_message(const JsonValue& message) override;
+  void on_lost(ServerConnection& connection, const Error& error) override;
+  void on_gone() override { tidy_.schedule(); }
+
+  void open_connection();
+  void send_waiting();
+  void take_reply(CallId id, OpenCall& call, const JsonValue& message);
+  void take_delta(CallId id, OpenCall& call, const JsonValue& params);
+  void abandon(CallId id, const Error& error);
+  void end(CallId id, std::optional<Error> error);
+  void end_calls_on(const ServerConnection* connection, const Error& error);
+  void tidy();
+
+  OpenCall* find(CallId id);
+
+  EventLoop& loop_;
+  ServerTarget target_;
+  ServerInfo server_;
+  // Besides the current one: those that are closing, or that a draining server is finishing.
+  std::list<ServerConnection> connections_;
+  ServerConnection* current_ = nullptr;
+  std::map<CallId, OpenCall> calls_;
+  std::deque<CallId> waiting_;
+  CallId last_id_ = kInitializeId;
+  OnConnect on_connect_;
+  std::function<void()> on_closed_;
+  bool is_closed_ = false;
+  Deferred send_waiting_;
+  Deferred tidy_;
+};
+
+}  // namespace exec_server::client

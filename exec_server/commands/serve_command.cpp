@@ -1,0 +1,76 @@
+#include "exec_server/commands/serve_command.h"
+
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "exec_server/server.h"
+#include "exec_server/service_manager.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+// A closed standard descriptor would otherwise be taken by the first socket.
+void occupy_standard_descriptors() {
+  while (true) {
+    UniqueFd null(::open("/dev/null", O_RDWR));
+    if (!null || null.get() > STDERR_FILENO) return;
+    null.release();
+  }
+}
+
+// At any --log-level. As text, it has the reference's form.
+void report_fatal(const ConfigError& error, LogFormat format) {
+  if (format == LogFormat::json) return Log(LogLevel::error, format).error("{}", error.what());
+  write_all(
+      STDERR_FILENO,
+      fmt::format("{}Error: {}\n", is_stderr_the_journal() ? journal_priority(LogLevel::error) : "",
+                  error.what()));
+}
+
+int serve(const ServerOptions& options) {
+  Log log(options.log_level, options.log_format);
+  Server server(options, log);
+  std::string lines;
+  for (const std::string& url : server.urls()) {
+    lines += url + "\n";
+  }
+  write_all(STDOUT_FILENO, lines);
+  if (const int error = notify_ready()) {
+    log.warn("cannot notify the service manager at $NOTIFY_SOCKET: {}", describe_errno(error));
+  }
+  return server.run();
+}
+
+}  // namespace
+
+int run_serve_command(std::vector<std::string> arguments) {
+  ServerOptions options;
+  Flags flags("exec-server", "Makes HTTP requests for clients that cannot or should not.",
+              "Other commands, each with its own --help:\n"
+              "  exec-server fetch URL        fetch through a server, in the manner of curl\n"
+              "  exec-server bridge --to URL  a local port that stands for one remote base URL\n"
+              "  exec-server check            validate a policy, or explain one decision");
+  add_flags(flags, options);
+  if (const auto status = flags.parse(std::move(arguments))) return *status;
+  if (environment_variable("CODEX_EXEC_SERVER_EXIT_ON_STDIN_CLOSE") == "true") {
+    options.exits_on_stdin_close = true;
+  }
+  options.policy.has_client_identities = options.auth.mode == AuthMode::signed_bearer_token;
+  options.policy.needs_secret_values = !options.recording.is_offline();
+
+  occupy_standard_descriptors();
+  // Both conditions come back as errors from write(), where they are handled.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return serve(options);
+  } catch (const ConfigError& error) {
+    report_fatal(error, options.log_format);
+    return 1;
+  }
+}
+
+}  // namespace exec_server

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "http_runner/recording/format/entry.h"
+#include "support/units.h"
+
+namespace exec_server::recording {
+
+constexpr std::size_t kMaxArchiveSize = 2 * kGiB;
+
+// What follows the last entry in a file of ours.
+constexpr std::string_view kArchiveEnd = "\n    ]\n  }\n}\n";
+
+// A HAR file's HTTP exchanges.
+struct Archive {
+  std::string name;
+  std::vector<Entry> entries;    // as they began
+  std::uint64_t last_order = 0;  // the highest that the file mentions
+  // The offset after the last entry, or after the "[" if there is none; 0 if it is not known.
+  std::size_t end_of_entries = 0;
+  bool is_torn = false;  // what follows that offset is a write that was cut off
+};
+
+// These throw ConfigError, which names the file, the entry and the field.
+Archive load_archive(const std::string& path);
+// `has_attachments`: `name` is a path, and entries may refer to files beside it.
+Archive parse_archive(const std::string& name, std::string text, bool has_attachments = false);
+
+}  // namespace exec_server::recording

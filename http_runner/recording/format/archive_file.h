@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "support/file.h"
+#include "support/log.h"
+
+namespace exec_server::recording {
+
+// A HAR file that is being added to, locked against other writers. It is a whole document after
+// each addition, and an addition costs the same however long the file is. Its calls block.
+class ArchiveFile {
+ public:
+  // Creates the file, or checks what it holds. Throws ConfigError.
+  ArchiveFile(const std::string& path, Log& log);
+
+  std::uint64_t last_order() const { return last_order_; }
+
+  // `entries` come from write_entry(), with commas between them. A failure leaves the file as it
+  // was.
+  std::optional<Error> append(std::string_view entries);
+  std::optional<Error> sync();
+
+ private:
+  void adopt(const std::string& text, Log& log);
+  int write_at(std::size_t offset, std::string_view bytes);
+  int restore_ending();
+  std::optional<Error> describe(int error) const;
+
+  std::string path_;
+  UniqueFd file_;
+  std::size_t end_of_entries_ = 0;
+  std::string ending_;  // all that follows them
+  bool has_entries_ = false;
+  std::uint64_t last_order_ = 0;
+};
+
+}  // namespace exec_server::recording

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/failure.h"
+#include "protocol/request.h"
+#include "support/buffer.h"
+#include "support/clock.h"
+
+namespace exec_server::recording {
+
+// Of the fields that we add to HAR. docs/record-replay.md defines them.
+constexpr std::uint64_t kFormatVersion = 1;
+
+// Stands for a value that was kept out of the file. It needs no escaping in a URL or in JSON.
+constexpr std::string_view kRedacted = "__REDACTED__";
+
+// When a part of a response is due.
+struct Moment {
+  Duration time{};   // since the request began; for `--replay-timing recorded`
+  Duration delay{};  // a pause that holds whatever the timing
+  // The requests to the same origin, up to this `order`, had begun by then.
+  std::uint64_t after = 0;
+};
+
+struct Piece {
+  std::size_t size = 0;
+  Moment due;
+};
+
+// One hop.
+struct Entry {
+  void set_request_body(std::string_view bytes) {
+    Buffer copy;
+    copy.reserve(bytes.size());
+    copy.append(bytes);
+    request_body = std::move(copy);
+    request.body = request_body.view();
+  }
+
+  std::size_t number = 0;   // its place in the file, from 1
+  std::uint64_t order = 0;  // its place among the requests as they began
+  std::chrono::system_clock::time_point started;
+
+  Request request;  // its body views `request_body`
+  Buffer request_body;
+  bool has_any_request_body = false;  // the body is unknown, so every body matches
+
+  ResponseHead head;  // status 0: none came
+  Moment head_due;
+  Buffer body;
+  std::vector<Piece> pieces;  // their sizes add up to the body's
+  bool is_raw = false;        // the body is still in its content-encoding
+  std::string not_recorded;   // why the body is missing, if it is
+
+  Moment end_due;
+  std::optional<Failure> failure;
+  bool was_sent = true;
+  bool is_open = false;  // it had not ended when its client left
+};
+
+}  // namespace exec_server::recording

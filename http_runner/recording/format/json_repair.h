@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// What to do about a file that simdjson refuses.
+namespace exec_server::recording {
+
+// Half a surrogate pair is not Unicode, but browsers write it where they cut a text, and mitmproxy
+// writes \udc80 to \udcff for bytes that it cannot decode. This turns the former into U+FFFD, and
+// the latter into stand-ins for restore_escaped_bytes(). Returns whether there were any.
+bool replace_lone_surrogates(std::string& json);
+std::string restore_escaped_bytes(std::string_view text);
+
+// Where `json` goes wrong: the entry, the field, the line and the cause.
+std::string describe_syntax_error(std::string_view json);
+
+}  // namespace exec_server::recording

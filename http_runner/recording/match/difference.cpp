@@ -1,0 +1,167 @@
+#include "http_runner/recording/match/difference.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "http_runner/recording/match/canonical_json.h"
+#include "support/text.h"
+
+namespace exec_server::recording {
+namespace {
+
+constexpr std::size_t kPointsShown = 3;
+constexpr std::size_t kMostBodyPoints = 20;
+constexpr std::size_t kLongestQuote = 60;
+
+// Misses end up in logs, so a value is not quoted if its name suggests a credential.
+bool may_quote(std::string_view pointer, const JsonValue& value) {
+  const std::string name = to_lower(pointer);
+  for (const std::string_view sign : {"token", "secret", "passw", "key", "auth", "credential"}) {
+    if (name.find(sign) != std::string::npos) return false;
+  }
+  return !value.is(JsonType::object) && !value.is(JsonType::array) &&
+         value.text.size() <= kLongestQuote;
+}
+
+std::string quote_value(const JsonValue& value) {
+  return printable(canonical_json(value, {}, {}), 8 * kLongestQuote);
+}
+
+class Comparison {
+ public:
+  Difference finish() {
+    if (count_ > kPointsShown) result_.text += "; and more";
+    return std::move(result_);
+  }
+
+  // Either may be null, but not both.
+  void compare_traits(const Trait* recorded, const Trait* requested) {
+    const Trait& trait = recorded != nullptr ? *recorded : *requested;
+    const bool has_both = recorded != nullptr && requested != nullptr;
+    if (has_both && recorded->value == requested->value) return;
+    const auto add_named = [&](std::string_view kind, std::size_t weight) {
+      add(weight, fmt::format("the {} `{}` {}", kind, printable(trait.name),
+                              verb(recorded != nullptr, requested != nullptr)));
+    };
+    switch (trait.aspect) {
+      case Aspect::path:
+        return add_once(100, "the path differs");
+      case Aspect::method:
+        return add(60, "the method differs");
+      case Aspect::origin:
+        return add(40, "the scheme, host or port differs");
+      case Aspect::query:
+        return add_named("query parameter", 2);
+      case Aspect::header:
+        return add_named("header", 2);
+      case Aspect::form:
+        return add_named("form field", 2);
+      case Aspect::json:
+        if (has_both) return compare_documents(recorded->value, requested->value);
+        break;
+      case Aspect::body:
+        if (has_both) return compare_bytes(recorded->value, requested->value);
+        break;
+    }
+    add_once(kMostBodyPoints, "the body differs");
+  }
+
+ private:
+  static std::string_view verb(bool is_recorded, bool is_requested) {
+    if (is_recorded && is_requested) return "differs";
+    return is_recorded ? "is missing" : "was not recorded";
+  }
+
+  void add(std::size_t weight, const std::string& point) {
+    result_.distance += weight;
+    if (++count_ <= kPointsShown) result_.text += (count_ > 1 ? "; " : "") + point;
+    last_point_ = point;
+  }
+
+  // A repeat adds a little, so that of two wrong paths the one that shares more is nearer.
+  void add_once(std::size_t weight, const std::string& point) {
+    if (point != last_point_) return add(weight, point);
+    ++result_.distance;
+  }
+
+  void compare_bytes(std::string_view recorded, std::string_view requested) {
+    const auto first =
+        std::mismatch(recorded.begin(), recorded.end(), requested.begin(), requested.end()).first;
+    add(kMostBodyPoints / 2,
+        fmt::format("the body differs from byte {}", first - recorded.begin()));
+  }
+
+  void compare_documents(std::string_view recorded, std::string_view requested) {
+    std::array<JsonReader, 2> readers;
+    std::array<Buffer, 2> texts = {Buffer(recorded), Buffer(requested)};
+    const auto old_root = readers[0].parse(texts[0]);
+    const auto new_root = readers[1].parse(texts[1]);
+    if (!old_root || !new_root) return compare_bytes(recorded, requested);
+    compare_values(*old_root, *new_root, "");
+  }
+
+  void compare_values(const JsonValue* recorded, const JsonValue* requested,
+                      const std::string& pointer) {
+    const bool has_both = recorded != nullptr && requested != nullptr;
+    if (has_both && recorded->type == requested->type) {
+      if (recorded->is(JsonType::object) || recorded->is(JsonType::array)) {
+        return compare_children(*recorded, *requested, pointer);
+      }
+      if (recorded->text == requested->text) return;
+    }
+    if (++body_points_ > kMostBodyPoints) return;
+    const std::string place = pointer.empty() ? "the body" : "the body at " + pointer;
+    // Another JSON-RPC method is another request altogether.
+    const std::size_t weight = pointer == "/method" ? 5 : 1;
+    if (has_both && may_quote(pointer, *recorded) && may_quote(pointer, *requested)) {
+      return add(weight, fmt::format("{} is {} instead of {}", place, quote_value(*requested),
+                                     quote_value(*recorded)));
+    }
+    add(weight, fmt::format("{} {}", place, verb(recorded != nullptr, requested != nullptr)));
+  }
+
+  // Both are canonical, so their keys are sorted. Those of an array are all empty.
+  void compare_children(const JsonValue& recorded, const JsonValue& requested,
+                        const std::string& pointer) {
+    auto left = recorded.begin();
+    auto right = requested.begin();
+    for (std::size_t index = 0; body_points_ <= kMostBodyPoints; ++index) {
+      const JsonValue* a = left != recorded.end() ? &*left : nullptr;
+      const JsonValue* b = right != requested.end() ? &*right : nullptr;
+      if (a == nullptr && b == nullptr) return;
+      if (a != nullptr && b != nullptr && a->key != b->key) (a->key < b->key ? b : a) = nullptr;
+      const std::string step = recorded.is(JsonType::array)
+                                   ? std::to_string(index)
+                                   : printable((a != nullptr ? a : b)->key, kLongestQuote);
+      compare_values(a, b, extend_pointer(pointer, step));
+      if (a != nullptr) ++left;
+      if (b != nullptr) ++right;
+    }
+  }
+
+  Difference result_;
+  std::size_t count_ = 0;
+  std::size_t body_points_ = 0;
+  std::string last_point_;
+};
+
+}  // namespace
+
+Difference compare(const std::vector<Trait>& recorded, const std::vector<Trait>& requested) {
+  Comparison comparison;
+  const auto place = [](const Trait* trait) { return std::tie(trait->aspect, trait->name); };
+  for (std::size_t left = 0, right = 0; left < recorded.size() || right < requested.size();) {
+    const Trait* a = left < recorded.size() ? &recorded[left] : nullptr;
+    const Trait* b = right < requested.size() ? &requested[right] : nullptr;
+    if (a != nullptr && b != nullptr && place(a) != place(b)) {
+      (place(a) < place(b) ? b : a) = nullptr;
+    }
+    comparison.compare_traits(a, b);
+    left += a != nullptr ? 1 : 0;
+    right += b != nullptr ? 1 : 0;
+  }
+  return comparison.finish();
+}
+
+}  // namespace exec_server::recording

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "http_runner/recording/match/matcher.h"
+
+namespace exec_server::recording {
+
+struct Difference {
+  std::string text;  // the first few points, with no value of a query, form or header
+  std::size_t distance = 0;
+};
+
+Difference compare(const std::vector<Trait>& recorded, const std::vector<Trait>& requested);
+
+}  // namespace exec_server::recording

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace exec_server {
+class Flags;
+}
+
+namespace exec_server::recording {
+
+// What makes a request equal to a recorded one.
+struct MatchRules {
+  bool method = true;
+  bool url = true;
+  bool port = true;
+  bool body = true;
+  std::vector<std::string> headers;  // in lower case
+  std::vector<std::string> ignored_query;
+  std::vector<std::string> ignored_pointers;
+};
+
+enum class Timing : std::uint8_t { instant, recorded };
+
+struct RecordingOptions {
+  // Whether any of these flags was given.
+  bool is_enabled() const {
+    return !record_path.empty() || !replay_paths.empty() || !redacted_names.empty() ||
+           has_replay_settings();
+  }
+  bool has_replay_settings() const { return has_match_flags || repeats_last || timing.has_value(); }
+  // Nothing can reach the network, so the stages below are not needed.
+  bool is_offline() const { return record_path.empty() && !replay_paths.empty(); }
+
+  std::string record_path;
+  std::vector<std::string> redacted_names;
+  std::vector<std::string> replay_paths;
+  MatchRules match;
+  bool has_match_flags = false;
+  bool repeats_last = false;
+  std::optional<Timing> timing;
+};
+
+void add_flags(Flags& flags, RecordingOptions& options);
+
+// Throws ConfigError for a flag that would have no effect.
+void refuse_idle_flags(const RecordingOptions& options);
+
+}  // namespace exec_server::recording

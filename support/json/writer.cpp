@@ -1,0 +1,58 @@
+#include "support/json/writer.h"
+
+#include <charconv>
+
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+bool is_plain_json(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return byte >= 0x20 && byte < 0x80 && c != '"' && c != '\\';
+}
+
+void append_escaped(Buffer& out, std::string_view text) {
+  const bool is_latin1 = !is_utf8(text);
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == '"' || c == '\\') {
+      out.append('\\');
+      out.append(c);
+    } else if (c == '\n') {
+      out.append("\\n");
+    } else if (c == '\r') {
+      out.append("\\r");
+    } else if (c == '\t') {
+      out.append("\\t");
+    } else if (byte < 0x20) {
+      out.append("\\u00");
+      out.append(to_hex({&c, 1}));
+    } else if (byte >= 0x80 && is_latin1) {
+      out.append(static_cast<char>(0xC0U | (byte >> 6U)));
+      out.append(static_cast<char>(0x80U | (byte & 0x3FU)));
+    } else {
+      out.append(c);
+    }
+  }
+}
+
+}  // namespace
+
+void append_json_string(Buffer& out, std::string_view text) {
+  const auto plain = static_cast<std::size_t>(
+      std::find_if_not(text.begin(), text.end(), is_plain_json) - text.begin());
+  out.append('"');
+  out.append(text.substr(0, plain));
+  if (plain < text.size()) append_escaped(out, text.substr(plain));
+  out.append('"');
+}
+
+void append_json_number(Buffer& out, std::uint64_t number) {
+  constexpr std::size_t kMostDigits = 20;
+  char* start = out.prepare(kMostDigits);
+  const char* end = std::to_chars(start, start + kMostDigits, number).ptr;
+  out.commit(static_cast<std::size_t>(end - start));
+}
+
+}  // namespace exec_server

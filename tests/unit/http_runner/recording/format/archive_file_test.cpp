@@ -1,0 +1,100 @@
+#include "http_runner/recording/format/archive_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include <filesystem>
+
+#include "tests/common/temp_dir.h"
+#include "tests/unit/http_runner/recording/samples.h"
+
+namespace exec_server::recording {
+namespace {
+
+class HarArchiveFile : public testing::Test {
+ protected:
+  void add_entry() {
+    ArchiveFile file(path_, log_);
+    Entry entry = entry_for("GET", "http://a.test/added");
+    entry.order = file.last_order() + 1;
+    ASSERT_FALSE(file.append(text_of(entry)));
+  }
+
+  test::TempDir folder_;
+  std::string path_ = folder_.path("a.har");
+  Log log_{LogLevel::off};
+};
+
+TEST_F(HarArchiveFile, AddsToAFileInAnyLayout) {
+  const std::string old = answering(R"({"status": 200, "content": {"text": "]}} \udcff"}})");
+  for (const std::string& text : std::vector<std::string>{
+           R"({"log":{"entries":[)" + old + "]}}",
+           "\xEF\xBB\xBF{\r\n\"log\": {\"entries\": [\r\n" + old + "\r\n       ]\r\n    }\r\n}\r\n",
+           R"({"log": {"entries": [)" + old + R"( ] , "pages": [[]], "comment": "]"}, "a": []})"}) {
+    folder_.write("a.har", text);
+    add_entry();
+    add_entry();
+    const std::size_t old_end = text.find(old) + old.size();
+    EXPECT_EQ(folder_.read("a.har").substr(0, old_end), text.substr(0, old_end));
+    EXPECT_EQ(text.find("pages") == std::string::npos,
+              folder_.read("a.har").find("pages") == std::string::npos);
+    const Archive archive = load_archive(path_);
+    ASSERT_EQ(archive.entries.size(), 3);
+    EXPECT_EQ(archive.entries[2].order, 3);
+  }
+}
+
+TEST_F(HarArchiveFile, SurvivesAWriteThatIsCutAtAnyByte) {
+  add_entry();
+  const std::string before = folder_.read("a.har");
+  add_entry();
+  const std::string after = folder_.read("a.har");
+  EXPECT_EQ(nlohmann::json::parse(after)["log"]["entries"].size(), 2);
+  for (std::size_t size = before.size() - kArchiveEnd.size(); size < after.size(); ++size) {
+    const std::string torn = after.substr(0, size) + before.substr(std::min(size, before.size()));
+    const bool has_second = size >= after.size() - kArchiveEnd.size();
+    ASSERT_EQ(parse_archive("a.har", torn).entries.size(), has_second ? 2 : 1) << size;
+    if (has_second) continue;
+    folder_.write("a.har", torn);
+    add_entry();
+    ASSERT_EQ(folder_.read("a.har"), after) << size;
+  }
+}
+
+TEST_F(HarArchiveFile, SurvivesACutInItsFirstEntry) {
+  add_entry();
+  const std::string whole = folder_.read("a.har");
+  folder_.write("a.har", whole.substr(0, whole.size() / 2));
+  add_entry();
+  EXPECT_EQ(folder_.read("a.har"), whole);
+}
+
+TEST_F(HarArchiveFile, LeavesAFileWithOtherDamageAlone) {
+  add_entry();
+  const std::string whole = folder_.read("a.har");
+  const auto without = [&](std::string_view part) {
+    return std::string(whole).erase(whole.rfind(part), part.size());
+  };
+  for (const std::string& text :
+       {whole + whole, without("\n      }"), without(","), std::string("notes\n")}) {
+    folder_.write("a.har", text);
+    EXPECT_THAT(config_error_of([&] { add_entry(); }),
+                HasSubstr(text.starts_with('{') ? "parse error" : "not a HAR file"));
+    EXPECT_EQ(folder_.read("a.har"), text);
+  }
+}
+
+TEST_F(HarArchiveFile, NeverReusesAnOrderThatAPieceWaitsFor) {
+  folder_.write("a.har", R"({"log": {"entries": [)" +
+                             answering(R"({"status": 200, "_endAfter": 8})") + "]}}");
+  EXPECT_EQ(ArchiveFile(path_, log_).last_order(), 8);
+}
+
+TEST_F(HarArchiveFile, NoticesThatItWasDeleted) {
+  ArchiveFile file(path_, log_);
+  EXPECT_FALSE(file.sync());
+  std::filesystem::remove(path_);
+  EXPECT_THAT(file.sync().value_or(Error()).message, HasSubstr("was deleted"));
+}
+
+}  // namespace
+}  // namespace exec_server::recording

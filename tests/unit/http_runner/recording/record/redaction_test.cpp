@@ -1,0 +1,101 @@
+#include "http_runner/recording/record/redaction.h"
+
+#include "tests/common/bytes.h"
+#include "tests/unit/http_runner/recording/samples.h"
+
+namespace exec_server::recording {
+namespace {
+
+void redact_key_and_secret(Entry& entry) {
+  redact(entry, std::vector<std::string>{"Key"}, std::vector<std::string>{"s3/cr+et"});
+}
+
+TEST(HarRedaction, HidesCredentialsInResponseHeaders) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"set-cookie", "sid=abc; Path=/", "sid=__REDACTED__; Path=/"},
+      {"set-cookie", "abc; Path=/", "__REDACTED__"},
+      {"x-goog-api-key", "abc", "__REDACTED__"},
+      {"key", "abc", "__REDACTED__"},
+      {"x-echo", "is s3/cr+et", "is __REDACTED__"},
+      {"location", "https://u:p@b.test/a@b?KEY=1&&c#key=2",
+       "https://b.test/a@b?KEY=__REDACTED__&&c#key=__REDACTED__"},
+      {"location", "/a//b@c?next=//d@e", "/a//b@c?next=//d@e"},
+      {"location", "/%73%33%2fcr+et/x?q=s3%2Fcr%2Bet", "/__REDACTED__/x?q=__REDACTED__"},
+      {"idempotency-key", "abc", "abc"},
+      {"mcp-session-id", "abc", "abc"},
+  };
+  for (const auto& [name, value, expected] : cases) {
+    Entry entry = entry_for("GET", "http://a.test/");
+    entry.head.headers = {{name, value}};
+    redact_key_and_secret(entry);
+    EXPECT_EQ(entry.head.headers[0].value, expected);
+  }
+}
+
+TEST(HarRedaction, HidesAFormField) {
+  Entry entry = entry_for("POST", "http://a.test/", "a=1&key=2",
+                          {{"content-type", "application/x-www-form-urlencoded"}});
+  redact_key_and_secret(entry);
+  EXPECT_EQ(entry.request.body, "a=1&key=__REDACTED__");
+}
+
+TEST(HarRedaction, BlanksAnEchoAtEqualLength) {
+  Entry entry =
+      entry_for("GET", "http://a.test/?key=1", {}, {{"authorization", "Bearer 12345678"}});
+  entry.body.append("1 12345678 s3/cr+et");
+  redact_key_and_secret(entry);
+  EXPECT_EQ(entry.body.view(), "1 ******** ********");
+}
+
+TEST(HarRedaction, DecodesARawBodyOnlyIfItHidesASecret) {
+  for (const std::string text : {"is s3/cr+et", "is harmless"}) {
+    Entry entry = entry_for("GET", "http://a.test/");
+    entry.head.headers = {{"content-encoding", "gzip"}};
+    entry.body.append(test::gzipped(text));
+    entry.pieces = {{entry.body.size()}};
+    entry.is_raw = true;
+    redact_key_and_secret(entry);
+    const bool is_harmless = text == "is harmless";
+    EXPECT_EQ(entry.is_raw, is_harmless);
+    EXPECT_EQ(entry.head.headers.empty(), !is_harmless);
+    EXPECT_EQ(entry.body.view(), is_harmless ? test::gzipped(text) : "is ********");
+  }
+}
+
+TEST(HarRedaction, HidesTheUsualParametersUnasked) {
+  for (const std::string name : {"access_token", "refresh_token", "client_secret", "api_key",
+                                 "ApiKey", "password", "X-Amz-Signature"}) {
+    Entry entry = entry_for("POST", "http://a.test/?a=1&" + name + "=2", name + "=3",
+                            {{"content-type", "application/x-www-form-urlencoded"}});
+    redact(entry, {}, {});
+    EXPECT_EQ(entry.request.url.query, "a=1&" + name + "=__REDACTED__");
+    EXPECT_EQ(entry.request.body, name + "=__REDACTED__");
+  }
+}
+
+TEST(HarRedaction, HidesTheStringsOfNamedJsonMembers) {
+  Entry entry = entry_for("POST", "http://a.test/",
+                          R"({"a": "key", "b": [{"KEY" : "x\"y"}, {"key": 1}], "key":""})");
+  entry.body.append(R"(data: {"key": "abc", "keys": "d"} {"key": "cu)");
+  redact_key_and_secret(entry);
+  EXPECT_EQ(entry.request.body,
+            R"({"a": "key", "b": [{"KEY" : "__REDACTED__"}, {"key": 1}], "key":"__REDACTED__"})");
+  EXPECT_EQ(entry.body.view(), R"(data: {"key": "***", "keys": "d"} {"key": "**)");
+}
+
+TEST(HarRedaction, LeavesOutABodyThatCannotBeSearchedForTheRequestsCredential) {
+  for (const std::string coding : {"br", "gzip", "gzip, gzip"}) {
+    for (const std::string header : {"authorization", "x-harmless"}) {
+      Entry entry = entry_for("GET", "http://a.test/", {}, {{header, "Bearer 12345678"}});
+      entry.head.headers = {{"content-encoding", coding}};
+      entry.body.append("opaque");
+      entry.pieces = {{entry.body.size()}};
+      redact_key_and_secret(entry);
+      EXPECT_EQ(entry.body.view(), header == "authorization" ? "" : "opaque") << coding;
+      EXPECT_EQ(entry.not_recorded.empty(), header != "authorization");
+    }
+  }
+}
+
+}  // namespace
+}  // namespace exec_server::recording

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "http_runner/recording/format/archive.h"
+#include "http_runner/recording/format/entry_writer.h"
+
+namespace exec_server::recording {
+
+using testing::HasSubstr;
+using testing::Not;
+
+inline Entry entry_for(const std::string& method, const std::string& url,
+                       std::string_view body = {}, Headers headers = {}) {
+  Entry entry;
+  entry.request.method = method;
+  entry.request.url = *parse_url(url);
+  entry.request.headers = std::move(headers);
+  entry.set_request_body(body);
+  entry.head.status = 200;
+  return entry;
+}
+
+inline std::string text_of(const Entry& entry) {
+  Buffer text;
+  write_entry(text, entry);
+  return std::string(text.view());
+}
+
+// `entries` are JSON objects with commas between them.
+inline Archive archive_of(const std::string& entries) {
+  return parse_archive("a.har", R"({"log": {"entries": [)" + entries + "]}}");
+}
+
+// The entry of a GET with this response.
+inline std::string answering(const std::string& response, const std::string& path = "/") {
+  return R"({"request": {"method": "GET", "url": "http://a.test)" + path + R"("}, "response": )" +
+         response + "}";
+}
+
+inline std::vector<Archive> only(Archive archive) {
+  std::vector<Archive> archives;
+  archives.push_back(std::move(archive));
+  return archives;
+}
+
+template <typename Action>
+std::string config_error_of(Action action) {
+  try {
+    action();
+  } catch (const ConfigError& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+}  // namespace exec_server::recording

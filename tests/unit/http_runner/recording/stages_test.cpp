@@ -1,0 +1,222 @@
+#include "http_runner/recording/record/record_stage.h"
+#include "http_runner/recording/replay/replay_stage.h"
+#include "http_runner/relay.h"
+#include "tests/common/temp_dir.h"
+#include "tests/unit/http_runner/recording/samples.h"
+
+namespace exec_server::recording {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+
+// A client of a stage, which notes what it hears.
+struct Caller final : Sink {
+  Caller(Stage& stage, const std::string& url, const std::string& method = "GET",
+         std::string_view body = {})
+      : entry(entry_for(method, url, body)), transfer(stage.start(entry.request, hop, *this)) {}
+
+  void on_head(ResponseHead response) override {
+    head = std::move(response);
+    note(std::to_string(head.status));
+  }
+  void on_data(std::string_view bytes) override { note(std::string(bytes)); }
+  void on_end(std::optional<Failure> failure) override {
+    note(failure ? std::string(to_string(failure->kind)) : "end");
+  }
+  void note(std::string event) {
+    events.push_back(std::move(event));
+    if (after_event) after_event();
+  }
+
+  ResponseHead head;
+  std::vector<std::string> events;
+  std::function<void()> after_event;
+  Entry entry;
+  Hop hop;
+  std::unique_ptr<Transfer> transfer;
+};
+
+class HarReplayStage : public testing::Test {
+ protected:
+  ReplayStage stage_of(const std::string& entries, Duration patience = 1h) {
+    return {Player{loop_, log_, Timing::instant, patience}, only(archive_of(entries)), {}, nullptr};
+  }
+
+  // Runs the loop until all that is due at once has happened.
+  void settle() {
+    int turns = 0;
+    Deferred count(loop_, [&] { ++turns < 100 ? count.schedule() : loop_.stop(); });
+    count.schedule();
+    loop_.run();
+  }
+
+  EventLoop loop_;
+  Log log_{LogLevel::off};
+};
+
+TEST_F(HarReplayStage, KeepsThePiecesAndObeysPauseAndCancel) {
+  ReplayStage stage = stage_of(answering(R"({"status": 200, "_pieces": ["a", "", "b", "c"]})"));
+  Caller caller(stage, "http://a.test/");
+  caller.after_event = [&] { caller.transfer->pause(); };
+  settle();
+  EXPECT_THAT(caller.events, ElementsAre("200"));
+  caller.transfer->resume();
+  settle();
+  EXPECT_THAT(caller.events, ElementsAre("200", "a"));
+  caller.after_event = [&] { caller.transfer->cancel({}); };
+  caller.transfer->resume();
+  settle();
+  EXPECT_THAT(caller.events, ElementsAre("200", "a", "b"));
+}
+
+TEST_F(HarReplayStage, LeavesOutTheBodyOnlyForHeadInUpperCaseAsALiveFetchDoes) {
+  for (const std::string method : {"HEAD", "head"}) {
+    ReplayStage stage = stage_of(R"({"request": {"method": "HEAD", "url": "http://a.test/"},
+                                     "response": {"status": 200, "content": {"text": "abc"}}})");
+    const Caller caller(stage, "http://a.test/", method);
+    settle();
+    EXPECT_EQ(std::count(caller.events.begin(), caller.events.end(), "abc"), method == "head");
+  }
+}
+
+TEST_F(HarReplayStage, HoldsAPieceAndTheEndForRequestsToTheSameOrigin) {
+  const std::string ok = R"({"status": 202})";
+  ReplayStage stage = stage_of(
+      answering(R"({"status": 200, "_pieces": ["a", {"text": "b", "after": 4}], "_endAfter": 5})") +
+      "," + answering(ok, "/2") + "," + answering(ok, ":81/3") + "," + answering(ok, "/4") + "," +
+      answering(ok, "/5"));
+  const Caller stream(stage, "http://a.test/");
+  const auto events_after = [&](const std::string& path) {
+    const Caller other(stage, "http://a.test" + path);
+    settle();
+    return stream.events;
+  };
+  EXPECT_THAT(events_after("/4"), ElementsAre("200", "a"));
+  EXPECT_THAT(events_after("/2"), ElementsAre("200", "a", "b"));
+  EXPECT_THAT(events_after("/5"), ElementsAre("200", "a", "b", "end"));
+}
+
+TEST_F(HarReplayStage, GoesOnWhenTheRequestNeverComes) {
+  ReplayStage stage =
+      stage_of(answering(R"({"status": 200, "_pieces": [{"text": "a", "after": 2}]})") + "," +
+                   answering(R"({"status": 202})", "/2"),
+               20ms);
+  const TimePoint start = Clock::now();
+  Caller caller(stage, "http://a.test/");
+  caller.after_event = [&] {
+    if (caller.events.back() == "end") loop_.stop();
+  };
+  loop_.run();
+  EXPECT_THAT(caller.events, ElementsAre("200", "a", "end"));
+  EXPECT_GE(Clock::now() - start, 20ms);
+}
+
+TEST_F(HarReplayStage, ServesATrueContentLength) {
+  const std::string length = R"({"name": "Content-Length", "value": "9"})";
+  const std::string coding = R"({"name": "Content-Encoding", "value": "br"})";
+  const auto served = [&](const std::string& status, const std::string& headers,
+                          const std::string& more) {
+    ReplayStage stage =
+        stage_of(answering(R"({"status": )" + status + R"(, "headers": [)" + headers +
+                           R"(], "content": {"text": "abc")" + more + "}"));
+    const Caller caller(stage, "http://a.test/");
+    settle();
+    return caller.head.headers;
+  };
+  EXPECT_EQ(served("200", length + "," + coding, "}"), (Headers{{"content-length", "3"}}));
+  EXPECT_EQ(served("200", length + "," + coding, R"(, "_raw": true})"),
+            (Headers{{"content-length", "3"}, {"content-encoding", "br"}}));
+  EXPECT_EQ(served("200", length, R"(}, "_failure": "truncated")"),
+            (Headers{{"content-length", "9"}}));
+  EXPECT_EQ(served("304", length, "}"), (Headers{{"content-length", "9"}}));
+  EXPECT_EQ(served("304", length + "," + coding, "}"), Headers());
+  EXPECT_EQ(served("204", length, "}"), Headers());
+}
+
+// The test plays the origin, through the sinks that this stage was given.
+class HarRecordStage : public testing::Test, public Stage {
+ protected:
+  std::unique_ptr<Transfer> start(const Request& /*request*/, Hop& /*hop*/, Sink& sink) override {
+    sinks_.push_back(&sink);
+    return fail_soon(idle_loop_, sink, {});
+  }
+
+  void answer(const std::vector<std::string>& pieces) {
+    sinks_.back()->on_head({200, {}});
+    for (const std::string& piece : pieces) {
+      sinks_.back()->on_data(piece);
+    }
+    sinks_.back()->on_end(std::nullopt);
+  }
+
+  std::vector<Entry> recorded() const { return load_archive(options_.record_path).entries; }
+
+  EventLoop idle_loop_;
+  Log log_{LogLevel::off};
+  test::TempDir folder_;
+  RecordingOptions options_{.record_path = folder_.path("a.har")};
+  std::vector<Sink*> sinks_;
+};
+
+TEST_F(HarRecordStage, MarksOnlyABodyOverTheLimit) {
+  RecordStage stage(log_, options_, *this, {.body = 4});
+  const Caller fitting(stage, "http://a.test/", "POST", "1234");
+  answer({"ab", "cd"});
+  const Caller large(stage, "http://a.test/", "POST", "12345");
+  answer({"ab", "cde", "f"});
+  EXPECT_THAT(large.events, ElementsAre("200", "ab", "cde", "f", "end"));
+  EXPECT_TRUE(stage.finish());
+  const std::vector<Entry> entries = recorded();
+  EXPECT_EQ(entries.at(0).body.view(), "abcd");
+  EXPECT_EQ(entries.at(0).request.body, "1234");
+  EXPECT_THAT(entries.at(1).not_recorded, HasSubstr("limit of 4"));
+  EXPECT_TRUE(entries.at(1).has_any_request_body);
+}
+
+TEST_F(HarRecordStage, JoinsThePiecesBeyondTheLimit) {
+  RecordStage stage(log_, options_, *this, {.pieces = 2});
+  const Caller caller(stage, "http://a.test/");
+  answer({"a", "b", "c", "d"});
+  EXPECT_TRUE(stage.finish());
+  EXPECT_EQ(recorded().at(0).pieces.at(1).size, 3);
+}
+
+TEST_F(HarRecordStage, FailsLoudlyWhenTheBodiesUnderWayPassTheirLimit) {
+  RecordStage stage(log_, options_, *this, {.memory = 100 * kKiB});
+  const std::string body(60 * kKiB, 'a');
+  Caller first(stage, "http://a.test/", "POST", body);
+  const Caller second(stage, "http://a.test/");
+  answer({body});
+  first.transfer.reset();
+  EXPECT_FALSE(stage.finish());
+  EXPECT_EQ(recorded().at(0).request.body, body);
+  EXPECT_THAT(recorded().at(1).not_recorded, HasSubstr("limit of 100KiB"));
+}
+
+TEST_F(HarRecordStage, FailsLoudlyWhenTheQueueIsFull) {
+  Recorder recorder(log_, options_, 100 * kKiB);
+  recorder.add(entry_for("POST", "http://a.test/", std::string(100 * kKiB, 'a')), nullptr);
+  recorder.add(entry_for("GET", "http://a.test/"), nullptr);
+  EXPECT_FALSE(recorder.finish());
+  EXPECT_EQ(recorded().size(), 1);
+}
+
+TEST_F(HarRecordStage, WaitsOnlyForRequestsToTheSameOrigin) {
+  RecordStage stage(log_, options_, *this);
+  const Caller stream(stage, "http://a.test/");
+  sinks_[0]->on_head({200, {}});
+  for (const std::string url : {"http://b.test/", "http://a.test/"}) {
+    const Caller other(stage, url);
+    sinks_[0]->on_data("x");
+  }
+  sinks_[0]->on_end(std::nullopt);
+  EXPECT_TRUE(stage.finish());
+  const std::vector<Entry> entries = recorded();
+  EXPECT_EQ(entries.at(0).pieces.at(0).due.after, 0);
+  EXPECT_EQ(entries.at(0).pieces.at(1).due.after, 3);
+  EXPECT_EQ(entries.at(0).end_due.after, 0);
+}
+
+}  // namespace
+}  // namespace exec_server::recording

@@ -1,0 +1,107 @@
+#include <random>
+
+#include "http_runner/secrets/scrubber.h"
+#include "tests/unit/http_runner/policy/policies.h"
+
+namespace exec_server::policy {
+namespace {
+
+// The names of the secrets that the request gets, after "refused" if it named one in vain.
+std::string chosen(const Policy& policy, const Request& request) {
+  const SecretChoice choice = policy.choose_secrets(Subject(request));
+  std::string names = choice.refused != nullptr ? "refused" : "";
+  for (const SecretUse& use : choice.uses) {
+    names += (names.empty() ? "" : " ") + use.secret->name;
+  }
+  return names;
+}
+
+TEST(SecretChoice, PlainHttpNeedsLoopbackOrAPatternThatSaysSo) {
+  const std::string text =
+      "secret = {env = 'T', hosts = ['a.test', 'http://b.test', '10.0.0.1', 'localhost', '::1']}";
+  const Policy policy = policy_of(text);
+  for (const char* url : {"https://a.test", "http://b.test", "http://localhost", "http://[::1]"}) {
+    EXPECT_EQ(chosen(policy, request_to(url)), "T") << url;
+  }
+  for (const char* url : {"http://a.test", "http://10.0.0.1", "https://a.test:8443", "https://c"}) {
+    EXPECT_EQ(chosen(policy, request_to(url)), "") << url;
+  }
+  EXPECT_EQ(chosen(policy_of("proxy = 'p:1'\n" + text), request_to("http://localhost")), "");
+}
+
+TEST(SecretChoice, AHeaderCarriesTheNamedSecretOrElseTheFirst) {
+  const Policy policy = policy_of(R"(secret = [
+    {env = "NAMED", hosts = "h", on_request = true},
+    {env = "ADMIN", hosts = "h", paths = "/admin", methods = "GET", clients = "ci"},
+    {env = "USUAL", hosts = "h"},
+    {env = "KEY", hosts = "h", header = "X-Key"}])");
+  Request request = request_to("https://h/admin");
+  EXPECT_EQ(chosen(policy, request), "USUAL KEY");
+  request.client = "ci";
+  EXPECT_EQ(chosen(policy, request), "ADMIN KEY");
+  request.secret_headers = {{"authorization", "", "NAMED"}};
+  EXPECT_EQ(chosen(policy, request), "NAMED KEY");
+  request.secret_headers = {{"x-key", "", "NAMED"}};
+  EXPECT_EQ(chosen(policy, request), "refused ADMIN KEY");
+}
+
+TEST(SecretForms, CoverBasicUrlAndJsonEncodings) {
+  Secret secret{.basic_user = "git"};
+  secret.set_value("a/b+");
+  EXPECT_EQ(secret.value, "Z2l0OmEvYis=");
+  EXPECT_THAT(secret.texts,
+              testing::UnorderedElementsAre("a/b+", "a%2Fb%2B", "a\\/b+", "Z2l0OmEvYis",
+                                            "Z2l0OmEvYis=", "Z2l0OmEvYis%3D"));
+}
+
+TEST(Scrubber, HoldsBackOnlyWhatCouldStartASecret) {
+  const std::vector<std::string> texts = {"token"};
+  Scrubber scrubber(texts);
+  EXPECT_EQ(scrubber.feed("data: 1\n\n"), "data: 1\n\n");
+  EXPECT_EQ(scrubber.feed("a tok"), "a ");
+  EXPECT_EQ(scrubber.feed("e"), "");
+  EXPECT_EQ(scrubber.feed("n to"), "***** ");
+  EXPECT_EQ(scrubber.feed("p to"), "top ");
+  EXPECT_EQ(scrubber.finish(), "to");
+  EXPECT_EQ(scrubber.feed("toke"), "");
+  EXPECT_EQ(scrubber.finish(true), "****");
+}
+
+TEST(Scrubber, MasksHeaderValuesAndLowerCasedNames) {
+  const std::vector<std::string> texts = {"ToKen"};
+  Headers headers = {{"x-token", "a ToKen, a token"}};
+  Scrubber(texts).scrub(headers);
+  EXPECT_EQ(headers, (Headers{{"x-*****", "a *****, a token"}}));
+}
+
+TEST(Scrubber, MasksEveryOccurrenceHoweverTheStreamIsCut) {
+  std::mt19937 random(4);
+  const auto letters = [&](std::size_t size) {
+    std::string text;
+    while (text.size() < size) {
+      text += "aab"[random() % 3];
+    }
+    return text;
+  };
+  for (int round = 0; round < 2000; ++round) {
+    const std::vector<std::string> texts = {letters(1 + random() % 6), letters(3 + random() % 6)};
+    const std::string body = letters(random() % 40);
+    std::string expected = body;
+    for (std::size_t at = 0; at < body.size(); ++at) {
+      for (const std::string& text : texts) {
+        if (body.substr(at).starts_with(text)) expected.replace(at, text.size(), text.size(), '*');
+      }
+    }
+    Scrubber scrubber(texts);
+    std::string streamed;
+    for (std::size_t at = 0, size = 0; at < body.size(); at += size) {
+      size = 1 + random() % 7;
+      streamed += scrubber.feed(std::string_view(body).substr(at, size));
+    }
+    streamed += scrubber.finish();
+    ASSERT_EQ(streamed, expected) << body << ' ' << texts[0] << ' ' << texts[1];
+  }
+}
+
+}  // namespace
+}  // namespace exec_server::policy
