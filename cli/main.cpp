@@ -1,8 +1,7 @@
 #include <string>
 #include <vector>
 
-#include "client/commands/bridge_command.h"
-#include "client/commands/fetch_command.h"
+#include "client/commands/commands.h"
 #include "exec_server/commands/check_command.h"
 #include "exec_server/commands/serve_command.h"
 

@@ -1,12 +1,11 @@
-#include "client/commands/bridge_command.h"
-
 #include <fmt/core.h>
 
 #include <csignal>
 
+#include "client/commands/commands.h"
 #include "client/commands/server_flags.h"
-#include "client/door/tool_connection.h"
-#include "net/listener.h"
+#include "client/door/bridge_rules.h"
+#include "client/door/door.h"
 #include "net/signal_watch.h"
 #include "support/process.h"
 
@@ -52,74 +51,30 @@ void add_bridge_flags(Flags& flags, BridgeOptions& options) {
   add_server_flags(flags, options.server);
 }
 
-class Bridge {
- public:
-  Bridge(const BridgeOptions& options, const Url& base)
-      : options_(options),
-        session_(loop_, target_from_flags(options.server)),
-        context_{loop_,
-                 session_,
-                 log_,
-                 base,
-                 as_timeout(options.max_time),
-                 as_timeout(options.idle_timeout)},
-        signals_(loop_, {SIGINT, SIGTERM}, [this](int) { stop(); }) {}
-
-  // Throws ConfigError if it cannot start.
-  void run() {
-    // A wrong address or token shows now, not as a 502 inside some tool.
-    session_.connect([this](const std::optional<Error>& error) {
-      if (listener_) {
-        if (!error) log_.info("connected to the server again");
-      } else if (error) {
-        throw ConfigError(error->what());
-      } else {
-        listen();
-      }
-    });
-    loop_.run();
-    block_signals();  // a late one must not change the exit status
-  }
-
- private:
-  void listen() {
-    listener_.emplace(loop_, options_.listen, [this](UniqueFd socket, bool is_last_resort) {
-      accept(std::move(socket), is_last_resort);
-    });
-    context_.authority = TcpEndpoint{options_.listen.address, listener_->port()}.to_string();
-    write_all(STDOUT_FILENO, fmt::format("http://{}\n", context_.authority));
-  }
-
-  void accept(UniqueFd socket, bool is_last_resort) {
-    std::optional<Error> refusal;
-    if (is_last_resort) {
-      refusal.emplace(ErrorKind::overloaded, "the bridge is out of file descriptors", false);
-    } else if (connections_.size() >= options_.max_connections) {
-      refusal.emplace(
-          ErrorKind::overloaded,
-          fmt::format("the bridge has reached --max-connections {}", options_.max_connections),
-          false);
-    }
-    const auto place = connections_.emplace(connections_.end());
-    place->emplace(context_, std::move(socket), std::move(refusal),
-                   [this, place] { connections_.erase(place); });
-  }
-
-  void stop() {
-    listener_.reset();
-    connections_.clear();
-    session_.close([this] { loop_.stop(); });
-  }
-
-  const BridgeOptions& options_;
-  EventLoop loop_;
-  Log log_;
-  ClientSession session_;
-  BridgeContext context_;
-  std::list<std::optional<ToolConnection>> connections_;
-  std::optional<Listener> listener_;
-  SignalWatch signals_;
-};
+// Until SIGINT or SIGTERM. Throws ConfigError if it cannot start.
+void serve_bridge(const BridgeOptions& options, BridgeRoute route) {
+  EventLoop loop;
+  Log log;
+  ClientSession session(loop, target_from_flags(options.server));
+  std::optional<Door> door;
+  const SignalWatch signals(loop, {SIGINT, SIGTERM}, [&](int) {
+    door.reset();
+    session.close([&] { loop.stop(); });
+  });
+  // A wrong address or token shows now, not as a 502 inside some tool.
+  session.connect([&](const std::optional<Error>& error) {
+    if (door && !error) log.info("connected to the server again");
+    if (door) return;
+    if (error) throw ConfigError(error->what());
+    door.emplace(loop, session, log,
+                 DoorOptions{as_timeout(options.max_time), as_timeout(options.idle_timeout),
+                             options.max_connections});
+    route.authority = door->listen(options.listen, route).to_string();
+    write_all(STDOUT_FILENO, fmt::format("http://{}\n", route.authority));
+  });
+  loop.run();
+  block_signals();  // a late one must not change the exit status
+}
 
 }  // namespace
 
@@ -138,7 +93,7 @@ int run_bridge_command(std::vector<std::string> arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
   try {
-    Bridge(options, *options.base).run();
+    serve_bridge(options, BridgeRoute(*options.base));
     return 0;
   } catch (const Error& error) {
     print_error("bridge", error.what());

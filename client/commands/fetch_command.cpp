@@ -1,10 +1,9 @@
-#include "client/commands/fetch_command.h"
-
 #include <fmt/core.h>
 
 #include <csignal>
 #include <list>
 
+#include "client/commands/commands.h"
 #include "client/commands/fetch_output.h"
 #include "client/commands/fetch_request.h"
 #include "client/commands/progress_bar.h"

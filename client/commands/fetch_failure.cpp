@@ -1,5 +1,6 @@
 #include "client/commands/fetch_failure.h"
 
+#include "client/session/messages.h"
 #include "support/text.h"
 
 namespace exec_server::client {

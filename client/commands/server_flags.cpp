@@ -33,18 +33,6 @@ std::optional<std::chrono::milliseconds> as_timeout(Duration flag) {
   return std::chrono::ceil<std::chrono::milliseconds>(flag);
 }
 
-std::string in_terms_of_flags(const Error& error) {
-  using Names = std::pair<std::string_view, std::string_view>;
-  std::string text = error.what();
-  for (const auto& [param, flag] :
-       {Names{"(timeoutMs)", "(--max-time)"}, Names{"(idleTimeoutMs)", "(--idle-timeout)"}}) {
-    if (const std::size_t at = text.find(param); at != std::string::npos) {
-      text.replace(at, param.size(), flag);
-    }
-  }
-  return text;
-}
-
 void print_error(std::string_view command, std::string_view message) {
   std::string text;
   // A refusal may show a block of a policy file, which must keep its lines.

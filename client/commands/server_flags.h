@@ -16,9 +16,6 @@ ServerTarget target_from_flags(const ClientOptions& options);
 // Zero, as a flag's value, means no limit.
 std::optional<std::chrono::milliseconds> as_timeout(Duration flag);
 
-// The error's text, naming our flag where the server names a param of the protocol.
-std::string in_terms_of_flags(const Error& error);
-
 // One line on stderr. The message may hold a server's text.
 void print_error(std::string_view command, std::string_view message);
 

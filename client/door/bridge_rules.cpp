@@ -58,6 +58,17 @@ std::optional<std::string> own_query(const Url& base, const Url& url) {
 
 }  // namespace
 
+Result<Url, Error> BridgeRoute::locate(const IncomingRequest& request) const {
+  if (auto refusal = check_caller(request.headers)) return std::move(*refusal);
+  return url_for_target(base, request.target);
+}
+
+std::string BridgeRoute::relocate(const IncomingRequest& request, const Url& url,
+                                  const std::string& location) const {
+  const std::string* host = find_header(request.headers, "host");
+  return rewrite_location(base, url, location, "http://" + (host != nullptr ? *host : authority));
+}
+
 std::optional<Error> check_caller(const Headers& headers) {
   const std::string* host = find_header(headers, "host");
   if (host != nullptr && !is_loopback_host(*host)) {

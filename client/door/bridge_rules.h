@@ -1,14 +1,20 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "exec_server/client.h"
-#include "net/http_request_parser.h"
-#include "protocol/url.h"
+#include "client/door/door_route.h"
 
 // How the bridge maps requests to its base URL, and responses back. No I/O.
 namespace exec_server::client {
+
+struct BridgeRoute final : DoorRoute {
+  explicit BridgeRoute(Url to) : base(std::move(to)) {}
+
+  Result<Url, Error> locate(const IncomingRequest& request) const override;
+  std::string relocate(const IncomingRequest& request, const Url& url,
+                       const std::string& location) const override;
+
+  Url base;
+  std::string authority;  // the bridge's own
+};
 
 // The reason to refuse a request that a web page may have caused.
 std::optional<Error> check_caller(const Headers& headers);

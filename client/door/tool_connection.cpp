@@ -1,22 +1,20 @@
 #include "client/door/tool_connection.h"
 
-#include <fmt/core.h>
-
-#include "client/commands/server_flags.h"
 #include "client/door/bridge_rules.h"
 #include "support/text.h"
 
 namespace exec_server::client {
 
-ToolConnection::ToolConnection(BridgeContext& context, UniqueFd socket,
+ToolConnection::ToolConnection(Door& door, const DoorRoute& route, UniqueFd socket,
                                std::optional<Error> refusal, std::function<void()> on_closed)
-    : context_(context),
+    : door_(door),
+      route_(route),
       refusal_(std::move(refusal)),
       on_closed_(std::move(on_closed)),
-      http_(context.loop, std::make_unique<Wire>(context.loop, std::move(socket)), *this) {}
+      http_(door.loop_, std::make_unique<Wire>(door.loop_, std::move(socket)), *this) {}
 
 ToolConnection::~ToolConnection() {
-  context_.session.cancel(call_);
+  door_.session_.cancel(call_);
   hold_upload(0);
   if (state_ == State::relaying || state_ == State::cut_off) http_.abort();
 }
@@ -26,25 +24,22 @@ void ToolConnection::on_head(const IncomingRequest& request) {
     http_.close_when_idle();
     return fail(*refusal_);
   }
-  if (const auto refusal = check_caller(request.headers)) return fail(*refusal);
-  auto url = url_for_target(context_.base, request.target);
+  auto url = route_.locate(request);
   if (!url) return fail(url.error());
   url_ = std::move(*url);
-  const std::string* host = find_header(request.headers, "host");
-  origin_ = "http://" + (host != nullptr ? *host : context_.authority);
+  request_ = &request;
   on_body(request.content_length.value_or(0));
 }
 
 void ToolConnection::on_body(std::size_t size_so_far) {
-  const ServerInfo& server = context_.session.server();
+  const ServerInfo& server = door_.session_.server();
   if (size_so_far > server.max_body_size()) return fail(upload_too_large(server));
   if (size_so_far <= upload_bytes_) return;
   hold_upload(size_so_far);
   // One upload alone is always let through, for a server whose limit is above ours.
-  if (context_.upload_bytes > std::max(BridgeContext::kMaxUploadBytes, upload_bytes_)) {
+  if (door_.upload_bytes_ > std::max(Door::kMaxUploadBytes, upload_bytes_)) {
     fail({ErrorKind::overloaded,
-          "the uploads under way pass the bridge's limit of " +
-              format_size(BridgeContext::kMaxUploadBytes),
+          "the uploads under way pass the bridge's limit of " + format_size(Door::kMaxUploadBytes),
           false});
   }
 }
@@ -52,10 +47,10 @@ void ToolConnection::on_body(std::size_t size_so_far) {
 void ToolConnection::on_request(IncomingRequest& request) {
   Request outgoing = request_for_origin(url_, request);
   request.body = Buffer();
-  outgoing.timeout = context_.timeout;
-  outgoing.idle_timeout = context_.idle_timeout;
+  outgoing.timeout = door_.options_.timeout;
+  outgoing.idle_timeout = door_.options_.idle_timeout;
   state_ = State::waiting;
-  call_ = context_.session.start(std::move(outgoing), Delivery::streamed, *this);
+  call_ = door_.session_.start(std::move(outgoing), Delivery::streamed, *this);
 }
 
 void ToolConnection::on_malformed(const MalformedRequest& refusal) {
@@ -71,9 +66,7 @@ void ToolConnection::on_reply(Reply reply) {
   bytes_due_.reset();
   for (auto& header : headers) {
     if (header.name == "content-length") bytes_due_ = parse_unsigned(header.value);
-    if (header.name == "location") {
-      header.value = rewrite_location(context_.base, url_, header.value, origin_);
-    }
+    if (header.name == "location") header.value = route_.relocate(*request_, url_, header.value);
   }
   state_ = State::relaying;
   unconsumed_ = 0;
@@ -96,7 +89,7 @@ void ToolConnection::on_sent() {
   const std::size_t unsent = http_.unsent();
   if (state_ == State::cut_off && unsent == 0) http_.abort();
   if (unsent >= unconsumed_) return;
-  context_.session.consumed(call_, unconsumed_ - unsent);
+  door_.session_.consumed(call_, unconsumed_ - unsent);
   unconsumed_ = unsent;
 }
 
@@ -109,15 +102,15 @@ void ToolConnection::on_end(std::optional<Error> error) {
 void ToolConnection::on_closed() { std::exchange(on_closed_, nullptr)(); }
 
 void ToolConnection::hold_upload(std::size_t bytes) {
-  context_.upload_bytes += bytes - std::exchange(upload_bytes_, bytes);
+  door_.upload_bytes_ += bytes - std::exchange(upload_bytes_, bytes);
 }
 
 void ToolConnection::fail(const Error& error) {
-  context_.session.cancel(call_);
+  door_.session_.cancel(call_);
   if (state_ != State::relaying) return respond_with(status_for_tool(error), error);
   // The tool sees only a reset, after the bytes that did arrive, so the reason goes to the log.
-  context_.log.warn("the response from {} was cut off: {}", url_.without_query(),
-                    in_terms_of_flags(error));
+  door_.log_.warn("the response from {} was cut off: {}", url_.without_query(),
+                  in_terms_of_flags(error));
   state_ = State::cut_off;
   on_sent();
 }
@@ -127,7 +120,7 @@ void ToolConnection::respond_with(int status, const Error& error) {
   state_ = State::idle;
   const std::string reason = in_terms_of_flags(error);
   // Many tools show the status and drop the text.
-  context_.log.warn("answered {}: {}", status, reason);
+  door_.log_.warn("answered {}: {}", status, reason);
   Headers headers{{"content-type", "text/plain; charset=utf-8"},
                   {"x-content-type-options", "nosniff"},
                   {"exec-server-error-kind", error.kind_name()}};

@@ -1,32 +1,16 @@
 #pragma once
 
-#include "client/session/client_session.h"
+#include "client/door/door.h"
 #include "net/http_connection.h"
-#include "support/log.h"
 
 namespace exec_server::client {
 
-// What all of a bridge's connections share.
-struct BridgeContext {
-  // For the bodies of all requests that have no response yet.
-  static constexpr std::size_t kMaxUploadBytes = 256 * kMiB;
-
-  EventLoop& loop;
-  ClientSession& session;
-  Log& log;
-  Url base;
-  std::optional<std::chrono::milliseconds> timeout;
-  std::optional<std::chrono::milliseconds> idle_timeout;
-  std::string authority;  // the bridge's own
-  std::size_t upload_bytes = 0;
-};
-
-// One tool's connection to the bridge. Each of its requests becomes a stream in the session.
+// One tool's connection to the door. Each of its requests becomes a stream in the session.
 class ToolConnection final : HttpConnection::Handler, CallObserver {
  public:
   // `on_closed` must destroy it. With a `refusal`, that answers the first request, which is the
   // last.
-  ToolConnection(BridgeContext& context, UniqueFd socket, std::optional<Error> refusal,
+  ToolConnection(Door& door, const DoorRoute& route, UniqueFd socket, std::optional<Error> refusal,
                  std::function<void()> on_closed);
   ~ToolConnection();
 
@@ -48,12 +32,13 @@ class ToolConnection final : HttpConnection::Handler, CallObserver {
   void fail(const Error& error);
   void respond_with(int status, const Error& error);
 
-  BridgeContext& context_;
+  Door& door_;
+  const DoorRoute& route_;
   std::optional<Error> refusal_;
   std::function<void()> on_closed_;
   HttpConnection http_;
   State state_ = State::idle;
-  std::string origin_;  // the bridge's, as this tool spells it
+  const IncomingRequest* request_ = nullptr;
   Url url_;
   CallId call_ = 0;
   std::size_t upload_bytes_ = 0;

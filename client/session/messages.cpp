@@ -117,6 +117,11 @@ Error upload_too_large(const ServerInfo& server) {
           false};
 }
 
+std::string in_terms_of_flags(const Error& error) {
+  return replace_all(replace_all(error.what(), "(timeoutMs)", "(--max-time)"), "(idleTimeoutMs)",
+                     "(--idle-timeout)");
+}
+
 std::optional<std::string_view> string_member(const JsonValue& object, std::string_view name) {
   const JsonValue* value = object.find(name);
   if (value == nullptr || !value->is(JsonType::string)) return std::nullopt;

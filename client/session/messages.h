@@ -51,6 +51,8 @@ Buffer write_cancel(CallId id, Delivery delivery);
 Buffer write_credit(CallId id, std::size_t bytes);
 
 Error upload_too_large(const ServerInfo& server);
+// The error's text, naming our flag where the server names a param of the protocol.
+std::string in_terms_of_flags(const Error& error);
 
 // The content of a member that is a string, or else nothing.
 std::optional<std::string_view> string_member(const JsonValue& object, std::string_view name);

@@ -17,7 +17,8 @@ ServerConnection::ServerConnection(EventLoop& loop, const ServerTarget& target, 
         on_closed();
       }) {
   deadline_.start(target.connect_timeout);
-  dialer_.emplace(loop, target, [this](Result<UniqueFd> socket) { after_dial(std::move(socket)); });
+  dialer_.emplace(loop, target.socket_path, target.url,
+                  [this](Result<UniqueFd> socket) { after_dial(std::move(socket)); });
 }
 
 void ServerConnection::after_dial(Result<UniqueFd> socket) {

@@ -2,8 +2,9 @@
 
 #include <optional>
 
-#include "client/session/dialer.h"
 #include "client/session/messages.h"
+#include "client/session/server_target.h"
+#include "net/dialer.h"
 #include "net/websocket.h"
 
 namespace exec_server::client {

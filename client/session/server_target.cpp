@@ -91,15 +91,12 @@ ServerTarget ServerTarget::from(const ClientOptions& options) {
   return target;
 }
 
-std::string ServerTarget::bare_host() const {
-  return url.host_kind == HostKind::ipv6 ? url.host.substr(1, url.host.size() - 2) : url.host;
-}
-
 SSL* ServerTarget::new_tls_session() const {
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl(SSL_new(tls.get()), SSL_free);
   if (!ssl) return nullptr;
   SSL_set_connect_state(ssl.get());
-  std::string host = bare_host();
+  std::string host =
+      url.host_kind == HostKind::ipv6 ? url.host.substr(1, url.host.size() - 2) : url.host;
   if (host.ends_with('.')) host.pop_back();
   const bool is_set =
       url.host_kind == HostKind::domain

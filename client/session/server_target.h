@@ -17,7 +17,6 @@ struct ServerTarget {
   // Throws Error with the kind `configuration`.
   static ServerTarget from(const ClientOptions& options);
 
-  std::string bare_host() const;  // without the brackets of an IPv6 address
   // A session that verifies the server's name, or null if memory has run out.
   ssl_st* new_tls_session() const;
 

@@ -1,4 +1,4 @@
-#include "client/session/dialer.h"
+#include "net/dialer.h"
 
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
@@ -8,9 +8,9 @@
 
 #include <deque>
 
-#include "support/text.h"
+#include "protocol/ip_address.h"
 
-namespace exec_server::client {
+namespace exec_server {
 
 namespace asio = boost::asio;
 using boost::system::error_code;
@@ -21,15 +21,15 @@ class Dialer::Impl : public std::enable_shared_from_this<Impl> {
   Impl(EventLoop& loop, OnDone on_done)
       : resolver_(loop.io()), socket_(loop.io()), on_done_(std::move(on_done)) {}
 
-  void start(const ServerTarget& target) {
+  void start(const std::string& socket_path, const Url& url) {
     const auto self = shared_from_this();
-    if (!target.socket_path.empty()) {
-      addresses_.emplace_back(asio::local::stream_protocol::endpoint(target.socket_path));
-    } else if (target.url.host_kind != HostKind::domain) {
+    if (!socket_path.empty()) {
+      addresses_.emplace_back(asio::local::stream_protocol::endpoint(socket_path));
+    } else if (const auto ip = IpAddress::parse(url.host)) {
       addresses_.emplace_back(
-          asio::ip::tcp::endpoint(asio::ip::make_address(target.bare_host()), target.url.port));
+          asio::ip::tcp::endpoint(asio::ip::make_address(ip->to_string()), url.port));
     } else {
-      return resolver_.async_resolve(target.url.host, std::to_string(target.url.port),
+      return resolver_.async_resolve(url.host, std::to_string(url.port),
                                      [self](error_code error, const Resolver::results_type& found) {
                                        for (const auto& entry : found) {
                                          self->addresses_.emplace_back(entry.endpoint());
@@ -66,17 +66,13 @@ class Dialer::Impl : public std::enable_shared_from_this<Impl> {
       }
       last_failure = error.message();
     }
-    finish(exec_server::Error{std::move(last_failure)});
+    if (on_done_) std::exchange(on_done_, nullptr)(Error{std::move(last_failure)});
   }
 
   void after(error_code error) {
     if (!on_done_) return;
     if (error) return try_next(error.message());
-    finish(UniqueFd(socket_.release()));
-  }
-
-  void finish(Result<UniqueFd> result) {
-    if (const OnDone on_done = std::exchange(on_done_, nullptr)) on_done(std::move(result));
+    std::exchange(on_done_, nullptr)(UniqueFd(socket_.release()));
   }
 
   void close() {
@@ -90,11 +86,11 @@ class Dialer::Impl : public std::enable_shared_from_this<Impl> {
   OnDone on_done_;
 };
 
-Dialer::Dialer(EventLoop& loop, const ServerTarget& target, OnDone on_done)
+Dialer::Dialer(EventLoop& loop, const std::string& socket_path, const Url& url, OnDone on_done)
     : impl_(std::make_shared<Impl>(loop, std::move(on_done))) {
-  impl_->start(target);
+  impl_->start(socket_path, url);
 }
 
 Dialer::~Dialer() { impl_->give_up(); }
 
-}  // namespace exec_server::client
+}  // namespace exec_server

@@ -3,19 +3,19 @@
 #include <functional>
 #include <memory>
 
-#include "client/session/server_target.h"
 #include "net/event_loop.h"
+#include "protocol/url.h"
 #include "support/file.h"
 
-namespace exec_server::client {
+namespace exec_server {
 
-// Opens a socket to the server, trying each of its addresses in turn. Destroying it gives up.
+// Connects to `socket_path`, or else to each address of `url` in turn. Destroying it gives up.
 class Dialer {
  public:
   // Called once, from the loop. It may destroy the dialer.
   using OnDone = std::function<void(Result<UniqueFd>)>;
 
-  Dialer(EventLoop& loop, const ServerTarget& target, OnDone on_done);
+  Dialer(EventLoop& loop, const std::string& socket_path, const Url& url, OnDone on_done);
   ~Dialer();
 
  private:
@@ -23,4 +23,4 @@ class Dialer {
   std::shared_ptr<Impl> impl_;
 };
 
-}  // namespace exec_server::client
+}  // namespace exec_server

@@ -3,9 +3,10 @@
 #include <string>
 #include <vector>
 
+// Each is given the words after its name, and returns the exit status.
 namespace exec_server::client {
 
-// `exec-server fetch`, given the words after "fetch". Returns the exit status.
 int run_fetch_command(std::vector<std::string> arguments);
+int run_bridge_command(std::vector<std::string> arguments);
 
 }  // namespace exec_server::client
