@@ -1,2 +1,2 @@
-exec_server_library(server PUBLIC exec_server_http_runner PRIVATE nlohmann_json::nlohmann_json)
+exec_server_library(server PUBLIC exec_server_http_runner)
 exec_server_keep_small(exec_server_server)

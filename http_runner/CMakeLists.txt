@@ -1,5 +1,4 @@
 exec_server_library(http_runner
   PUBLIC exec_server_net
-  PRIVATE CURL::libcurl ZLIB::ZLIB PkgConfig::zstd tomlplusplus::tomlplusplus
-          nlohmann_json::nlohmann_json simdjson::simdjson)
+  PRIVATE CURL::libcurl ZLIB::ZLIB PkgConfig::zstd tomlplusplus::tomlplusplus)
 exec_server_keep_small(exec_server_http_runner)

@@ -1,7 +1,5 @@
 #include "protocol/jsonrpc.h"
 
-#include <nlohmann/json.hpp>
-
 #include <charconv>
 
 #include "support/json/writer.h"
@@ -21,7 +19,7 @@ bool is_int64(std::string_view number) {
 }
 
 bool holds_text(const JsonValue* value, std::string_view text) {
-  return value != nullptr && value->is(JsonType::string) && value->text == text;
+  return value != nullptr && value->is_text(text);
 }
 
 std::optional<Error> check_standard_members(const JsonValue& value, const JsonValue* params) {
@@ -29,7 +27,7 @@ std::optional<Error> check_standard_members(const JsonValue& value, const JsonVa
   if (version != nullptr && !holds_text(version, "2.0")) {
     return Error{"`jsonrpc` must be \"2.0\""};
   }
-  if (params != nullptr && !params->is(JsonType::object) && !params->is(JsonType::array)) {
+  if (params != nullptr && !params->is_container()) {
     return Error{"`params` must be an object"};
   }
   return std::nullopt;
@@ -118,17 +116,19 @@ Buffer result_message(Dialect dialect, std::string_view id, std::string_view res
 }
 
 Buffer error_message(Dialect dialect, std::string_view id, const RpcError& error) {
-  nlohmann::ordered_json body = {{"code", error.code}, {"message", error.message}};
+  Buffer out;
+  JsonWriter json(out);
+  json.object();
+  if (dialect == Dialect::standard) json.key("jsonrpc").text("2.0");
+  json.key("error").object().key("code").raw(std::to_string(error.code));
+  json.key("message").text(error.message);
   if (error.kind) {
-    body["data"] = {{"kind", to_string(*error.kind)}, {"sent", error.was_sent}};
-    if (error.retry_after_ms) body["data"]["retryAfterMs"] = *error.retry_after_ms;
+    json.key("data").object().key("kind").text(to_string(*error.kind));
+    json.key("sent").boolean(error.was_sent);
+    if (error.retry_after_ms) json.key("retryAfterMs").number(*error.retry_after_ms);
+    json.end();
   }
-  Buffer out(opening(dialect));
-  out.append(R"("error":)");
-  out.append(body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
-  out.append(R"(,"id":)");
-  out.append(id);
-  out.append('}');
+  json.end().key("id").raw(id).end();
   return out;
 }
 

@@ -1,6 +1,5 @@
 #include "exec_server/auth/jwt.h"
 
-#include <nlohmann/json.hpp>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
@@ -8,13 +7,12 @@
 #include <array>
 
 #include "protocol/base64.h"
+#include "support/json/reader.h"
 
 // On OpenSSL directly: Debian 12's cpp-jwt compares signatures in variable time, and cannot read
 // a list of audiences.
 namespace exec_server {
 namespace {
-
-using nlohmann::json;
 
 std::optional<Buffer> decode_base64url(std::string_view part) {
   if (part.find_first_of("+/=") != std::string_view::npos) return std::nullopt;
@@ -37,14 +35,31 @@ bool is_signed_by(std::string_view content, std::string_view signature, const st
          CRYPTO_memcmp(given->data(), expected.data(), expected.size()) == 0;
 }
 
-json decode_part(std::string_view part) {
-  const auto text = decode_base64url(part);
-  return text ? json::parse(text->view(), nullptr, false) : json();
+// Null unless it is a JSON object.
+const JsonValue* decode_part(JsonReader& reader, std::string_view part) {
+  const auto root = reader.parse_copy(decode_base64url(part).value_or(Buffer()).view());
+  return root && (*root)->is(JsonType::object) ? *root : nullptr;
 }
 
-bool names_audience(const json& claim, const std::string& audience) {
-  return claim == audience ||
-         (claim.is_array() && std::find(claim.begin(), claim.end(), audience) != claim.end());
+// The last of that name, as RFC 7519 asks, or else a JSON null.
+const JsonValue& claim(const JsonValue& claims, std::string_view name) {
+  static constexpr JsonValue kAbsent;
+  const JsonValue* found = &kAbsent;
+  for (const JsonValue& member : claims) {
+    if (member.key == name) found = &member;
+  }
+  return *found;
+}
+
+bool is_whole_number(const JsonValue& value) {
+  return value.is(JsonType::number) && value.text.find_first_of(".eE") == std::string_view::npos;
+}
+
+bool names_audience(const JsonValue& value, const std::string& audience) {
+  for (const JsonValue& item : value) {
+    if (value.is(JsonType::array) && item.is_text(audience)) return true;
+  }
+  return value.is_text(audience);
 }
 
 }  // namespace
@@ -59,34 +74,37 @@ Result<std::string> verify_jwt(std::string_view token, const JwtRules& rules,
       !is_signed_by(token.substr(0, last_dot), token.substr(last_dot + 1), rules.key)) {
     return invalid;
   }
-  json header = decode_part(token.substr(0, first_dot));
-  json claims = decode_part(token.substr(first_dot + 1, last_dot - first_dot - 1));
-  if (!header.is_object() || header["alg"] != "HS256" || header.contains("crit") ||
-      !claims.is_object()) {
+  JsonReader reader({.allows_repeated_keys = true});
+  const JsonValue* header = decode_part(reader, token.substr(0, first_dot));
+  if (header == nullptr || !claim(*header, "alg").is_text("HS256") ||
+      header->find("crit") != nullptr) {
     return invalid;
   }
-  const json& expiry = claims["exp"];
-  const json& not_before = claims["nbf"];
-  const json& subject = claims["sub"];
-  if (!expiry.is_number_integer() || !(not_before.is_null() || not_before.is_number_integer()) ||
-      !(subject.is_null() || subject.is_string())) {
+  const JsonValue* claims =
+      decode_part(reader, token.substr(first_dot + 1, last_dot - first_dot - 1));
+  if (claims == nullptr) return invalid;
+  const JsonValue& expiry = claim(*claims, "exp");
+  const JsonValue& not_before = claim(*claims, "nbf");
+  const JsonValue& subject = claim(*claims, "sub");
+  if (!is_whole_number(expiry) || !(not_before.is(JsonType::null) || is_whole_number(not_before)) ||
+      !(subject.is(JsonType::null) || subject.is(JsonType::string))) {
     return invalid;
   }
 
   const auto seconds =
       static_cast<double>(std::chrono::floor<std::chrono::seconds>(now.time_since_epoch()).count());
   const auto skew = static_cast<double>(rules.max_clock_skew.count());
-  if (seconds > expiry.get<double>() + skew) return Error{"expired websocket jwt"};
-  if (!not_before.is_null() && seconds < not_before.get<double>() - skew) {
+  if (seconds > expiry.as_double() + skew) return Error{"expired websocket jwt"};
+  if (!not_before.is(JsonType::null) && seconds < not_before.as_double() - skew) {
     return Error{"websocket jwt is not valid yet"};
   }
-  if (!rules.issuer.empty() && claims["iss"] != rules.issuer) {
+  if (!rules.issuer.empty() && !claim(*claims, "iss").is_text(rules.issuer)) {
     return Error{"websocket jwt issuer mismatch"};
   }
-  if (!rules.audience.empty() && !names_audience(claims["aud"], rules.audience)) {
+  if (!rules.audience.empty() && !names_audience(claim(*claims, "aud"), rules.audience)) {
     return Error{"websocket jwt audience mismatch"};
   }
-  return subject.is_null() ? std::string() : subject.get<std::string>();
+  return std::string(subject.is(JsonType::null) ? "" : subject.text);
 }
 
 }  // namespace exec_server

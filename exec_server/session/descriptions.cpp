@@ -1,36 +1,33 @@
 #include "exec_server/session/descriptions.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
+#include "support/json/writer.h"
 #include "support/text.h"
 
 namespace exec_server {
-namespace {
-
-nlohmann::ordered_json describe_environment(const Services& services) {
-  auto capabilities = nlohmann::ordered_json::object();
-  // Codex stops sending tokens of its own when it sees this.
-  if (services.offers_named_secrets) capabilities["httpHeaderEnvVars"] = true;
-  // We run no shell, but Codex refuses an environment that names none.
-  return {{"shell", {{"name", "sh"}, {"path", "/bin/sh"}}},
-          {"executorVersion", EXEC_SERVER_VERSION},
-          {"capabilities", capabilities}};
-}
-
-}  // namespace
 
 std::string environment_info(const Services& services) {
-  return describe_environment(services).dump();
+  Buffer out;
+  JsonWriter json(out);
+  // We run no shell, but Codex refuses an environment that names none.
+  json.object().key("shell").raw(R"({"name":"sh","path":"/bin/sh"})");
+  json.key("executorVersion").text(EXEC_SERVER_VERSION).key("capabilities").object();
+  // Codex stops sending tokens of its own when it sees this.
+  if (services.offers_named_secrets) json.key("httpHeaderEnvVars").boolean(true);
+  json.end().end();
+  return std::string(out.view());
 }
 
 std::string initialize_result(const Services& services, const std::string& session_id) {
-  const nlohmann::ordered_json result = {
-      {"sessionId", session_id},
-      {"environmentInfo", describe_environment(services)},
-      {"extensions", {"cancel", "decompress", "idleTimeout", "window"}},
-      {"limits", {{"maxMessageSize", services.limits.max_message_size}}}};
-  return result.dump();
+  Buffer out;
+  JsonWriter json(out);
+  json.object().key("sessionId").text(session_id);
+  json.key("environmentInfo").raw(environment_info(services));
+  json.key("extensions").raw(R"(["cancel","decompress","idleTimeout","window"])");
+  json.key("limits").object().key("maxMessageSize").number(services.limits.max_message_size);
+  json.end().end();
+  return std::string(out.view());
 }
 
 RpcError missing_method(std::string_view method) {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include <array>
+#include <charconv>
 #include <vector>
 
 #include "support/text.h"
@@ -10,27 +12,22 @@
 namespace exec_server {
 
 namespace ondemand = simdjson::ondemand;
+static_assert(JsonReader::kPadding >= simdjson::SIMDJSON_PADDING);
 
 std::string_view describe(JsonType type) {
-  switch (type) {
-    case JsonType::null:
-      return "null";
-    case JsonType::boolean:
-      return "a boolean";
-    case JsonType::number:
-      return "a number";
-    case JsonType::string:
-      return "a string";
-    case JsonType::array:
-      return "an array";
-    case JsonType::object:
-      break;
-  }
-  return "an object";
+  constexpr std::array kNames = {"null",     "a boolean", "a number",
+                                 "a string", "an array",  "an object"};
+  return kNames[static_cast<std::size_t>(type)];
 }
 
 std::optional<std::uint64_t> JsonValue::as_unsigned() const {
   return type == JsonType::number ? parse_unsigned(text) : std::nullopt;
+}
+
+double JsonValue::as_double() const {
+  double number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
 }
 
 const JsonValue* JsonValue::find(std::string_view name) const {
@@ -41,20 +38,26 @@ const JsonValue* JsonValue::find(std::string_view name) const {
   return nullptr;
 }
 
+static std::string_view padded(Buffer& text) {
+  text.reserve(text.size() + JsonReader::kPadding);
+  std::memset(text.data() + text.size(), ' ', JsonReader::kPadding);
+  return trim(text.view());
+}
+
 class JsonReader::Impl {
  public:
-  Result<const JsonValue*> parse(Buffer& text) {
+  explicit Impl(const JsonRules& rules) : rules_(rules) {
+    if (!ok(parser_.allocate(0, rules.max_depth + 2))) throw std::bad_alloc();
+  }
+
+  Result<const JsonValue*> parse(std::string_view json) {
     values_.clear();
-    text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
-    std::memset(text.data() + text.size(), ' ', simdjson::SIMDJSON_PADDING);
-    const std::string_view json = trim(text.view());
     if (json.empty()) return Error{"the message is empty"};
     if (json.front() != '{' && json.front() != '[') return parse_scalar(json);
 
     ondemand::document document;
     ondemand::value root;
-    if (!ok(parser_.iterate(json.data(), json.size(), json.size() + simdjson::SIMDJSON_PADDING)
-                .get(document)) ||
+    if (!ok(parser_.iterate(json.data(), json.size(), json.size() + kPadding).get(document)) ||
         !ok(document.get_value().get(root)) || !read(root, {}, 1)) {
       return Error{std::move(problem_)};
     }
@@ -70,7 +73,7 @@ class JsonReader::Impl {
     wrapped_ = Buffer("[");
     wrapped_.append(json);
     wrapped_.append(']');
-    auto array = parse(wrapped_);
+    auto array = parse(padded(wrapped_));
     if (!array) return array;
     if ((*array)->size != 1) return Error{"more follows the JSON value"};
     return *array + 1;
@@ -103,17 +106,18 @@ class JsonReader::Impl {
   }
 
   bool read(ondemand::value value, std::string_view key, std::size_t depth) {
-    if (values_.size() == kMaxValues) {
-      return fail(fmt::format("it holds more than the limit of {} JSON values", kMaxValues));
+    if (values_.size() == rules_.max_values) {
+      return fail(fmt::format("it holds more than the limit of {} JSON values", rules_.max_values));
     }
     const std::size_t index = values_.size();
-    values_.push_back({.key = key});
     const std::string_view token = trim(value.raw_json_token());
+    values_.push_back({.key = key, .source = token});
+    end_ = token.data() + token.size();
     if (!token.starts_with('{') && !token.starts_with('[')) {
       return read_scalar(value, token, values_.back());
     }
-    if (depth > kMaxDepth) {
-      return fail(fmt::format("it is nested deeper than the limit of {} levels", kMaxDepth));
+    if (depth > rules_.max_depth) {
+      return fail(fmt::format("it is nested deeper than the limit of {} levels", rules_.max_depth));
     }
     const bool is_object = token.starts_with('{');
     if (!(is_object ? read_members(value, index, depth) : read_items(value, index, depth))) {
@@ -121,7 +125,11 @@ class JsonReader::Impl {
     }
     values_[index].type = is_object ? JsonType::object : JsonType::array;
     values_[index].descendants = static_cast<std::uint32_t>(values_.size() - index - 1);
-    return !is_object || has_distinct_keys(values_[index]);
+    // Only white space stands between what was read last and the closing bracket.
+    while (*end_++ <= ' ') {
+    }
+    values_[index].source = {token.data(), end_};
+    return !is_object || rules_.allows_repeated_keys || has_distinct_keys(values_[index]);
   }
 
   bool read_scalar(ondemand::value value, std::string_view token, JsonValue& out) {
@@ -145,6 +153,7 @@ class JsonReader::Impl {
   bool read_members(ondemand::value value, std::size_t index, std::size_t depth) {
     ondemand::object object;
     if (!ok(value.get_object().get(object))) return false;
+    if (depth == rules_.unread_level) return skip(object);
     for (auto member : object) {
       std::string_view key;
       ondemand::value child;
@@ -160,11 +169,19 @@ class JsonReader::Impl {
   bool read_items(ondemand::value value, std::size_t index, std::size_t depth) {
     ondemand::array array;
     if (!ok(value.get_array().get(array))) return false;
+    if (depth == rules_.unread_level) return skip(array);
     for (auto item : array) {
       ondemand::value child;
       if (!ok(item.get(child)) || !read(child, {}, depth + 1)) return false;
       ++values_[index].size;
     }
+    return true;
+  }
+
+  bool skip(auto& container) {
+    std::string_view json;
+    if (!ok(container.raw_json().get(json))) return false;
+    end_ = json.data() + json.find_last_of("]}");
     return true;
   }
 
@@ -182,18 +199,34 @@ class JsonReader::Impl {
            fail(fmt::format("the key `{}` is repeated", printable(*repeated)));
   }
 
+  const JsonRules rules_;
   ondemand::parser parser_;
+  const char* end_ = nullptr;  // of what was read last
   std::vector<JsonValue> values_;
   std::vector<std::string_view> keys_;
   Buffer wrapped_;
   std::string problem_;
 };
 
-JsonReader::JsonReader() : impl_(std::make_unique<Impl>()) {}
+JsonReader::JsonReader(const JsonRules& rules)
+    : rules_(rules), impl_(std::make_unique<Impl>(rules)) {}
 JsonReader::~JsonReader() = default;
 
-Result<const JsonValue*> JsonReader::parse(Buffer& text) { return impl_->parse(text); }
+Result<const JsonValue*> JsonReader::parse(Buffer& text) { return impl_->parse(padded(text)); }
 
-void JsonReader::shrink() { impl_ = std::make_unique<Impl>(); }
+Result<const JsonValue*> JsonReader::parse_padded(std::string_view text) {
+  return impl_->parse(trim(text));
+}
+
+Result<const JsonValue*> JsonReader::parse_copy(std::string_view text) {
+  copy_.clear();
+  copy_.append(text);
+  return parse(copy_);
+}
+
+void JsonReader::shrink() {
+  impl_ = std::make_unique<Impl>(rules_);
+  copy_ = Buffer();
+}
 
 }  // namespace exec_server

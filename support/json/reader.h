@@ -32,9 +32,12 @@ struct JsonValue {
   };
 
   bool is(JsonType wanted) const { return type == wanted; }
+  bool is_container() const { return is(JsonType::array) || is(JsonType::object); }
+  bool is_text(std::string_view wanted) const { return is(JsonType::string) && text == wanted; }
   bool is_true() const { return type == JsonType::boolean && text == "true"; }
   // Empty unless this is a number written as plain digits that fits.
   std::optional<std::uint64_t> as_unsigned() const;
+  double as_double() const;  // of a number
   // Null unless this is an object with that member.
   const JsonValue* find(std::string_view name) const;
 
@@ -45,30 +48,46 @@ struct JsonValue {
   JsonType type = JsonType::null;
   std::uint32_t size = 0;  // of an object or array
   std::uint32_t descendants = 0;
-  std::string_view key;   // when this is a member of an object
-  std::string_view text;  // a string's unescaped content, or any other scalar as written
+  std::string_view key;     // when this is a member of an object
+  std::string_view text;    // a string's unescaped content, or any other scalar as written
+  std::string_view source;  // all of the value, as a part of the document
+};
+
+// The defaults are those of a message.
+struct JsonRules {
+  std::size_t max_depth = 128;
+  std::size_t max_values = 262'144;
+  bool allows_repeated_keys = false;  // on which two readers could disagree
+  // Objects and arrays at this level (the root's is 1) come empty and unchecked, with their source.
+  std::size_t unread_level = SIZE_MAX;
 };
 
 // Strict JSON, read by simdjson. Strings without escapes are not copied and numbers keep their
-// spelling. A repeated key is an error, because two readers could disagree on its value.
+// spelling.
 class JsonReader {
  public:
-  static constexpr std::size_t kMaxDepth = 128;
-  static constexpr std::size_t kMaxValues = 262'144;
+  static constexpr std::size_t kPadding = 64;
 
-  JsonReader();
+  JsonReader() : JsonReader(JsonRules()) {}
+  explicit JsonReader(const JsonRules& rules);
   ~JsonReader();
 
   // The result points into `text` and into this reader, and lasts until either is used again.
   // `text` keeps its content but may gain capacity.
   Result<const JsonValue*> parse(Buffer& text);
+  // For a `text` that is followed by kPadding readable bytes.
+  Result<const JsonValue*> parse_padded(std::string_view text);
+  // The result points into this reader alone.
+  Result<const JsonValue*> parse_copy(std::string_view text);
 
   // Frees what a large document made the reader allocate, and with it the last result.
   void shrink();
 
  private:
   class Impl;
+  JsonRules rules_;
   std::unique_ptr<Impl> impl_;
+  Buffer copy_;
 };
 
 }  // namespace exec_server

@@ -55,4 +55,55 @@ void append_json_number(Buffer& out, std::uint64_t number) {
   out.commit(static_cast<std::size_t>(end - start));
 }
 
+JsonWriter& JsonWriter::raw(std::string_view json) {
+  if (!std::exchange(has_key_, false)) {
+    if (!is_first_) out_.append(is_one_line_ ? ", " : ",");
+    break_line();
+  }
+  is_first_ = false;
+  out_.append(json);
+  return *this;
+}
+
+JsonWriter& JsonWriter::text(std::string_view value) {
+  append_json_string(raw("").out_, value);
+  return *this;
+}
+
+JsonWriter& JsonWriter::number(std::uint64_t value) {
+  append_json_number(raw("").out_, value);
+  return *this;
+}
+
+JsonWriter& JsonWriter::key(std::string_view name) {
+  text(name).out_.append(indent_ > 0 ? ": " : ":");
+  has_key_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::open(std::string_view opener, char closer) {
+  raw(opener).closers_ += closer;
+  is_first_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::line() {
+  object().is_one_line_ = indent_ > 0;
+  return *this;
+}
+
+JsonWriter& JsonWriter::end() {
+  const char closer = closers_.back();
+  closers_.pop_back();
+  if (!is_first_) break_line();
+  out_.append(closer);
+  is_first_ = is_one_line_ = false;
+  return *this;
+}
+
+void JsonWriter::break_line() {
+  if (indent_ == 0 || is_one_line_) return;
+  out_.append('\n' + std::string(2 * (indent_ + closers_.size()), ' '));
+}
+
 }  // namespace exec_server

@@ -1,9 +1,8 @@
 #include "http_runner/recording/format/archive.h"
 
 #include "http_runner/recording/format/entry_reader.h"
-#include "http_runner/recording/format/json_field.h"
-#include "http_runner/recording/format/json_repair.h"
 #include "support/file.h"
+#include "support/json/damage.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -44,41 +43,6 @@ void refuse_other_formats(std::string_view text) {
   if (!trim(text).starts_with('{')) throw ConfigError(kNotHar);
 }
 
-// Where the entries are. Parsing them one at a time takes half the time and memory of parsing
-// the document.
-struct Layout {
-  std::vector<std::string_view> entries;
-  std::size_t start = 0;  // after the "["
-  std::size_t end = 0;    // after the last entry
-};
-
-// Empty unless log.entries is an array of objects. It checks little else.
-Layout find_layout(const std::string& text) {
-  namespace ondemand = simdjson::ondemand;
-  ondemand::parser parser;
-  ondemand::document document;
-  ondemand::value list;
-  ondemand::array array;
-  const auto failed = [](simdjson::error_code error) { return error != simdjson::SUCCESS; };
-  if (failed(parser.iterate(text.data(), text.size(), text.capacity()).get(document)) ||
-      failed(document["log"]["entries"].get(list))) {
-    return {};
-  }
-  Layout layout;
-  layout.start = layout.end =
-      static_cast<std::size_t>(list.raw_json_token().data() - text.data()) + 1;
-  if (failed(list.get_array().get(array))) return {};
-  for (auto item : array) {
-    ondemand::object object;
-    std::string_view json;
-    if (failed(item.get_object().get(object)) || failed(object.raw_json().get(json))) return {};
-    json = json.substr(0, json.rfind('}') + 1);
-    layout.entries.push_back(json);
-    layout.end = static_cast<std::size_t>(json.data() - text.data()) + json.size();
-  }
-  return layout;
-}
-
 void check_log(const JsonField& log) {
   if (!log) throw ConfigError(kNotHar);
   if (const std::uint64_t version = log["_formatVersion"].count(); version > kFormatVersion) {
@@ -105,39 +69,53 @@ void add_entry(const JsonField& json, std::size_t number, const EntrySource& sou
   archive.entries.push_back(std::move(*entry));
 }
 
-// Gives nothing if the text is not JSON.
-std::optional<Archive> read_document(const std::string& text, EntrySource source) {
-  const Layout layout = find_layout(text);
-  simdjson::dom::parser parser;
-  simdjson::dom::element json;
-  const std::string rest = text.substr(0, layout.start) + text.substr(layout.end);
-  if (parser.parse(rest).get(json) != simdjson::SUCCESS) return std::nullopt;
-  const JsonField root(json);
+// Fails if the text is not JSON. Parsing the entries one at a time takes half the time and a small
+// part of the memory of parsing the document.
+Result<Archive> read_document(std::string& text, EntrySource source) {
+  JsonRules rules{.max_depth = 1024, .max_values = UINT32_MAX, .allows_repeated_keys = true};
+  JsonReader entry_reader(rules);
+  rules.unread_level = 4;
+  JsonReader outline_reader(rules);
+  text.reserve(text.size() + JsonReader::kPadding);
+  const auto outline = outline_reader.parse_padded(text);
+  if (!outline) return outline.error();
+  const JsonField root(**outline);
   const JsonField log = root["log"];
   check_log(log);
   source.is_by_hand = !log["creator"];
 
-  Archive archive{.end_of_entries = layout.end};
-  archive.entries.reserve(layout.entries.size());
+  const JsonValue& entries = log["entries"].required().as(JsonType::array);
+  Archive archive;
+  archive.entries.reserve(entries.size);
+  std::string_view last = entries.source.substr(0, 1);
   std::size_t number = 0;
-  // Any that are still here could not be laid out, and reading them shows why.
-  log["entries"].required().for_each(
-      [&](const JsonField& entry) { add_entry(entry.as_root(), ++number, source, archive); });
-  for (const std::string_view entry : layout.entries) {
-    if (parser.parse(entry.data(), entry.size(), false).get(json) != simdjson::SUCCESS) {
-      return std::nullopt;
-    }
-    add_entry(JsonField(json), ++number, source, archive);
+  for (const JsonValue& entry : entries) {
+    last = entry.source;
+    const auto json = entry_reader.parse_padded(last);
+    if (!json) return json.error();
+    add_entry(JsonField(**json), ++number, source, archive);
   }
+  archive.end_of_entries = static_cast<std::size_t>(last.data() - text.data()) + last.size();
   return archive;
+}
+
+std::string describe_syntax_error(std::string_view text, const Error& refusal) {
+  constexpr std::string_view kEntries = "log.entries[";
+  auto [path, cause] = find_syntax_error(text);
+  if (cause.empty()) return refusal.message;
+  std::string entry;
+  if (path.starts_with(kEntries)) {
+    entry = fmt::format("entry {}: ", std::stoull(path.substr(kEntries.size())) + 1);
+    path.erase(0, path.find(']') + 2);
+  }
+  return entry + (path.empty() ? "" : fmt::format("near {}: ", printable(path))) + cause;
 }
 
 Archive read_text(std::string& text, EntrySource source) {
   // Spaces keep every offset as it is in the file.
   std::fill_n(text.begin(), text.size() - without_byte_order_mark(text).size(), ' ');
   refuse_other_formats(text);
-  text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
-  std::optional<Archive> archive = read_document(text, source);
+  Result<Archive> archive = read_document(text, source);
   if (archive) return std::move(*archive);
 
   source.has_escaped_bytes = replace_lone_surrogates(text);
@@ -146,10 +124,10 @@ Archive read_text(std::string& text, EntrySource source) {
 
   if (const std::optional<std::size_t> size = find_torn_write(text)) {
     std::string mended;
-    mended.reserve(*size + kArchiveEnd.size() + simdjson::SIMDJSON_PADDING);
+    mended.reserve(*size + kArchiveEnd.size() + JsonReader::kPadding);
     archive = read_document(mended.append(text, 0, *size).append(kArchiveEnd), source);
   }
-  if (!archive) throw ConfigError(describe_syntax_error(text));
+  if (!archive) throw ConfigError(describe_syntax_error(text, archive.error()));
   archive->is_torn = true;
   return std::move(*archive);
 }

@@ -18,7 +18,7 @@ struct Archive {
   std::string name;
   std::vector<Entry> entries;    // as they began
   std::uint64_t last_order = 0;  // the highest that the file mentions
-  // The offset after the last entry, or after the "[" if there is none; 0 if it is not known.
+  // The offset after the last entry, or after the "[" if there is none.
   std::size_t end_of_entries = 0;
   bool is_torn = false;  // what follows that offset is a write that was cut off
 };

@@ -49,7 +49,6 @@ void ArchiveFile::adopt(const std::string& text, Log& log) {
   const Archive archive = parse_archive(path_, text, true);
   last_order_ = archive.last_order;
   end_of_entries_ = archive.end_of_entries;
-  if (end_of_entries_ == 0) throw ConfigError(path_ + ": cannot find the end of log.entries");
   has_entries_ = text[end_of_entries_ - 1] != '[';
   ending_ = archive.is_torn ? kArchiveEnd : std::string_view(text).substr(end_of_entries_);
   if (!archive.is_torn) return;

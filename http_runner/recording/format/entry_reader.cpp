@@ -1,11 +1,10 @@
 #include "http_runner/recording/format/entry_reader.h"
 
 #include "http_runner/recording/format/http_text.h"
-#include "http_runner/recording/format/json_field.h"
-#include "http_runner/recording/format/json_repair.h"
 #include "http_runner/recording/format/stub_check.h"
 #include "protocol/base64.h"
 #include "support/file.h"
+#include "support/json/damage.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -21,7 +20,7 @@ Duration read_milliseconds(const JsonField& json) {
 
 Headers read_headers(const JsonField& json, bool will_be_served) {
   Headers headers;
-  headers.reserve(json.size());
+  headers.reserve(json.as(JsonType::array).size);
   json.for_each([&](const JsonField& header) {
     const JsonField name = header["name"];
     const JsonField value = header["value"];

@@ -4,10 +4,9 @@
 #include <string>
 
 #include "http_runner/recording/format/entry.h"
+#include "support/json/field.h"
 
 namespace exec_server::recording {
-
-class JsonField;
 
 struct EntrySource {
   std::optional<std::string> folder;  // where attached bodies are, if they may be read

@@ -1,6 +1,5 @@
 #include "http_runner/recording/format/stub_check.h"
 
-#include "http_runner/recording/format/json_field.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -19,8 +18,9 @@ std::string right_key(std::string_view key, std::string_view body_key) {
 // `own` are the keys that are right here, of those that could be refused.
 void check_stub_keys(const JsonField& json, std::initializer_list<std::string_view> own,
                      std::string_view body_key, bool is_by_hand) {
-  json.for_each_key([&](std::string_view key) {
-    if (std::find(own.begin(), own.end(), key) != own.end()) return;
+  for (const JsonValue& member : json.as(JsonType::object)) {
+    const std::string_view key = member.key;
+    if (std::find(own.begin(), own.end(), key) != own.end()) continue;
     if (const std::string right = right_key(key, body_key); !right.empty()) {
       json[key].fail(key.starts_with('_') ? "belongs directly in response"
                                           : "is not a field; write " + right);
@@ -29,7 +29,7 @@ void check_stub_keys(const JsonField& json, std::initializer_list<std::string_vi
       const std::string shown = printable(key);
       json[shown].fail("is not a field; a tool's own fields are ignored only if log has a creator");
     }
-  });
+  }
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #pragma once
 
-namespace exec_server::recording {
+#include "support/json/field.h"
 
-class JsonField;
+namespace exec_server::recording {
 
 // A stub with a wrong key would load, replay as a plain success and test nothing, so this throws
 // ConfigError with the right key. Tools add keys of their own, so more is refused in a file that

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "http_runner/recording/match/canonical_json.h"
+#include "support/json/canonical.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -20,12 +20,11 @@ bool may_quote(std::string_view pointer, const JsonValue& value) {
   for (const std::string_view sign : {"token", "secret", "passw", "key", "auth", "credential"}) {
     if (name.find(sign) != std::string::npos) return false;
   }
-  return !value.is(JsonType::object) && !value.is(JsonType::array) &&
-         value.text.size() <= kLongestQuote;
+  return !value.is_container() && value.text.size() <= kLongestQuote;
 }
 
 std::string quote_value(const JsonValue& value) {
-  return printable(canonical_json(value, {}, {}), 8 * kLongestQuote);
+  return printable(canonical_json(value), 8 * kLongestQuote);
 }
 
 class Comparison {
@@ -94,9 +93,8 @@ class Comparison {
 
   void compare_documents(std::string_view recorded, std::string_view requested) {
     std::array<JsonReader, 2> readers;
-    std::array<Buffer, 2> texts = {Buffer(recorded), Buffer(requested)};
-    const auto old_root = readers[0].parse(texts[0]);
-    const auto new_root = readers[1].parse(texts[1]);
+    const auto old_root = readers[0].parse_copy(recorded);
+    const auto new_root = readers[1].parse_copy(requested);
     if (!old_root || !new_root) return compare_bytes(recorded, requested);
     compare_values(*old_root, *new_root, "");
   }
@@ -105,9 +103,7 @@ class Comparison {
                       const std::string& pointer) {
     const bool has_both = recorded != nullptr && requested != nullptr;
     if (has_both && recorded->type == requested->type) {
-      if (recorded->is(JsonType::object) || recorded->is(JsonType::array)) {
-        return compare_children(*recorded, *requested, pointer);
-      }
+      if (recorded->is_container()) return compare_children(*recorded, *requested, pointer);
       if (recorded->text == requested->text) return;
     }
     if (++body_points_ > kMostBodyPoints) return;

@@ -1,7 +1,7 @@
 #include "http_runner/recording/match/matcher.h"
 
 #include "http_runner/recording/format/http_text.h"
-#include "http_runner/recording/match/canonical_json.h"
+#include "support/json/canonical.h"
 #include "support/json/writer.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -17,6 +17,22 @@ bool is_masked(const Mask& mask, Aspect aspect, std::string_view name) {
   return std::any_of(mask.begin(), mask.end(), [&](const Trait& masked) {
     return masked.aspect == aspect && masked.name == name;
   });
+}
+
+// MCP clients put ids there that are new in every run.
+void ignore_rpc_metadata(const JsonValue& message, JsonValues& ignored) {
+  if (message.is(JsonType::array)) {
+    for (const JsonValue& item : message) {
+      if (item.is(JsonType::object)) ignore_rpc_metadata(item, ignored);
+    }
+  }
+  const JsonValue* params = message.find("params");
+  if (message.find("jsonrpc") == nullptr || params == nullptr) return;
+  const JsonValue* meta = params->find("_meta");
+  if (meta != nullptr) ignored.push_back(meta);
+  if (params->is(JsonType::object) && params->size == (meta != nullptr ? 1 : 0)) {
+    ignored.push_back(params);
+  }
 }
 
 }  // namespace
@@ -44,7 +60,7 @@ std::vector<Trait> Matcher::traits_of_entry(const Entry& entry, Mask& mask) {
     if (trait.aspect != Aspect::json) {
       mask.push_back({trait.aspect, trait.name});
     } else if (const JsonValue* root = parse_json(entry.request.body)) {
-      for (std::string& pointer : find_redacted_strings(*root)) {
+      for (std::string& pointer : find_strings(*root, kRedacted)) {
         mask.push_back({Aspect::json, std::move(pointer)});
       }
     }
@@ -109,7 +125,10 @@ void Matcher::add_body(const Request& request, const Mask& mask, std::vector<Tra
     for (const Trait& trait : mask) {
       if (trait.aspect == Aspect::json) masked.push_back(trait.name);
     }
-    traits.push_back({Aspect::json, "", canonical_json(*root, rules_.ignored_pointers, masked)});
+    JsonValues ignored = resolve_pointers(*root, rules_.ignored_pointers);
+    ignore_rpc_metadata(*root, ignored);
+    traits.push_back({Aspect::json, "",
+                      canonical_json(*root, ignored, resolve_pointers(*root, masked), kRedacted)});
   } else if (is_form(request.headers, request.body) && request.body.size() <= kMiB) {
     for (Parameter& field : parse_parameters(request.body)) {
       traits.push_back({Aspect::form, std::move(field.name), std::move(field.value)});
@@ -126,9 +145,7 @@ void Matcher::add_body(const Request& request, const Mask& mask, std::vector<Tra
 // The content type is not asked, because clients often send none or a wrong one.
 const JsonValue* Matcher::parse_json(std::string_view body) {
   if (!starts_like_json(body)) return nullptr;
-  json_text_.clear();
-  json_text_.append(body);
-  const auto root = json_.parse(json_text_);
+  const auto root = json_.parse_copy(body);
   return root ? *root : nullptr;
 }
 

@@ -48,7 +48,6 @@ class Matcher {
 
   MatchRules rules_;
   JsonReader json_;
-  Buffer json_text_;
 };
 
 }  // namespace exec_server::recording

@@ -26,6 +26,8 @@ json to_tree(const JsonValue& value) {
     }
   }
   EXPECT_EQ(tree.size(), value.size);
+  EXPECT_EQ(json::parse(value.source), tree);
+  EXPECT_EQ(value.source.back(), tree.is_array() ? ']' : '}');
   return tree;
 }
 
@@ -180,7 +182,7 @@ TEST(JsonReader, LimitsDepth) {
 
 TEST(JsonReader, LimitsTheNumberOfValues) {
   std::string items = "0";
-  for (std::size_t count = 2; count < JsonReader::kMaxValues; ++count) {
+  for (std::size_t count = 2; count < JsonRules().max_values; ++count) {
     items += ",0";
   }
   EXPECT_EQ(problem_with("[" + items + "]"), "");
@@ -198,6 +200,35 @@ TEST(JsonReader, FindsDirectMembersAndKeepsTheSpellingOfNumbers) {
   EXPECT_TRUE(root.find("yes")->is_true());
   EXPECT_FALSE(root.find("s")->is_true());
   EXPECT_EQ(root.find("absent"), nullptr);
+}
+
+TEST(JsonReader, LeavesALevelUnreadAndCanBeLenient) {
+  JsonReader outline({.allows_repeated_keys = true, .unread_level = 2});
+  const JsonValue& root = **outline.parse_copy(R"({"a": {"b": ["}"] } , "a": [ ] , "c": [[1]]})");
+  EXPECT_EQ(root.find("a")->source, R"({"b": ["}"] })");
+  EXPECT_EQ(root.find("c")->source, "[[1]]");
+  EXPECT_EQ(root.descendants, 3);
+  EXPECT_TRUE(
+      JsonReader({.max_depth = 1024}).parse_copy(std::string(1024, '[') + std::string(1024, ']')));
+}
+
+TEST(JsonWriter, WritesCompactlyOrIndented) {
+  const auto write = [](std::size_t indent) {
+    Buffer out;
+    JsonWriter writer(out, indent);
+    writer.object().key("").array().end().key("a").array().number(1);
+    writer.line().key("b").boolean(true).key("c").text("d").end().end().end();
+    return std::string(out.view());
+  };
+  EXPECT_EQ(write(0), R"({"":[],"a":[1,{"b":true,"c":"d"}]})");
+  EXPECT_EQ(write(1), R"(
+  {
+    "": [],
+    "a": [
+      1,
+      {"b": true, "c": "d"}
+    ]
+  })");
 }
 
 std::string written_and_read(std::string_view text) {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-// What to do about a file that simdjson refuses.
-namespace exec_server::recording {
+// What to do about a file that JsonReader refuses.
+namespace exec_server {
 
 // Half a surrogate pair is not Unicode, but browsers write it where they cut a text, and mitmproxy
 // writes \udc80 to \udcff for bytes that it cannot decode. This turns the former into U+FFFD, and
@@ -12,7 +12,10 @@ namespace exec_server::recording {
 bool replace_lone_surrogates(std::string& json);
 std::string restore_escaped_bytes(std::string_view text);
 
-// Where `json` goes wrong: the entry, the field, the line and the cause.
-std::string describe_syntax_error(std::string_view json);
+struct JsonSyntaxError {
+  std::string path;   // such as "log.entries[2].request"
+  std::string cause;  // with the line and the column; empty if the syntax is right
+};
+JsonSyntaxError find_syntax_error(std::string_view json);
 
-}  // namespace exec_server::recording
+}  // namespace exec_server
