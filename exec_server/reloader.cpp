@@ -2,19 +2,16 @@
 
 #include <fmt/core.h>
 
-#include "support/process.h"
-
 namespace exec_server {
 namespace {
 
 Reloaded load_again(const ServerOptions& options) {
   Reloaded result;
   const auto attempt = [&](const std::string& part, const auto& load) {
-    try {
-      load();
+    if (const auto error = contain(load)) {
+      result.errors.push_back(fmt::format("keeping the old {}: {}", part, error->message));
+    } else {
       result.parts.push_back(part);
-    } catch (const ConfigError& error) {
-      result.errors.push_back(fmt::format("keeping the old {}: {}", part, error.what()));
     }
   };
   attempt("policy", [&] { result.policy = policy::load(options.policy); });
@@ -30,21 +27,10 @@ Reloaded load_again(const ServerOptions& options) {
 
 }  // namespace
 
-Reloader::~Reloader() {
-  if (thread_.joinable()) thread_.join();
-}
-
-void Reloader::start() {
-  // The files may have changed since the running load read them.
-  is_wanted_again_ = thread_.joinable();
-  if (is_wanted_again_) return;
-  thread_ = start_thread([this] {
-    post_([this, result = load_again(options_)] {
-      thread_.join();
-      on_loaded_(result);
-      if (is_wanted_again_) start();
-    });
-  });
-}
+Reloader::Reloader(EventLoop& loop, const ServerOptions& options,
+                   std::function<void(const Reloaded&)> on_loaded)
+    : worker_(0, [&options, post = loop.poster(), on_loaded = std::move(on_loaded)](auto&) {
+        post([on_loaded, result = load_again(options)] { on_loaded(result); });
+      }) {}
 
 }  // namespace exec_server

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <thread>
 
 #include "exec_server/options.h"
 #include "exec_server/tls_identity.h"
 #include "http_runner/curl/trust_store.h"
+#include "support/worker.h"
 
 namespace exec_server {
 
@@ -22,18 +22,13 @@ struct Reloaded {
 class Reloader {
  public:
   Reloader(EventLoop& loop, const ServerOptions& options,
-           std::function<void(const Reloaded&)> on_loaded)
-      : post_(loop.poster()), options_(options), on_loaded_(std::move(on_loaded)) {}
-  ~Reloader();
+           std::function<void(const Reloaded&)> on_loaded);
 
-  void start();
+  // Signals that come during a load make one more, since the files may have changed meanwhile.
+  void start() { worker_.add({}, 0); }
 
  private:
-  EventLoop::Poster post_;
-  const ServerOptions& options_;
-  std::function<void(const Reloaded&)> on_loaded_;
-  bool is_wanted_again_ = false;
-  std::thread thread_;
+  Worker<std::monostate> worker_;
 };
 
 }  // namespace exec_server

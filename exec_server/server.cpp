@@ -15,6 +15,12 @@ namespace {
 // Sockets beyond the limits that stay open long enough to be told so.
 constexpr std::size_t kMaxTurnedAway = 256;
 
+CurlOptions curl_options(const ServerOptions& options, std::size_t descriptors) {
+  // Large reads may then hold an eighth of the memory at worst.
+  return {options.uses_http2, std::min<std::size_t>(options.limits.max_memory / (8 * kMiB), 128),
+          descriptors};
+}
+
 TlsIdentity tls_identity_if_any(const ServerOptions& options) {
   if (options.tls_certificate.empty()) return nullptr;
   return load_tls_identity(options.tls_certificate, options.tls_key);
@@ -32,11 +38,13 @@ Server::Server(const ServerOptions& options, Log& log)
       policy_(policy::load(options.policy)),
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }),
       trimmer_(loop_, [this] { services_.json.shrink(); }),
-      pipeline_(loop_, log, options, policy_, descriptors_),
+      chain_(loop_, log,
+             {policy_, options.audit_log, options.recording, options.ca_files,
+              curl_options(options, descriptors_)}),
       services_{.loop = loop_,
                 .log = log,
                 .limits = options.limits,
-                .runner = pipeline_.first(),
+                .runner = chain_.first(),
                 .accounts = Accounts(options.limits, descriptors_),
                 .registry = SessionRegistry(options.adopts_sessions),
                 .on_activity = [this] { trimmer_.notice_activity(); }},
@@ -62,7 +70,7 @@ int Server::run() {
   block_signals();  // a late one must not change the exit status
   listeners_.clear();
   connections_.clear();
-  return pipeline_.finish() ? 0 : 1;
+  return chain_.finish() ? 0 : 1;
 }
 
 void Server::listen(ListenAddress address) {
@@ -102,16 +110,18 @@ void Server::accept(const ListenAddress& address, UniqueFd socket, bool is_last_
 
 std::string Server::metrics() {
   const Resources& whole = services_.accounts.whole();
-  return render_metrics(services_.metrics, {.open_connections = whole.sockets.used(),
-                                            .open_sessions = whole.sessions.used(),
-                                            .buffered_bytes = whole.memory.used(),
-                                            .lost_audit_lines = pipeline_.lost_audit_lines(),
-                                            .is_draining = connections_.is_draining()});
+  return render_metrics(
+      services_.metrics,
+      {.open_connections = whole.sockets.used(),
+       .open_sessions = whole.sessions.used(),
+       .buffered_bytes = whole.memory.used(),
+       .lost_audit_lines = chain_.audit_log() != nullptr ? chain_.audit_log()->lost_lines() : 0,
+       .is_draining = connections_.is_draining()});
 }
 
 void Server::on_signal(int signal) {
   if (signal == SIGHUP) {
-    pipeline_.reopen_audit_log();
+    if (AuditLog* audit_log = chain_.audit_log()) audit_log->reopen();
     return reloader_.start();
   }
   if (!connections_.is_draining()) return drain_.begin(options_.drain_timeout);
@@ -120,10 +130,10 @@ void Server::on_signal(int signal) {
 
 void Server::apply(const Reloaded& reloaded) {
   if (reloaded.policy) {
-    pipeline_.set_policy(reloaded.policy);
+    chain_.set_policy(reloaded.policy);
     announce(*reloaded.policy);
   }
-  if (reloaded.trust) pipeline_.set_trust(*reloaded.trust);
+  if (reloaded.trust) chain_.set_trust(*reloaded.trust);
   if (reloaded.tls) tls_ = reloaded.tls;
   for (const std::string& error : reloaded.errors) {
     log_.error("reload failed; {}", error);

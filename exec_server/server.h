@@ -3,10 +3,10 @@
 #include <list>
 
 #include "exec_server/drain.h"
-#include "exec_server/pipeline.h"
 #include "exec_server/process_resources.h"
 #include "exec_server/reloader.h"
 #include "exec_server/transport/http_front.h"
+#include "http_runner/chain.h"
 #include "net/signal_watch.h"
 
 namespace exec_server {
@@ -39,13 +39,13 @@ class Server {
   Authenticator authenticator_;
   Router router_;
   TlsIdentity tls_;
-  std::shared_ptr<const policy::Policy> policy_;  // until the pipeline has it
+  std::shared_ptr<const policy::Policy> policy_;  // until the chain has it
   std::size_t descriptors_ = claim_descriptors();
 
   EventLoop loop_;
   SignalWatch signals_;
   MemoryTrimmer trimmer_;
-  Pipeline pipeline_;
+  Chain chain_;
   Services services_;
   Connections connections_;
   AcpEndpoint acp_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,12 +10,15 @@
 #include "protocol/failure.h"
 #include "protocol/ip_address.h"
 #include "protocol/request.h"
+#include "support/boundary.h"
 #include "support/clock.h"
+#include "support/quota.h"
 
 // A request passes down a chain of stages, and its response comes back up through their sinks.
 namespace exec_server {
 
-struct ProxySettings;
+struct Proxy;
+struct Secret;
 namespace policy {
 class Policy;
 }
@@ -29,18 +33,53 @@ class AddressGuard {
   ~AddressGuard() = default;
 };
 
-enum class Decision : std::uint8_t { allowed, denied, would_deny };
+// Whom a call is for. The session writes it once.
+struct CallContext {
+  // Runs `work`, and ends this call alone if it throws. Returns whether it ran to its end.
+  template <typename Work>
+  bool run(Work&& work) const {
+    const std::optional<Error> exception = contain(work);
+    if (exception) on_exception(*exception);
+    return !exception;
+  }
+  // The same for later. Each task that a stage gives to the loop is wrapped so.
+  template <typename Work>
+  auto guarded(Work work) const {
+    return [this, work] { run(work); };
+  }
 
-// What the stages tell each other about a hop. The redirect stage starts each hop afresh, except
-// for `was_sent`.
-struct Hop {
-  // From the redirect stage: where the hop goes, unless it is the first.
-  const Url* redirected_to = nullptr;
+  std::string_view client;  // the identity that asked
+  std::string_view session;
+  std::string_view asker;  // whose share of name lookups it uses
+  Quota& memory;           // pays for whatever a stage holds for the call
+  Quota& descriptors;
+  std::function<void(const Error&)> on_exception;
+};
 
-  // From the policy stage. The pointers are good while its transfer lives.
+// A secret for one hop: its header is `prefix`, then its value.
+struct SecretUse {
+  const Secret* secret;
+  std::string_view prefix;
+};
+
+// How a hop goes out. The policy stage writes it for the stages below.
+struct Route {
   std::shared_ptr<const policy::Policy> policy;
   AddressGuard* address_guard = nullptr;
-  const ProxySettings* proxies = nullptr;  // null: connect directly
+  const Proxy* proxy = nullptr;  // null: connect directly
+  std::vector<SecretUse> secrets;
+};
+
+enum class Decision : std::uint8_t { allowed, denied, would_deny };
+
+// What became of a hop, for the audit log, the metrics and the deadlines. Each field has one
+// writer, and no stage acts on it.
+struct HopReport {
+  // From the redirect stage, unless this is the first hop.
+  const Url* redirected_to = nullptr;
+  std::unique_ptr<HopReport> previous;
+
+  // From the policy stage.
   Decision decision = Decision::allowed;
   std::string rule;  // the operator's name for the rule that decided; empty if none did
 
@@ -50,7 +89,19 @@ struct Hop {
   // From the stage that answers.
   std::optional<IpAddress> address;  // the last one dialled or refused; a proxy's, if there is one
   bool was_sent = false;             // the origin may have seen the request
+  std::uint64_t sent_bytes = 0;      // of its body
   TimePoint last_heard;              // when the origin last sent anything
+};
+
+// What a stage is given for a hop. All four outlive its transfer.
+struct StageInput {
+  StageInput with(const Request& other) const { return {other, call, route, report}; }
+  StageInput with(const Route& other) const { return {request, call, other, report}; }
+
+  const Request& request;
+  const CallContext& call;
+  const Route& route;
+  HopReport& report;
 };
 
 // Receives a response: a head, any number of pieces, and one end. A failure may come in place of
@@ -83,8 +134,8 @@ class Stage {
  public:
   virtual ~Stage() = default;
 
-  // Never calls the sink before it returns. All three arguments outlive the transfer.
-  virtual std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) = 0;
+  // Never calls the sink before it returns.
+  virtual std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) = 0;
 };
 
 }  // namespace exec_server

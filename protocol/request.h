@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/body.h"
 #include "protocol/headers.h"
 #include "protocol/url.h"
 
@@ -23,20 +24,17 @@ struct Request {
   // Roughly what holding it takes, with the body that it views.
   std::size_t memory_size() const {
     return url.path.size() + (url.query ? url.query->size() : 0) +
-           exec_server::memory_size(headers) + body.size();
+           exec_server::memory_size(headers) + body.bytes().size();
   }
 
   std::string method;  // in the client's own case
   Url url;             // its userinfo has become an authorization header
   Headers headers;     // without content-length and transfer-encoding, which are ours to set
   std::vector<SecretHeader> secret_headers;
-  std::string_view body;
+  Body body;
   bool follows_redirects = true;
   bool decompress = true;
   bool is_redirect = false;  // an origin chose this URL, not the client
-  std::string_view client;   // the identity that asked
-  std::string_view session;
-  std::string_view asker;  // whose share of name lookups it uses
 };
 
 struct ResponseHead {

@@ -1,13 +1,8 @@
 #include "support/log.h"
 
-#include <spdlog/async.h>
-#include <spdlog/details/null_mutex.h>
-#include <spdlog/sinks/base_sink.h>
 #include <sys/stat.h>
 
 #include <array>
-#include <atomic>
-#include <future>
 #include <thread>
 
 #include "support/clock.h"
@@ -35,12 +30,11 @@ std::string format_line(LogFormat format, LogLevel level, std::string_view messa
 }
 
 // Not through stdio: a stalled write would hold its lock, and exit() waits for that.
-class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
-  void sink_it_(const spdlog::details::log_msg& line) override {
-    write_all(STDERR_FILENO, std::string(line.payload.data(), line.payload.size()) + '\n');
+void write_lines(std::deque<std::string>& lines) {
+  for (const std::string& line : lines) {
+    write_all(STDERR_FILENO, line);
   }
-  void flush_() override {}
-};
+}
 
 }  // namespace
 
@@ -57,49 +51,25 @@ std::string_view journal_priority(LogLevel level) {
   return kPrefixes.at(static_cast<std::size_t>(level));
 }
 
-struct Log::Impl {
-  std::shared_ptr<spdlog::details::thread_pool> writer =
-      std::make_shared<spdlog::details::thread_pool>(kMaxQueuedLines, 1);
-  std::shared_ptr<spdlog::async_logger> logger = std::make_shared<spdlog::async_logger>(
-      "", std::make_shared<StderrSink>(), writer, spdlog::async_overflow_policy::overrun_oldest);
-  std::atomic<std::size_t> dropped = 0;
-};
+Log::Log(LogLevel level, LogFormat format)
+    : level_(level), format_(format), writer_(kMaxQueuedLines, write_lines) {}
 
-Log::Log(LogLevel level, LogFormat format) : level_(level), format_(format) {
-  const SignalsBlocked blocked;  // for the thread that spdlog starts
-  impl_ = std::make_unique<Impl>();
-}
-
-Log::~Log() {
-  // Destroying the writer waits for its lines, which is for ever if nobody reads stderr.
-  std::packaged_task<void()> finish([impl = std::move(impl_)]() mutable {
-    impl->writer.reset();  // first, so that its thread never outlives our hold on the logger
-    impl.reset();
-  });
-  const std::future<void> finished = finish.get_future();
-  std::thread thread = start_thread(std::move(finish));
-  if (finished.wait_for(kLastLinesWait) == std::future_status::ready) {
-    thread.join();
-  } else {
-    thread.detach();
-  }
-}
+// The last lines would take for ever if nobody read stderr.
+Log::~Log() { writer_.finish(kLastLinesWait); }
 
 void Log::write(LogLevel level, fmt::string_view format, fmt::format_args args) {
   if (!shows(level)) return;
-  if (impl_->writer->queue_size() + 2 >= kMaxQueuedLines) {
-    ++impl_->dropped;
-    return;
+  const auto line = [this](LogLevel own_level, std::string_view message) {
+    return fmt::format("{}{}\n", is_for_journal_ ? journal_priority(own_level) : "",
+                       format_line(format_, own_level, message));
+  };
+  std::string text = line(level, fmt::vformat(format, args));
+  const std::size_t dropped = dropped_.exchange(0);
+  if (dropped > 0) {
+    text.insert(
+        0, line(LogLevel::warn, fmt::format("dropped {} log lines: stderr was stalled", dropped)));
   }
-  if (const std::size_t dropped = impl_->dropped.exchange(0); dropped > 0) {
-    enqueue(LogLevel::warn, fmt::format("dropped {} log lines: stderr was stalled", dropped));
-  }
-  enqueue(level, fmt::vformat(format, args));
-}
-
-void Log::enqueue(LogLevel level, std::string_view message) {
-  impl_->logger->info("{}{}", is_for_journal_ ? journal_priority(level) : "",
-                      format_line(format_, level, message));
+  if (!writer_.try_add(std::move(text))) dropped_ += dropped + 1;
 }
 
 }  // namespace exec_server

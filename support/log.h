@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <memory>
+#include <atomic>
 #include <string_view>
+
+#include "support/worker.h"
 
 namespace exec_server {
 
@@ -42,15 +44,13 @@ class Log {
   bool shows(LogLevel level) const { return level >= level_; }
 
  private:
-  struct Impl;
-
-  void enqueue(LogLevel level, std::string_view message);
   void write(LogLevel level, fmt::string_view format, fmt::format_args args);
 
   LogLevel level_;
   LogFormat format_;
   bool is_for_journal_ = is_stderr_the_journal();
-  std::unique_ptr<Impl> impl_;
+  std::atomic<std::size_t> dropped_ = 0;
+  Worker<std::string> writer_;
 };
 
 }  // namespace exec_server

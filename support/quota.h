@@ -25,6 +25,9 @@ class Quota {
 
   std::size_t used() const { return used_; }
   std::size_t limit() const { return limit_; }
+  std::size_t overall_limit() const {
+    return parent_ != nullptr ? parent_->overall_limit() : limit_;
+  }
 
  private:
   friend class Lease;

@@ -7,10 +7,13 @@ function(exec_server_configure_test target)
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
-# Preloaded into the server, so it has no sanitizer of its own.
+# Preloaded into the server, so they have no sanitizer of their own.
 add_library(fake_dns MODULE common/preload/getaddrinfo.cpp)
-target_compile_features(fake_dns PRIVATE cxx_std_20)
-target_link_libraries(fake_dns PRIVATE ${CMAKE_DL_LIBS})
+add_library(fake_clock MODULE common/preload/clock.cpp)
+foreach(preload fake_dns fake_clock)
+  target_compile_features(${preload} PRIVATE cxx_std_20)
+  target_link_libraries(${preload} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(test_harness STATIC ${sources})
@@ -18,11 +21,12 @@ exec_server_configure_test(test_harness)
 set_target_properties(test_harness PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_definitions(test_harness PRIVATE
   FAKE_DNS_LIBRARY="$<TARGET_FILE:fake_dns>"
+  FAKE_CLOCK_LIBRARY="$<TARGET_FILE:fake_clock>"
   BUILT_SERVER_BINARY="${PROJECT_BINARY_DIR}/exec-server")
 target_link_libraries(test_harness
   PUBLIC exec_server_support GTest::gmock nlohmann_json::nlohmann_json
   PRIVATE OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd)
-add_dependencies(test_harness fake_dns)
+add_dependencies(test_harness fake_dns fake_clock)
 
 # One program for each folder, two levels down, so that work on one area builds only its tests.
 function(exec_server_test_programs kind)
@@ -52,7 +56,7 @@ endfunction()
 set(libraries exec_server_server exec_server_commands)
 exec_server_test_programs(unit ${libraries} rapidcheck)
 exec_server_test_programs(integration OpenSSL::Crypto exec_server::client)
-set_tests_properties(integration_slow PROPERTIES LABELS slow)
+target_sources(unit_http_runner PRIVATE common/preload/clock.cpp)
 # These have many files, which are far quicker to compile as one.
 set_target_properties(integration_core integration_transports PROPERTIES UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0)

@@ -58,28 +58,27 @@ Request request_to_check(const CheckOptions& options) {
                                   url.error().message));
   }
   if (has_method && !is_http_token(options.method)) throw ConfigError("the method is invalid");
-  return {.method = has_method ? options.method : "GET",
-          .url = std::move(*url),
-          .client = options.client};
+  return {.method = has_method ? options.method : "GET", .url = std::move(*url)};
 }
 
 bool uses_secret(const policy::SecretChoice& choice, const Secret& secret) {
   return std::any_of(choice.uses.begin(), choice.uses.end(),
-                     [&](const policy::SecretUse& use) { return use.secret == &secret; });
+                     [&](const SecretUse& use) { return use.secret == &secret; });
 }
 
 // `mismatch` is where the request and the secret's block part, if they do.
-std::string describe_fate(const policy::Policy& policy, const Request& request,
+std::string describe_fate(const policy::Policy& policy, const policy::Subject& subject,
                           const Secret& secret, policy::Mismatch mismatch) {
+  const Request& request = subject.request;
   if (mismatch != policy::Mismatch::none) {
     return "is not sent: its block has this host, but not " +
-           policy::describe_mismatch(mismatch, policy::Subject(request));
+           policy::describe_mismatch(mismatch, subject);
   }
-  const policy::SecretChoice choice = policy.choose_secrets(policy::Subject(request));
+  const policy::SecretChoice choice = policy.choose_secrets(subject);
   if (uses_secret(choice, secret)) return "is sent in " + secret.header;
   Request naming = request;
   naming.secret_headers = {{secret.header, "", secret.name}};
-  if (uses_secret(policy.choose_secrets(policy::Subject(naming)), secret)) {
+  if (uses_secret(policy.choose_secrets(policy::Subject(naming, subject.client)), secret)) {
     return secret.is_on_request
                ? fmt::format("is sent in {} if the client names it", secret.header)
                : fmt::format("is not sent unless the client names it: an earlier secret takes {}",
@@ -104,14 +103,13 @@ void explain_secrets(const policy::Policy& policy, const policy::Subject& subjec
   }
   for (const auto& [position, mismatch] : nearest) {
     const Secret& secret = definition.secrets[position];
-    fmt::print("secret {} {}\n", secret.name,
-               describe_fate(policy, subject.request, secret, mismatch));
+    fmt::print("secret {} {}\n", secret.name, describe_fate(policy, subject, secret, mismatch));
   }
 }
 
 int explain_request(const policy::Policy& policy, const CheckOptions& options) {
   const Request request = request_to_check(options);
-  const policy::Subject subject(request);
+  const policy::Subject subject(request, options.client);
   policy::Verdict verdict = policy.judge(subject);
   const bool is_resolved_here = !subject.address && !policy.is_proxied(request.url);
   if (!verdict.refusal && is_resolved_here && options.address) {

@@ -41,12 +41,6 @@ std::optional<Failure> Account::take_request() {
                  .retry_after_ms = static_cast<std::uint64_t>(wait.count())};
 }
 
-Failure Account::out_of_memory() const {
-  return {ErrorKind::overloaded,
-          fmt::format("no room is left in --max-memory ({}, of which one connection gets half)",
-                      format_size(limits_.max_memory))};
-}
-
 Accounts::Accounts(const Limits& limits, std::size_t descriptors)
     : limits_(limits),
       whole_{Quota(limits.max_memory), Quota(descriptors), Quota(limits.max_connections),

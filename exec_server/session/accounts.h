@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "exec_server/session/limits.h"
+#include "http_runner/shortage.h"
 #include "protocol/failure.h"
 #include "support/quota.h"
 
@@ -48,10 +49,6 @@ struct SocketClaim {
   Lease descriptor;
 };
 
-inline Failure out_of_descriptors() {
-  return {ErrorKind::overloaded, "no room is left in the limit on file descriptors (ulimit -n)"};
-}
-
 class Accounts;
 
 // What one connection holds. It must outlive every lease on it.
@@ -63,8 +60,7 @@ class Account {
 
   // Counts a request against --rate-limit, or refuses it.
   std::optional<Failure> take_request();
-  // Names the limit that left no room.
-  Failure out_of_memory() const;
+  Failure out_of_memory() const { return exec_server::out_of_memory(memory_); }
 
  private:
   friend class Accounts;

@@ -20,15 +20,15 @@ std::uint64_t announced_size(const Request& request, const ResponseHead& head) {
 
 }  // namespace
 
-void BufferedCall::take_head(const ResponseHead& head, const Url& url) {
-  const std::uint64_t size = announced_size(order_.request, head);
+void BufferedCall::take_head(const ResponseHead& head) {
+  const std::uint64_t size = announced_size(fetch_.request(), head);
   if (size > order_.services.limits.max_response_size) return refuse_size();
   // Room for the whole body saves copying it as it grows, but a length that the origin has only
   // claimed gets nothing that others may need.
-  const bool is_affordable = order_.account.memory().has_room(size * 4);
-  reply_.emplace(order_.dialect, order_.id, head, url, is_affordable ? size : 0);
+  const bool is_affordable = fetch_.call().memory.has_room(size * 4);
+  reply_.emplace(order_.dialect, order_.id, head, fetch_.url(), is_affordable ? size : 0);
   reserved_ = reply_->size() + (is_affordable ? base64_size(size) : 0);
-  if (!try_hold(reserved_)) stop(order_.account.out_of_memory());
+  if (!fetch_.try_hold(reserved_)) stop_for_memory();
 }
 
 void BufferedCall::take_data(std::string_view bytes) {
@@ -37,7 +37,7 @@ void BufferedCall::take_data(std::string_view bytes) {
   const std::size_t total = batch_total_ != nullptr ? *batch_total_ : body_size_;
   if (total > order_.services.limits.max_response_size) return refuse_size();
   reply_->append_body(bytes);
-  if (!try_hold(std::max(reserved_, reply_->size()))) return stop(order_.account.out_of_memory());
+  if (!fetch_.try_hold(std::max(reserved_, reply_->size()))) return stop_for_memory();
   if (order_.outbox.is_congested()) {
     set_paused(true);
     order_.outbox.request_turn(*this, reply_->size());
@@ -45,30 +45,31 @@ void BufferedCall::take_data(std::string_view bytes) {
 }
 
 void BufferedCall::refuse_size() {
-  stop({ErrorKind::too_large,
-        fmt::format("the response passes --max-response-size ({}{}); stream it with streamResponse",
-                    format_size(order_.services.limits.max_response_size),
-                    batch_total_ != nullptr ? ", which the calls of a batch share" : "")});
+  fetch_.stop(
+      {ErrorKind::too_large,
+       fmt::format("the response passes --max-response-size ({}{}); stream it with streamResponse",
+                   format_size(order_.services.limits.max_response_size),
+                   batch_total_ != nullptr ? ", which the calls of a batch share" : "")});
 }
 
 void BufferedCall::take_end() {
-  if (failure_) {
+  if (fetch_.failure()) {
     reply_.reset();
-    hold(0);
+    fetch_.hold(0);
     if (batch_total_ != nullptr) *batch_total_ -= std::exchange(body_size_, 0);
   }
   order_.outbox.request_turn(*this, reply_ ? reply_->size() : 0);
 }
 
 void BufferedCall::take_turn() {
-  if (has_ended_) return send_last(true);
+  if (fetch_.has_ended()) return send_last(true);
   set_paused(false);
 }
 
 void BufferedCall::send_last(bool /*salvage*/) {
-  hold(0);
-  if (failure_) {
-    send_failure(*failure_);
+  fetch_.hold(0);
+  if (fetch_.failure()) {
+    send_failure(*fetch_.failure());
   } else {
     send_reply(reply_->finish());
   }

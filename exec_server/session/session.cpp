@@ -195,23 +195,21 @@ std::optional<RpcError> Session::start_call(const Message& message, Outbox& outb
   if (const auto refusal = admit(*request)) return RpcError::from(*refusal, false);
 
   const Identity& identity = account_.identity();
-  request->client = identity.name;
-  request->session = id_;
   // A lookup can outlive a session that lasts for one call, so those sessions count as one.
-  request->asker = identity.is_individual || !needs_handshake(mode_) ? identity.name : id_;
+  const std::string& asker =
+      identity.is_individual || !needs_handshake(mode_) ? identity.name : id_;
+  const CallContext call{identity.name, id_, asker, account_.memory(), account_.descriptors()};
   RpcCall::Order order{services_,
                        calls_,
-                       account_,
                        outbox,
                        dialect_,
                        message.id,
-                       std::move(*request),
                        std::move(params->body),
                        std::move(params->options)};
   if (is_streamed) {
-    calls_.add(std::make_unique<StreamedCall>(std::move(order)));
+    calls_.add(std::make_unique<StreamedCall>(std::move(order), std::move(*request), call));
   } else {
-    calls_.add(std::make_unique<BufferedCall>(std::move(order),
+    calls_.add(std::make_unique<BufferedCall>(std::move(order), std::move(*request), call,
                                               mode_ == Mode::batch ? &batch_bytes_ : nullptr));
   }
   return std::nullopt;
@@ -224,7 +222,7 @@ std::optional<Failure> Session::admit(const Request& request) {
                    fmt::format("this connection is at --max-requests ({} in flight)",
                                services_.limits.max_requests)};
   }
-  if (!account_.memory().has_room(RpcCall::memory_needed(request))) return account_.out_of_memory();
+  if (!account_.memory().has_room(Fetch::memory_needed(request))) return account_.out_of_memory();
   return account_.take_request();
 }
 

@@ -20,8 +20,8 @@ Duration merge_interval(unsigned merged_in_a_row) {
 
 }  // namespace
 
-StreamedCall::StreamedCall(Order order)
-    : RpcCall(std::move(order)),
+StreamedCall::StreamedCall(Order order, Request request, CallContext call)
+    : RpcCall(std::move(order), std::move(request), std::move(call)),
       credit_(options().window_bytes),
       merge_timer_(order_.services.loop, [this] {
         ++merged_in_a_row_;
@@ -39,13 +39,14 @@ void StreamedCall::add_credit(std::uint64_t bytes) {
   update_pause();
 }
 
-void StreamedCall::take_head(const ResponseHead& head, const Url& url) {
-  reply_ = ReplyWriter(order_.dialect, order_.id, head, url, 0).finish();
-  if (!try_hold(reply_.size()) && (order_.outbox.is_congested() || reply_.size() > kBulkPiece)) {
+void StreamedCall::take_head(const ResponseHead& head) {
+  reply_ = ReplyWriter(order_.dialect, order_.id, head, fetch_.url(), 0).finish();
+  if (!fetch_.try_hold(reply_.size()) &&
+      (order_.outbox.is_congested() || reply_.size() > kBulkPiece)) {
     reply_ = Buffer();
-    return stop(order_.account.out_of_memory());
+    return stop_for_memory();
   }
-  hold(reply_.size());
+  fetch_.hold(reply_.size());
   order_.outbox.request_turn(*this, reply_.size());
 }
 
@@ -54,30 +55,30 @@ void StreamedCall::take_data(std::string_view bytes) {
   // What can leave in this turn is let through, so that a full account spares healthy streams.
   const std::size_t size = pending().size() + bytes.size();
   const bool must_wait = size > credit_.value_or(size) || order_.outbox.is_congested();
-  if (must_wait && !try_hold(reply_.size() + size)) return stop(order_.account.out_of_memory());
+  if (must_wait && !fetch_.try_hold(reply_.size() + size)) return stop_for_memory();
   // Bulk comes in many pieces at once, and growing by steps would copy each twice.
   if (pending_.size() >= kBulkPiece) pending_.reserve(kMaxDeltaSize);
   pending_.append(bytes);
-  hold(reply_.size() + size);
+  fetch_.hold(reply_.size() + size);
   ask_for_turn();
   update_pause();
 }
 
 void StreamedCall::take_end() {
   // The origin's failure comes after the bytes that did arrive, but ours waits for no credit.
-  if (is_stopped_) {
+  if (fetch_.is_stopped()) {
     pending_ = Buffer(pending().substr(0, sendable()));
     pending_start_ = 0;
-    hold(reply_.size() + pending_.size());
+    fetch_.hold(reply_.size() + pending_.size());
   }
   ask_for_turn();
 }
 
 void StreamedCall::ask_for_turn() {
   const std::size_t size = sendable();
-  if (size == 0 && !(has_ended_ && pending().empty())) return;
+  if (size == 0 && !(fetch_.has_ended() && pending().empty())) return;
   const bool is_full = size >= kUnmergedSize || size < pending().size();
-  if (!has_ended_ && !is_full && !is_linked()) {
+  if (!fetch_.has_ended() && !is_full && !is_linked()) {
     if (merge_timer_.is_running()) return;
     if (Clock::now() < next_small_delta_) return merge_timer_.start_at(next_small_delta_);
     merged_in_a_row_ = 0;
@@ -89,14 +90,14 @@ void StreamedCall::update_pause() {
   const std::size_t size = pending().size();
   // Bytes that only wait to be merged with more are no reason to stop reading.
   const bool is_blocked =
-      (is_linked() && order_.outbox.is_congested()) || !order_.account.memory().has_room(0);
+      (is_linked() && order_.outbox.is_congested()) || !fetch_.call().memory.has_room(0);
   set_paused(size >= kMaxDeltaSize || size > sendable() || (size > 0 && is_blocked));
 }
 
 void StreamedCall::take_turn() {
   send_head();
   send_delta();
-  if (has_ended_ && pending().empty()) return send_last(true);
+  if (fetch_.has_ended() && pending().empty()) return send_last(true);
   ask_for_turn();
   update_pause();
 }
@@ -104,7 +105,7 @@ void StreamedCall::take_turn() {
 void StreamedCall::send_head() {
   if (reply_.empty()) return;
   send_reply(std::move(reply_));
-  hold(pending().size());
+  fetch_.hold(pending().size());
 }
 
 void StreamedCall::send_delta() {
@@ -117,9 +118,9 @@ void StreamedCall::send_delta() {
     pending_ = Buffer();
     pending_start_ = 0;
   }
-  hold(pending().size());
+  fetch_.hold(pending().size());
   merge_timer_.cancel();
-  if (!has_ended_) next_small_delta_ = Clock::now() + merge_interval(merged_in_a_row_);
+  if (!fetch_.has_ended()) next_small_delta_ = Clock::now() + merge_interval(merged_in_a_row_);
 }
 
 void StreamedCall::send_last(bool salvage) {
@@ -128,9 +129,10 @@ void StreamedCall::send_last(bool salvage) {
     send_delta();
   }
   if (has_replied()) {
-    order_.outbox.send(terminal_message(order_.dialect, options().request_id, ++seq_, failure_));
+    order_.outbox.send(
+        terminal_message(order_.dialect, options().request_id, ++seq_, fetch_.failure()));
   } else {
-    send_failure(*failure_);
+    send_failure(*fetch_.failure());
   }
   finish();
 }

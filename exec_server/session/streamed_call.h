@@ -7,12 +7,12 @@ namespace exec_server {
 // A call that is answered with the head, then deltas, then one terminal frame.
 class StreamedCall final : public RpcCall {
  public:
-  explicit StreamedCall(Order order);
+  StreamedCall(Order order, Request request, CallContext call);
 
   void add_credit(std::uint64_t bytes);
 
  private:
-  void take_head(const ResponseHead& head, const Url& url) override;
+  void take_head(const ResponseHead& head) override;
   void take_data(std::string_view bytes) override;
   void take_end() override;
   void take_turn() override;

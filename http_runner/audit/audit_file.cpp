@@ -40,10 +40,9 @@ std::optional<Error> AuditFile::open() {
   return std::nullopt;
 }
 
-void AuditFile::take(Buffer& lines) {
-  lines_.clear();
-  written_ = 0;
-  std::swap(lines_, lines);
+void AuditFile::add(std::string_view line) {
+  if (unwritten().empty()) lines_.drop_front(std::exchange(written_, 0));
+  lines_.append(line);
 }
 
 std::optional<Error> AuditFile::write() {

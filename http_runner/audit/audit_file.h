@@ -18,8 +18,7 @@ class AuditFile {
   // On failure, a file that was open stays in use.
   std::optional<Error> open();
 
-  // Exchanges `lines` for an empty buffer. Nothing may be unwritten.
-  void take(Buffer& lines);
+  void add(std::string_view line);
   // Writes as much as it can. A pipe that is full for the moment is no error.
   std::optional<Error> write();
   std::string_view unwritten() const { return lines_.view().substr(written_); }

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <condition_variable>
+#include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <string>
-#include <thread>
 
 #include "http_runner/audit/audit_file.h"
 #include "support/log.h"
 #include "support/units.h"
+#include "support/worker.h"
 
 namespace exec_server {
 
@@ -27,30 +26,22 @@ class AuditLog {
   void append(std::string_view line);
   // For rotation. Lines appended from now on go to the file that the path then names.
   void reopen();
-  std::uint64_t lost_lines() const;
+  std::uint64_t lost_lines() const { return lost_lines_; }
 
  private:
-  void run();
-  // Hands queued lines to the file once it has written the last. Returns whether to reopen it.
-  bool take_work();
+  void write(std::deque<std::string>& lines);
   // Returns whether the file took all it could without an error.
-  bool write_batch();
-  void report_unwritten();
+  bool try_writing();
 
   Log& log_;
-  AuditFile file_;  // the thread's own, like the next
+  AuditFile file_;  // the worker's own, like the next two
   bool is_failing_ = false;
+  std::optional<TimePoint> give_up_at_;
 
-  mutable std::mutex mutex_;
-  std::condition_variable wake_;
-  Buffer queue_;
-  std::uint64_t lost_lines_ = 0;
-  std::uint64_t unreported_losses_ = 0;
-  bool is_idle_ = false;  // only then does a new line wake the thread
-  bool wants_reopen_ = false;
-  std::optional<TimePoint> stop_by_;
-
-  std::thread thread_;
+  std::atomic<std::uint64_t> lost_lines_ = 0;
+  std::atomic<std::uint64_t> unreported_losses_ = 0;
+  std::atomic<bool> wants_reopen_ = false;
+  Worker<std::string> worker_;
 };
 
 }  // namespace exec_server

@@ -32,9 +32,13 @@ void append_milliseconds(Buffer& line, Duration duration) {
 
 class AuditStage::AuditedTransfer final : public Relay {
  public:
-  AuditedTransfer(AuditStage& stage, const Request& request, Hop& hop, Sink& sink)
-      : Relay(sink), stage_(stage), request_(request), hop_(hop) {
-    inner_ = stage.next_.start(request, hop, *this);
+  AuditedTransfer(AuditStage& stage, const StageInput& input, Sink& sink)
+      : Relay(sink),
+        stage_(stage),
+        request_(input.request),
+        call_(input.call),
+        report_(input.report) {
+    inner_ = stage.next_.start(input, *this);
   }
 
   ~AuditedTransfer() override { record(to_string(ErrorKind::cancelled)); }
@@ -74,21 +78,22 @@ class AuditStage::AuditedTransfer final : public Relay {
   }
 
   void append_request(Buffer& line) const {
-    append_text_field(line, R"(,"client":)", request_.client);
-    append_text_field(line, R"(,"session":)", request_.session);
+    append_text_field(line, R"(,"client":)", call_.client);
+    append_text_field(line, R"(,"session":)", call_.session);
     append_text_field(line, R"(,"method":)", request_.method);
     append_text_field(line, R"(,"url":)", request_.url.without_query());
     line.append(request_.is_redirect ? R"(,"from_redirect":true)" : R"(,"from_redirect":false)");
   }
 
   void append_decision(Buffer& line) const {
-    append_text_field(line, R"(,"address":)", hop_.address ? hop_.address->to_string() : "");
-    append_text_field(line, R"(,"decision":)", decision_name(hop_.decision));
-    append_text_field(line, R"(,"rule":)", hop_.rule);
+    append_text_field(line, R"(,"address":)", report_.address ? report_.address->to_string() : "");
+    append_text_field(line, R"(,"decision":)", decision_name(report_.decision));
+    append_text_field(line, R"(,"rule":)", report_.rule);
     line.append(R"(,"secrets":[)");
     // Secrets are chosen before the address is judged, but a denied hop never sent them.
-    for (std::size_t i = 0; i < hop_.secrets.size() && hop_.decision != Decision::denied; ++i) {
-      append_text_field(line, i == 0 ? "" : ",", hop_.secrets[i]);
+    for (std::size_t i = 0; i < report_.secrets.size() && report_.decision != Decision::denied;
+         ++i) {
+      append_text_field(line, i == 0 ? "" : ",", report_.secrets[i]);
     }
     line.append(']');
   }
@@ -100,11 +105,9 @@ class AuditStage::AuditedTransfer final : public Relay {
     } else {
       append_json_number(line, static_cast<std::uint64_t>(status_));
     }
-    // `was_sent` alone may speak of an earlier hop.
-    const bool was_sent =
-        status_ != 0 || (hop_.was_sent && hop_.address && hop_.decision != Decision::denied);
+
     line.append(R"(,"request_bytes":)");
-    append_json_number(line, was_sent ? request_.body.size() : 0);
+    append_json_number(line, report_.sent_bytes);
     line.append(R"(,"response_bytes":)");
     append_json_number(line, response_bytes_);
     line.append(R"(,"duration_ms":)");
@@ -113,15 +116,16 @@ class AuditStage::AuditedTransfer final : public Relay {
 
   AuditStage& stage_;
   const Request& request_;
-  const Hop& hop_;
+  const CallContext& call_;
+  const HopReport& report_;
   TimePoint started_ = Clock::now();
   int status_ = 0;
   std::uint64_t response_bytes_ = 0;
   bool is_recorded_ = false;
 };
 
-std::unique_ptr<Transfer> AuditStage::start(const Request& request, Hop& hop, Sink& sink) {
-  return std::make_unique<AuditedTransfer>(*this, request, hop, sink);
+std::unique_ptr<Transfer> AuditStage::start(const StageInput& input, Sink& sink) {
+  return std::make_unique<AuditedTransfer>(*this, input, sink);
 }
 
 std::string_view AuditStage::timestamp() {

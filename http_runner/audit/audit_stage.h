@@ -10,7 +10,7 @@ class AuditStage final : public Stage {
  public:
   AuditStage(AuditLog& log, Stage& next) : log_(log), next_(next) {}
 
-  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
  private:
   class AuditedTransfer;

@@ -9,8 +9,8 @@ CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& optio
 
 CurlStage::~CurlStage() = default;
 
-std::unique_ptr<Transfer> CurlStage::start(const Request& request, Hop& hop, Sink& sink) {
-  return std::make_unique<CurlTransfer>(*engine_, request, hop, sink);
+std::unique_ptr<Transfer> CurlStage::start(const StageInput& input, Sink& sink) {
+  return std::make_unique<CurlTransfer>(*engine_, input, sink);
 }
 
 void CurlStage::set_trust(TrustStore trust) { engine_->set_trust(std::move(trust)); }

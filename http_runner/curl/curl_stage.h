@@ -16,7 +16,7 @@ class CurlStage final : public Stage {
   CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& options);
   ~CurlStage() override;
 
-  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
   void set_trust(TrustStore trust);  // for hops that start from now on
 

@@ -31,13 +31,14 @@ std::string address_entry(const Url& url, const std::vector<IpAddress>& addresse
 
 }  // namespace
 
-CurlTransfer::CurlTransfer(Engine& engine, const Request& request, Hop& hop, Sink& sink)
+CurlTransfer::CurlTransfer(Engine& engine, const StageInput& input, Sink& sink)
     : engine_(engine),
-      request_(request),
-      hop_(hop),
+      request_(input.request),
+      call_(input.call),
+      route_(input.route),
+      report_(input.report),
       sink_(sink),
-      proxy_(hop.proxies != nullptr ? hop.proxies->choose(request.url) : nullptr),
-      step_(engine.loop(), [this] { step(); }) {
+      step_(engine.loop(), call_.guarded([this] { step(); })) {
   step_.schedule();
 }
 
@@ -76,7 +77,7 @@ void CurlTransfer::step() {
   if (result == CURLE_BAD_FUNCTION_ARGUMENT) {
     is_paused_ = false;
   } else if (result != CURLE_OK) {
-    on_done(result);
+    conclude(result);
   }
 }
 
@@ -84,20 +85,22 @@ void CurlTransfer::find_addresses() {
   if (!needs_lookup(dialled())) return begin(nullptr);
   if (const auto* addresses = engine_.resolver().recall(dialled().host)) return begin(addresses);
   lookup_ = std::make_unique<Resolver::Lookup>(
-      engine_.resolver(), dialled().host, request_.asker, [this](const Resolver::Answer& answer) {
-        if (answer) return begin(&*answer);
-        Failure failure = answer.error();
-        if (proxy_ != nullptr && failure.kind == ErrorKind::dns) {
-          failure = {ErrorKind::proxy, "the proxy cannot be reached: " + failure.message};
-        }
-        end(std::move(failure));
+      engine_.resolver(), dialled().host, call_.asker, [this](const Resolver::Answer& answer) {
+        call_.run([&] { answer ? begin(&*answer) : fail_lookup(answer.error()); });
       });
+}
+
+void CurlTransfer::fail_lookup(Failure failure) {
+  if (route_.proxy != nullptr && failure.kind == ErrorKind::dns) {
+    failure = {ErrorKind::proxy, "the proxy cannot be reached: " + failure.message};
+  }
+  end(std::move(failure));
 }
 
 void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   easy_ = engine_.take_handle();
   CURL* easy = easy_.get();
-  set_request_options(easy, request_, proxy_, header_lines_);
+  set_request_options(easy, request_, route_.proxy, header_lines_);
   if (addresses != nullptr) address_lines_.add({address_entry(dialled(), *addresses)});
   curl_easy_setopt(easy, CURLOPT_RESOLVE, address_lines_.link());
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE,
@@ -109,21 +112,30 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   }
 }
 
+template <auto method, typename Value, typename... Arguments>
+Value CurlTransfer::call_back(void* self, Value if_thrown, const Arguments&... arguments) {
+  auto& transfer = *static_cast<CurlTransfer*>(self);
+  Value result = if_thrown;
+  transfer.call_.run([&] { result = (transfer.*method)(arguments...); });
+  return result;
+}
+
 void CurlTransfer::set_callbacks() {
   const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {
-    return static_cast<CurlTransfer*>(self)->open_socket(*address);
+    return call_back<&CurlTransfer::open_socket>(self, CURL_SOCKET_BAD, *address);
   };
   const curl_prereq_callback on_connected = [](void* self, char* peer, char*, int peer_port,
                                                int port) {
-    return static_cast<CurlTransfer*>(self)->may_send(peer, peer_port, port)
-               ? CURL_PREREQFUNC_OK
-               : CURL_PREREQFUNC_ABORT;
+    const bool may_send = call_back<&CurlTransfer::may_send>(self, false, peer, peer_port, port);
+    return may_send ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
   };
   const curl_write_callback on_line = [](char* line, std::size_t, std::size_t size, void* self) {
-    return static_cast<CurlTransfer*>(self)->take_header_line({line, size}) ? size : 0;
+    return call_back<&CurlTransfer::take_header_line>(self, false, std::string_view(line, size))
+               ? size
+               : 0;
   };
   const curl_write_callback on_body = [](char* bytes, std::size_t, std::size_t size, void* self) {
-    return static_cast<CurlTransfer*>(self)->take_body({bytes, size});
+    return call_back<&CurlTransfer::take_body>(self, std::size_t{0}, std::string_view(bytes, size));
   };
   CURL* easy = easy_.get();
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open);
@@ -140,9 +152,9 @@ void CurlTransfer::set_callbacks() {
 }
 
 std::optional<Failure> CurlTransfer::refuse(const IpAddress& address) {
-  hop_.address = address;
-  if (hop_.address_guard == nullptr || proxy_ != nullptr) return std::nullopt;
-  return hop_.address_guard->refuse(address);
+  report_.address = address;
+  if (route_.address_guard == nullptr || route_.proxy != nullptr) return std::nullopt;
+  return route_.address_guard->refuse(address);
 }
 
 curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
@@ -185,14 +197,15 @@ bool CurlTransfer::may_send(const char* peer, int peer_port, int local_port) {
     was_resent_ = true;
     return true;
   }
-  has_sent_ = hop_.was_sent = true;
+  has_sent_ = report_.was_sent = true;
+  report_.sent_bytes = request_.body.bytes().size();
   return true;
 }
 
 bool CurlTransfer::take_header_line(std::string_view line) {
   if (state_ == State::stopped) return false;
   const bool is_trailer = head_.is_complete();
-  hop_.last_heard = Clock::now();
+  report_.last_heard = Clock::now();
   failure_ = head_.add_line(line);
   if (failure_) return false;
   if (is_trailer || !head_.is_complete()) return true;
@@ -211,12 +224,12 @@ std::size_t CurlTransfer::take_body(std::string_view bytes) {
   }
   if (wants_pause_ && !is_paused_) step_.schedule();
   bytes_since_pause_ += bytes.size();
-  hop_.last_heard = Clock::now();
+  report_.last_heard = Clock::now();
   if (!bytes.empty()) sink_.on_data(bytes);
   return bytes.size();
 }
 
-void CurlTransfer::on_done(CURLcode result) {
+void CurlTransfer::conclude(CURLcode result) {
   if (state_ == State::stopped) return release_handle();
   if (failure_) return end(std::move(failure_));
   if (ends_with_head_ || (result == CURLE_OK && head_.is_complete())) return end(std::nullopt);
@@ -230,7 +243,7 @@ void CurlTransfer::on_done(CURLcode result) {
   curl_easy_getinfo(easy_.get(), CURLINFO_OS_ERRNO, &os_error);
   symptoms.os_error = static_cast<int>(os_error);
   curl_easy_getinfo(easy_.get(), CURLINFO_HTTP_CONNECTCODE, &symptoms.proxy_status);
-  end(diagnose(symptoms, request_.url, proxy_));
+  end(diagnose(symptoms, request_.url, route_.proxy));
 }
 
 void CurlTransfer::end(std::optional<Failure> failure) {

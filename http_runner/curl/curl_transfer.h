@@ -13,7 +13,7 @@ namespace exec_server {
 // little is allowed, so they only note what is wanted and step() acts on it afterwards.
 class CurlTransfer final : public Transfer, Shard::Member {
  public:
-  CurlTransfer(Engine& engine, const Request& request, Hop& hop, Sink& sink);
+  CurlTransfer(Engine& engine, const StageInput& input, Sink& sink);
   ~CurlTransfer() override;
 
   void pause() override;
@@ -26,9 +26,16 @@ class CurlTransfer final : public Transfer, Shard::Member {
   void step();
   void find_addresses();
   void begin(const std::vector<IpAddress>* addresses);
+  void fail_lookup(Failure failure);
+  // No exception may pass through libcurl.
+  template <auto method, typename Value, typename... Arguments>
+  static Value call_back(void* self, Value if_thrown, const Arguments&... arguments);
   void set_callbacks();
   void release_handle();
-  void on_done(CURLcode result) override;
+  void on_done(CURLcode result) override {
+    call_.run([&] { conclude(result); });
+  }
+  void conclude(CURLcode result);
   void end(std::optional<Failure> failure);
 
   curl_socket_t open_socket(const curl_sockaddr& address);
@@ -36,14 +43,17 @@ class CurlTransfer final : public Transfer, Shard::Member {
   bool take_header_line(std::string_view line);
   std::size_t take_body(std::string_view bytes);
 
-  const Url& dialled() const { return proxy_ != nullptr ? proxy_->endpoint : request_.url; }
+  const Url& dialled() const {
+    return route_.proxy != nullptr ? route_.proxy->endpoint : request_.url;
+  }
   std::optional<Failure> refuse(const IpAddress& address);
 
   Engine& engine_;
   const Request& request_;
-  Hop& hop_;
+  const CallContext& call_;
+  const Route& route_;
+  HopReport& report_;
   Sink& sink_;
-  const Proxy* proxy_;
 
   std::unique_ptr<Resolver::Lookup> lookup_;
   EasyHandle easy_;

@@ -57,10 +57,11 @@ std::string forced_target(const Request& request, const Proxy* proxy) {
 void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
                          LineList& headers) {
   curl_easy_setopt(easy, CURLOPT_URL, request.url.to_string().c_str());
-  const bool has_body = !request.body.empty() || expects_body(request.method);
-  curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+  const std::string_view body = request.body.bytes();
+  const bool has_body = !body.empty() || expects_body(request.method);
+  curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
   // Never null, which would make libcurl read the body from stdin.
-  curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+  curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
   if (!has_body) curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
   curl_easy_setopt(easy, CURLOPT_NOBODY, request.method == "HEAD" && !has_body ? 1L : 0L);
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST,
@@ -71,9 +72,9 @@ void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
   if (proxy != nullptr && find_header(request.headers, "proxy-connection") == nullptr) {
     headers.add({"proxy-connection:"});
   }
-  curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
-                   static_cast<long>(std::clamp(request.body.size(), kSmallestUploadBuffer,
-                                                kLargestUploadBuffer)));
+  curl_easy_setopt(
+      easy, CURLOPT_UPLOAD_BUFFERSIZE,
+      static_cast<long>(std::clamp(body.size(), kSmallestUploadBuffer, kLargestUploadBuffer)));
   list_headers(request, has_body, headers);
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.link());
 }
@@ -85,7 +86,7 @@ bool is_idempotent(std::string_view method) {
 
 bool ends_with_head(const Request& request, int status) {
   return status == 101 || (request.method == "CONNECT" && status / 100 == 2) ||
-         (request.method == "HEAD" && !request.body.empty());
+         (request.method == "HEAD" && !request.body.is_empty());
 }
 
 }  // namespace exec_server

@@ -1,12 +1,10 @@
 #include "http_runner/curl/resolver.h"
 
-#include <fmt/core.h>
 #include <netdb.h>
 
 #include <system_error>
 
 #include "support/process.h"
-#include "support/text.h"
 
 namespace exec_server {
 namespace {
@@ -19,8 +17,10 @@ constexpr std::size_t kMaxAddressesPerName = 16;
 constexpr std::size_t kMaxRememberedNames = 4096;
 constexpr auto kRememberFor = std::chrono::seconds(30);
 
-Failure lookup_failure(ErrorKind kind, const std::string& host, std::string_view cause) {
-  return {kind, fmt::format("could not resolve host {}: {}", printable(host), cause)};
+// Its thread can outlive main(), so it uses no library that exit() takes down. A URL's host is
+// printable as it is.
+Failure lookup_failure(ErrorKind kind, const std::string& host, const char* cause) {
+  return {kind, "could not resolve host " + host.substr(0, 200) + ": " + cause};
 }
 
 Resolver::Answer look_up(const std::string& host) {

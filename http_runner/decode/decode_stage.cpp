@@ -16,9 +16,9 @@ constexpr int kMaxPiecesAtOnce = 16;
 
 class DecodingTransfer final : public Relay {
  public:
-  DecodingTransfer(EventLoop& loop, Stage& next, const Request& request, Hop& hop, Sink& sink)
-      : Relay(sink), continue_(loop, [this] { decode_backlog(); }) {
-    inner_ = next.start(request, hop, *this);
+  DecodingTransfer(EventLoop& loop, const CallContext& call, Sink& sink, const StartInner& start)
+      : Relay(sink), continue_(loop, call.guarded([this] { decode_backlog(); })) {
+    inner_ = start(*this);
   }
 
   void pause() override {
@@ -120,9 +120,14 @@ class DecodingTransfer final : public Relay {
 
 }  // namespace
 
-std::unique_ptr<Transfer> DecodeStage::start(const Request& request, Hop& hop, Sink& sink) {
-  if (!request.decompress) return next_.start(request, hop, sink);
-  return std::make_unique<DecodingTransfer>(loop_, next_, request, hop, sink);
+std::unique_ptr<Transfer> DecodeStage::start(const StageInput& input, Sink& sink) {
+  if (!input.request.decompress) return next_.start(input, sink);
+  return decoded(loop_, input.call, sink, [&](Sink& inner) { return next_.start(input, inner); });
+}
+
+std::unique_ptr<Transfer> decoded(EventLoop& loop, const CallContext& call, Sink& sink,
+                                  const StartInner& start) {
+  return std::make_unique<DecodingTransfer>(loop, call, sink, start);
 }
 
 }  // namespace exec_server

@@ -11,11 +11,16 @@ class DecodeStage final : public Stage {
  public:
   DecodeStage(EventLoop& loop, Stage& next) : loop_(loop), next_(next) {}
 
-  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
  private:
   EventLoop& loop_;
   Stage& next_;
 };
+
+// The same for one transfer, which `start` makes.
+using StartInner = std::function<std::unique_ptr<Transfer>(Sink&)>;
+std::unique_ptr<Transfer> decoded(EventLoop& loop, const CallContext& call, Sink& sink,
+                                  const StartInner& start);
 
 }  // namespace exec_server

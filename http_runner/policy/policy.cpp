@@ -128,12 +128,8 @@ SecretChoice Policy::choose_secrets(const Subject& subject) const {
 
 std::vector<std::string> Policy::notices() const { return notices_for(definition_); }
 
-const ProxySettings* Policy::proxies() const {
-  return definition_.proxies ? &*definition_.proxies : nullptr;
-}
-
-bool Policy::is_proxied(const Url& url) const {
-  return definition_.proxies && definition_.proxies->choose(url) != nullptr;
+const Proxy* Policy::proxy_for(const Url& url) const {
+  return definition_.proxies ? definition_.proxies->choose(url) : nullptr;
 }
 
 bool Policy::has_secret_on_request() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "http_runner/policy/policy_file.h"
+#include "http_runner/stage.h"
 
 namespace exec_server::policy {
 
@@ -23,12 +24,6 @@ struct Verdict {
   bool allows_private = false;
   bool allows_loopback = false;
   std::optional<Refusal> refusal;
-};
-
-// A secret for one hop: its header is `prefix`, then its value.
-struct SecretUse {
-  const Secret* secret;
-  std::string_view prefix;
 };
 
 struct SecretChoice {
@@ -50,9 +45,9 @@ class Policy {
   SecretChoice choose_secrets(const Subject& subject) const;
 
   const Definition& definition() const { return definition_; }
-  // Null if no request goes through a proxy.
-  const ProxySettings* proxies() const;
-  bool is_proxied(const Url& url) const;
+  // Null for a direct connection.
+  const Proxy* proxy_for(const Url& url) const;
+  bool is_proxied(const Url& url) const { return proxy_for(url) != nullptr; }
 
   // Lines for the operator, at start-up.
   std::vector<std::string> notices() const;

@@ -19,7 +19,7 @@ class PolicyStage final : public Stage {
   // For hops that start from now on. Those under way keep the policy that they began with.
   void set_policy(std::shared_ptr<const policy::Policy> policy) { policy_ = std::move(policy); }
 
-  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
  private:
   EventLoop& loop_;

@@ -73,7 +73,7 @@ std::string allow_keys(const Subject& subject, std::string_view host, const Rule
     keys += fmt::format(" and paths = [{}]", toml_string(prefix_to_suggest(subject, *nearest)));
   }
   if (!nearest->clients.empty()) {
-    keys += fmt::format(" and clients = [{}]", toml_string(request.client));
+    keys += fmt::format(" and clients = [{}]", toml_string(subject.client));
   }
   return keys;
 }
@@ -99,7 +99,7 @@ bool names_same_site(std::string_view host_header, const Url& url) {
 std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
   if (mismatch == Mismatch::scheme_or_port) return "this scheme and port";
   if (mismatch == Mismatch::client) {
-    return fmt::format("the client `{}`", printable(subject.request.client));
+    return fmt::format("the client `{}`", printable(subject.client));
   }
   if (mismatch == Mismatch::method) {
     return subject.method_overrides.empty() ? "this method"

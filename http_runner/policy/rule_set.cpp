@@ -123,8 +123,8 @@ Mismatch RuleSet::compare(const Match& match, const Subject& subject) const {
   if (!fits_scheme_and_port(*match.pattern, subject.request.url, effect_)) {
     return Mismatch::scheme_or_port;
   }
-  if (!rule.clients.empty() && std::find(rule.clients.begin(), rule.clients.end(),
-                                         subject.request.client) == rule.clients.end()) {
+  if (!rule.clients.empty() &&
+      std::find(rule.clients.begin(), rule.clients.end(), subject.client) == rule.clients.end()) {
     return Mismatch::client;
   }
   if (!rule.methods.empty() && !fits_method(rule, subject, effect_)) return Mismatch::method;

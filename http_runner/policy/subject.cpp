@@ -5,7 +5,8 @@
 
 namespace exec_server::policy {
 
-Subject::Subject(const Request& viewed) : request(viewed) {
+Subject::Subject(const Request& viewed, std::string_view identity)
+    : request(viewed), client(identity) {
   if (request.url.host_kind == HostKind::domain) {
     name = without_trailing_dots(request.url.host);
   } else {

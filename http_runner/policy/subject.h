@@ -13,11 +13,12 @@ namespace exec_server::policy {
 // A request as rules see it. The request outlives it.
 class Subject {
  public:
-  explicit Subject(const Request& viewed);
+  explicit Subject(const Request& viewed, std::string_view identity = "anonymous");
 
   const Path& path() const;
 
   const Request& request;
+  std::string_view client;
   std::string_view name;             // the host without trailing dots; empty for an address
   std::optional<IpAddress> address;  // if the URL has one in place of a name
   // Methods named in headers such as X-HTTP-Method-Override, which many origins obey.

@@ -25,11 +25,6 @@ struct MatchRules {
 enum class Timing : std::uint8_t { instant, recorded };
 
 struct RecordingOptions {
-  // Whether any of these flags was given.
-  bool is_enabled() const {
-    return !record_path.empty() || !replay_paths.empty() || !redacted_names.empty() ||
-           has_replay_settings();
-  }
   bool has_replay_settings() const { return has_match_flags || repeats_last || timing.has_value(); }
   // Nothing can reach the network, so the stages below are not needed.
   bool is_offline() const { return record_path.empty() && !replay_paths.empty(); }

@@ -16,12 +16,16 @@ constexpr auto kMaxSkipTime = std::chrono::milliseconds(100);
 
 class RedirectingTransfer final : public Relay {
  public:
-  RedirectingTransfer(EventLoop& loop, Stage& next, const Request& request, Hop& hop, Sink& sink)
-      : Relay(sink), next_(next), request_(&request), hop_(hop), move_on_(loop, [this] {
+  RedirectingTransfer(EventLoop& loop, Stage& next, const StageInput& input, Sink& sink)
+      : Relay(sink),
+        next_(next),
+        first_(input),
+        request_(&input.request),
+        move_on_(loop, input.call.guarded([this] {
           inner_->cancel({ErrorKind::cancelled, "the redirect's body was not needed"});
           follow();
-        }) {
-    inner_ = next_.start(request, hop_, *this);
+        })) {
+    inner_ = next_.start(input, *this);
   }
 
   ~RedirectingTransfer() override { inner_.reset(); }
@@ -68,14 +72,16 @@ class RedirectingTransfer final : public Relay {
     inner_.reset();
     current_ = std::move(following_);
     request_ = current_.get();
-    hop_ = Hop{
-        .redirected_to = &request_->url, .was_sent = hop_.was_sent, .last_heard = hop_.last_heard};
-    inner_ = next_.start(*request_, hop_, *this);
+    HopReport& report = first_.report;
+    report = {.redirected_to = &request_->url,
+              .previous = std::make_unique<HopReport>(std::move(report)),
+              .last_heard = Clock::now()};
+    inner_ = next_.start(first_.with(*request_), *this);
   }
 
   Stage& next_;
+  const StageInput first_;
   const Request* request_;
-  Hop& hop_;
   std::unique_ptr<Request> current_;  // unless this is the first hop
   std::unique_ptr<Request> following_;
   std::optional<Failure> failure_;
@@ -86,9 +92,9 @@ class RedirectingTransfer final : public Relay {
 
 }  // namespace
 
-std::unique_ptr<Transfer> RedirectStage::start(const Request& request, Hop& hop, Sink& sink) {
-  if (!request.follows_redirects) return next_.start(request, hop, sink);
-  return std::make_unique<RedirectingTransfer>(loop_, next_, request, hop, sink);
+std::unique_ptr<Transfer> RedirectStage::start(const StageInput& input, Sink& sink) {
+  if (!input.request.follows_redirects) return next_.start(input, sink);
+  return std::make_unique<RedirectingTransfer>(loop_, next_, input, sink);
 }
 
 }  // namespace exec_server

@@ -10,7 +10,7 @@ class RedirectStage final : public Stage {
  public:
   RedirectStage(EventLoop& loop, Stage& next) : loop_(loop), next_(next) {}
 
-  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
  private:
   EventLoop& loop_;

@@ -1,30 +1,29 @@
 #include "http_runner/secrets/secret_stage.h"
 
-#include "http_runner/policy/policy.h"
 #include "http_runner/relay.h"
 #include "http_runner/secrets/codings.h"
 #include "http_runner/secrets/scrubber.h"
+#include "http_runner/secrets/secret.h"
 
 namespace exec_server {
 namespace {
 
 class SecretTransfer final : public Relay {
  public:
-  SecretTransfer(EventLoop& loop, Stage& next, Request request, Hop& hop, Sink& sink,
-                 const std::vector<policy::SecretUse>& uses)
+  SecretTransfer(EventLoop& loop, Stage& next, const StageInput& input, Sink& sink)
       : Relay(sink),
-        request_(std::move(request)),
-        report_encoded_(loop, [this] { sink_.on_end(encoded_failure()); }) {
+        request_(input.request),
+        report_encoded_(loop, input.call.guarded([this] { sink_.on_end(encoded_failure()); })) {
     request_.decompress = true;
     offer_only_decodable_codings(request_.headers);
-    for (const policy::SecretUse& use : uses) {
+    for (const SecretUse& use : input.route.secrets) {
       const Secret& secret = *use.secret;
       remove_header(request_.headers, secret.header);
       request_.headers.push_back({secret.header, std::string(use.prefix) + secret.value});
       scrubber_.add(secret.texts);
-      hop.secrets.push_back(secret.name);
+      input.report.secrets.push_back(secret.name);
     }
-    inner_ = next.start(request_, hop, *this);
+    inner_ = next.start(input.with(request_), *this);
   }
 
   ~SecretTransfer() override { inner_.reset(); }
@@ -71,11 +70,9 @@ class SecretTransfer final : public Relay {
 
 }  // namespace
 
-std::unique_ptr<Transfer> SecretStage::start(const Request& request, Hop& hop, Sink& sink) {
-  if (!hop.policy || !hop.policy->has_secrets()) return next_.start(request, hop, sink);
-  const policy::SecretChoice choice = hop.policy->choose_secrets(policy::Subject(request));
-  if (choice.uses.empty()) return next_.start(request, hop, sink);
-  return std::make_unique<SecretTransfer>(loop_, next_, request, hop, sink, choice.uses);
+std::unique_ptr<Transfer> SecretStage::start(const StageInput& input, Sink& sink) {
+  if (input.route.secrets.empty()) return next_.start(input, sink);
+  return std::make_unique<SecretTransfer>(loop_, next_, input, sink);
 }
 
 }  // namespace exec_server

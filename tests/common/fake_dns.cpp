@@ -28,7 +28,7 @@ void FakeDns::wait_for_lookup(const std::string& name) const {
 }
 
 ProcessOptions FakeDns::applied_to(ProcessOptions options) const {
-  options.environment.emplace("LD_PRELOAD", FAKE_DNS_LIBRARY);
+  options.environment["LD_PRELOAD"].insert(0, FAKE_DNS_LIBRARY);
   options.environment.emplace("FAKE_DNS_FOLDER", names_.path());
   return options;
 }

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -138,17 +140,14 @@ void Process::signal(int number) {
 }
 
 bool Process::exits_within(Duration limit) {
-  const TimePoint deadline = Clock::now() + limit;
-  while (!status_) {
-    int status = 0;
-    if (::waitpid(pid_, &status, WNOHANG) == pid_) {
-      status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    } else if (Clock::now() >= deadline) {
-      return false;
-    } else {
-      std::this_thread::sleep_for(1ms);
-    }
-  }
+  if (status_) return true;
+  const UniqueFd end(static_cast<int>(::syscall(SYS_pidfd_open, pid_, 0)));
+  pollfd readable{end.get(), POLLIN, 0};
+  const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(limit).count();
+  if (::poll(&readable, 1, static_cast<int>(milliseconds)) != 1) return false;
+  int status = 0;
+  ::waitpid(pid_, &status, 0);
+  status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return true;
 }
 

@@ -25,7 +25,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (!is_header_value(header.value)) std::abort();
   }
   const auto admission = router.admit(request, true);
-  if (admission && admission->route != Route::ready && admission->route != Route::preflight) {
+  if (admission && admission->entrance != Entrance::ready &&
+      admission->entrance != Entrance::preflight) {
     std::abort();
   }
   if (const std::string* token = find_header(request.headers, "authorization")) {

@@ -11,8 +11,8 @@ using namespace exec_server;
 using namespace exec_server::policy;
 
 void check_request(const Policy& policy, const char* method, const char* url) {
-  const Request request{.method = method, .url = *parse_url(url), .client = "ci"};
-  const Subject subject(request);
+  const Request request{.method = method, .url = *parse_url(url)};
+  const Subject subject(request, "ci");
   const Definition& definition = policy.definition();
   const Verdict verdict = policy.judge(subject);
   const bool is_trace = request.method == "TRACE";

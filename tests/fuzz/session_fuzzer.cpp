@@ -19,7 +19,8 @@ class EchoStage final : public Stage {
  public:
   explicit EchoStage(EventLoop& loop) : loop_(loop) {}
 
-  std::unique_ptr<Transfer> start(const Request& request, Hop& /*hop*/, Sink& sink) override {
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override {
+    const Request& request = input.request;
     require(is_http_token(request.method) && request.url.username.empty());
     for (const Header& header : request.headers) {
       require(is_http_token(header.name) && is_header_value(header.value));
@@ -33,7 +34,7 @@ class EchoStage final : public Stage {
         : answer(loop, [this, &request, &sink] {
             const std::size_t choice = request.url.path.size() % 4;
             sink.on_head({choice == 2 ? 307 : 200, request.headers});
-            if (!is_cancelled && !request.body.empty()) sink.on_data(request.body);
+            if (!is_cancelled && !request.body.is_empty()) sink.on_data(request.body.bytes());
             if (is_cancelled || choice == 3) return;  // stays open
             sink.on_end(choice == 0 ? std::optional(Failure{ErrorKind::truncated, "cut"})
                                     : std::nullopt);

@@ -36,10 +36,14 @@ async function startCluster(t) {
     httpUrl: spare.url,
     url: spare.url.replace('http', 'ws'),
 
-    async restart(index) {
+    // `onSignalled` is called once the replica has begun to drain.
+    async restart(index, onSignalled = () => {}) {
       const state = (word) => count(haproxy.stderr, `replica${index + 1} is ${word}`);
       const [downs, ups] = [state('DOWN'), state('UP')];
       replicas[index].process.kill('SIGTERM');
+      const isReady = () => fetch(`${replicas[index].httpUrl}/readyz`).then((it) => it.ok, () => false);
+      await waitUntil('the drain', async () => !(await isReady()));
+      onSignalled();
       assert.equal((await replicas[index].wait()).status, 0);
       await waitUntil('HAProxy to miss the replica', () => state('DOWN') > downs);
       replicas[index] = await startReplica(replicas[index].url);
@@ -64,9 +68,11 @@ const post = (url, message, headers = {}) =>
 
 test('a rolling restart under load loses no accepted request', async (t) => {
   const seen = [];
-  const origin = await startOrigin(t, (request, response) => {
+  let hold;
+  const origin = await startOrigin(t, async (request, response) => {
     seen.push(request.url);
-    setTimeout(() => response.end(request.url), 30); // so that requests are in flight at the signal
+    await hold?.opened;
+    response.end(request.url);
   });
   const cluster = await startCluster(t);
   const answered = [];
@@ -101,7 +107,10 @@ test('a rolling restart under load loses no accepted request', async (t) => {
   for (const index of [0, 1, undefined]) {
     const enough = answered.length + 50;
     await Promise.race([load, waitUntil('more answers', () => answered.length > enough)]);
-    if (index !== undefined) await cluster.restart(index);
+    if (index === undefined) break;
+    hold = gate();
+    await waitUntil('every client to have a request in flight', () => seen.length >= answered.length + 8);
+    await cluster.restart(index, hold.open);
   }
   running = false;
   await load;

@@ -104,8 +104,8 @@ void read_request(const JsonField& json, const EntrySource& source, Entry& entry
   if (body) entry.set_request_body(body->view());
   // Playwright gives an empty text for an upload that it could not see.
   const JsonField size = json["bodySize"];
-  entry.has_any_request_body =
-      entry.request.body.empty() && (size.number() > 0 || (!body && (!size || size.number() < 0)));
+  entry.has_any_request_body = entry.request.body.bytes().empty() &&
+                               (size.number() > 0 || (!body && (!size || size.number() < 0)));
 }
 
 void read_content(const JsonField& json, const EntrySource& source, Entry& entry) {

@@ -53,13 +53,14 @@ void write_request(JsonWriter& json, const Entry& entry) {
   json.key("httpVersion").text("HTTP/1.1").key("cookies").raw("[]");
   write_pairs(json.key("headers"), request.headers);
   write_pairs(json.key("queryString"), parse_parameters(request.url.query.value_or("")));
-  if (!request.body.empty()) {
+  if (!request.body.bytes().empty()) {
     json.key("postData").object().key("mimeType").text(content_type(request.headers));
-    write_body(json, request.headers, request.body, "_encoding");
+    write_body(json, request.headers, request.body.bytes(), "_encoding");
     json.end();
   }
   json.key("headersSize").raw("-1");
-  json.key("bodySize").raw(entry.has_any_request_body ? "-1" : std::to_string(request.body.size()));
+  json.key("bodySize")
+      .raw(entry.has_any_request_body ? "-1" : std::to_string(request.body.bytes().size()));
   json.end();
 }
 

@@ -59,7 +59,7 @@ std::vector<Trait> Matcher::traits_of_entry(const Entry& entry, Mask& mask) {
     if (trait.value.find(kRedacted) == std::string::npos) continue;
     if (trait.aspect != Aspect::json) {
       mask.push_back({trait.aspect, trait.name});
-    } else if (const JsonValue* root = parse_json(entry.request.body)) {
+    } else if (const JsonValue* root = parse_json(entry.request.body.bytes())) {
       for (std::string& pointer : find_strings(*root, kRedacted)) {
         mask.push_back({Aspect::json, std::move(pointer)});
       }
@@ -119,8 +119,8 @@ void Matcher::add_headers(const Request& request, std::vector<Trait>& traits) co
 
 void Matcher::add_body(const Request& request, const Mask& mask, std::vector<Trait>& traits) {
   if (is_masked(mask, Aspect::body, "")) return traits.push_back({Aspect::body});
-  if (request.body.empty()) return;
-  if (const JsonValue* root = parse_json(request.body)) {
+  if (request.body.bytes().empty()) return;
+  if (const JsonValue* root = parse_json(request.body.bytes())) {
     std::vector<std::string> masked;
     for (const Trait& trait : mask) {
       if (trait.aspect == Aspect::json) masked.push_back(trait.name);
@@ -129,16 +129,18 @@ void Matcher::add_body(const Request& request, const Mask& mask, std::vector<Tra
     ignore_rpc_metadata(*root, ignored);
     traits.push_back({Aspect::json, "",
                       canonical_json(*root, ignored, resolve_pointers(*root, masked), kRedacted)});
-  } else if (is_form(request.headers, request.body) && request.body.size() <= kMiB) {
-    for (Parameter& field : parse_parameters(request.body)) {
+  } else if (is_form(request.headers, request.body.bytes()) &&
+             request.body.bytes().size() <= kMiB) {
+    for (Parameter& field : parse_parameters(request.body.bytes())) {
       traits.push_back({Aspect::form, std::move(field.name), std::move(field.value)});
     }
   } else if (const auto boundary = multipart_boundary(content_type(request.headers));
              !boundary.empty()) {
     traits.push_back(
-        {Aspect::body, "", replace_all(request.body, "--" + std::string(boundary), "--boundary")});
+        {Aspect::body, "",
+         replace_all(request.body.bytes(), "--" + std::string(boundary), "--boundary")});
   } else {
-    traits.push_back({Aspect::body, "", std::string(request.body)});
+    traits.push_back({Aspect::body, "", std::string(request.body.bytes())});
   }
 }
 

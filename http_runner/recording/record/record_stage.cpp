@@ -9,23 +9,22 @@ namespace exec_server::recording {
 
 class RecordStage::Capture final : public Relay {
  public:
-  Capture(RecordStage& stage, const Request& request, Hop& hop, Sink& sink)
+  Capture(RecordStage& stage, const StageInput& input, Sink& sink)
       : Relay(sink),
         stage_(stage),
-        hop_(hop),
-        request_(request),
-        policy_(hop.policy),
-        origin_(stage.origins_.try_emplace(request.url.origin()).first) {
+        report_(input.report),
+        request_(input.request),
+        policy_(input.route.policy),
+        origin_(stage.origins_.try_emplace(request_.url.origin()).first) {
     entry_.order = last_awaited_ = origin_->second.last_order = ++stage.last_order_;
     ++origin_->second.captures;
     entry_.started = std::chrono::system_clock::now();
-    entry_.request = request;
-    entry_.request.body = entry_.request.client = entry_.request.session =
-        entry_.request.asker = {};
-    entry_.has_any_request_body = refuse_to_hold(request.body.size(), 0).has_value();
-    if (!entry_.has_any_request_body) entry_.set_request_body(request.body);
+    entry_.request = request_;
+    const std::string_view body = std::exchange(entry_.request.body, {}).bytes();
+    entry_.has_any_request_body = refuse_to_hold(body.size(), 0).has_value();
+    if (!entry_.has_any_request_body) entry_.set_request_body(body);
     offer_only_decodable_codings(request_.headers);
-    inner_ = stage.next_.start(request_, hop, *this);
+    inner_ = stage.next_.start(input.with(request_), *this);
   }
 
   ~Capture() override {
@@ -122,12 +121,12 @@ class RecordStage::Capture final : public Relay {
     if (entry_.is_open) entry_.end_due.after = 0;
     if (entry_.head.status == 0) entry_.head_due.time = entry_.end_due.time;
     entry_.failure = failure;
-    entry_.was_sent = hop_.was_sent;
+    entry_.was_sent = report_.was_sent;
     stage_.recorder_.add(std::move(entry_), std::move(policy_));
   }
 
   RecordStage& stage_;
-  Hop& hop_;
+  const HopReport& report_;
   Request request_;  // as it is sent; the entry has it as the client made it
   std::shared_ptr<const policy::Policy> policy_;
   std::map<std::string, Origin>::iterator origin_;
@@ -145,8 +144,8 @@ RecordStage::RecordStage(Log& log, const RecordingOptions& options, Stage& next,
       recorder_(log, options, limits.memory),
       last_order_(recorder_.last_order()) {}
 
-std::unique_ptr<Transfer> RecordStage::start(const Request& request, Hop& hop, Sink& sink) {
-  return std::make_unique<Capture>(*this, request, hop, sink);
+std::unique_ptr<Transfer> RecordStage::start(const StageInput& input, Sink& sink) {
+  return std::make_unique<Capture>(*this, input, sink);
 }
 
 }  // namespace exec_server::recording

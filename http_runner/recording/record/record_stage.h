@@ -14,7 +14,7 @@ class RecordStage final : public Stage {
   RecordStage(Log& log, const RecordingOptions& options, Stage& next,
               const RecordingLimits& limits = {});
 
-  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
   // Once all transfers are gone. Returns whether everything is in the file.
   bool finish() { return recorder_.finish(); }

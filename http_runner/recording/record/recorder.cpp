@@ -3,7 +3,6 @@
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/format/entry_writer.h"
 #include "http_runner/recording/record/redaction.h"
-#include "support/process.h"
 
 namespace exec_server::recording {
 namespace {
@@ -21,22 +20,22 @@ Recorder::Recorder(Log& log, const RecordingOptions& options, std::size_t max_qu
       redacted_names_(options.redacted_names),
       max_queued_bytes_(max_queued_bytes),
       file_(path_, log),
-      thread_(start_thread([this] { run(); })) {}
-
-Recorder::~Recorder() { stop(); }
+      worker_(
+          max_queued_bytes,
+          [this](auto& jobs) {
+            while (!jobs.empty()) {
+              write(jobs);
+            }
+          },
+          [this](const std::optional<Error>& exception) {
+            if (exception) report_loss(1, exception->message);
+          }) {}
 
 void Recorder::add(Entry entry, std::shared_ptr<const policy::Policy> policy) {
   const std::size_t size = memory_of(entry);
-  if (queued_bytes_ + size > max_queued_bytes_) {
-    return report_loss(1, fmt::format("more than the limit of {} is waiting for the disk",
-                                      format_size(max_queued_bytes_)));
-  }
-  queued_bytes_ += size;
-  {
-    const std::lock_guard lock(mutex_);
-    queue_.push_back({std::move(entry), std::move(policy), size});
-  }
-  has_work_.notify_one();
+  if (worker_.try_add({std::move(entry), std::move(policy)}, size)) return;
+  report_loss(1, fmt::format("more than the limit of {} is waiting for the disk",
+                             format_size(max_queued_bytes_)));
 }
 
 void Recorder::report_loss(std::size_t count, std::string_view cause) {
@@ -45,37 +44,13 @@ void Recorder::report_loss(std::size_t count, std::string_view cause) {
 }
 
 bool Recorder::finish() {
-  stop();
+  worker_.finish();
   const std::optional<Error> error = file_.sync();
   if (error) log_.error("recording failed: {}", error->message);
   if (losses_ > 0) {
     log_.error("{} is incomplete: recording failed for {} of its requests", path_, losses_.load());
   }
   return !error && losses_ == 0;
-}
-
-void Recorder::stop() {
-  {
-    const std::lock_guard lock(mutex_);
-    is_stopping_ = true;
-  }
-  has_work_.notify_one();
-  if (thread_.joinable()) thread_.join();
-}
-
-void Recorder::run() {
-  while (true) {
-    std::deque<Job> jobs;
-    {
-      std::unique_lock lock(mutex_);
-      has_work_.wait(lock, [this] { return is_stopping_ || !queue_.empty(); });
-      if (queue_.empty()) return;
-      jobs.swap(queue_);
-    }
-    while (!jobs.empty()) {
-      write(jobs);
-    }
-  }
 }
 
 // Takes as many jobs from the front as make one write.
@@ -95,7 +70,6 @@ void Recorder::write(std::deque<Job>& jobs) {
     }
     if (count++ > 0) text.append(',');
     write_entry(text, job.entry);
-    queued_bytes_ -= job.size;
   }
   if (const auto error = file_.append(text.view())) report_loss(count, error->message);
 }

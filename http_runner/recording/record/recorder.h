@@ -1,16 +1,13 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <deque>
 #include <memory>
-#include <mutex>
-#include <thread>
 
 #include "http_runner/recording/format/archive_file.h"
 #include "http_runner/recording/format/entry.h"
 #include "http_runner/recording/options.h"
 #include "support/units.h"
+#include "support/worker.h"
 
 namespace exec_server::policy {
 class Policy;
@@ -29,7 +26,6 @@ class Recorder {
  public:
   // Throws ConfigError.
   Recorder(Log& log, const RecordingOptions& options, std::size_t max_queued_bytes);
-  ~Recorder();
 
   std::uint64_t last_order() const { return file_.last_order(); }
 
@@ -46,26 +42,19 @@ class Recorder {
   struct Job {
     Entry entry;
     std::shared_ptr<const policy::Policy> policy;
-    std::size_t size = 0;
   };
 
-  void run();
   void write(std::deque<Job>& jobs);
-  void stop();
 
   Log& log_;
   const std::string path_;
   const std::vector<std::string> redacted_names_;
   const std::size_t max_queued_bytes_;
   ArchiveFile file_;
-  std::atomic<std::size_t> queued_bytes_ = 0;
+
   std::atomic<std::size_t> losses_ = 0;
 
-  std::mutex mutex_;
-  std::condition_variable has_work_;
-  std::deque<Job> queue_;
-  bool is_stopping_ = false;
-  std::thread thread_;
+  Worker<Job> worker_;
 };
 
 }  // namespace exec_server::recording

@@ -98,12 +98,12 @@ class Redactor {
     }
     request.url.path = redact_path(request.url.path);
     if (request.url.query) request.url.query = redact_parameters(*request.url.query);
-    if (is_form(request.headers, request.body)) {
-      entry.set_request_body(redact_parameters(request.body));
-    } else if (!names_.empty() && starts_like_json(request.body)) {
-      entry.set_request_body(hide_secrets(redact_members(request.body), secrets_));
+    if (is_form(request.headers, request.body.bytes())) {
+      entry.set_request_body(redact_parameters(request.body.bytes()));
+    } else if (!names_.empty() && starts_like_json(request.body.bytes())) {
+      entry.set_request_body(hide_secrets(redact_members(request.body.bytes()), secrets_));
     } else if (!secrets_.empty()) {
-      entry.set_request_body(hide_secrets(request.body, secrets_));
+      entry.set_request_body(hide_secrets(request.body.bytes(), secrets_));
     }
   }
 

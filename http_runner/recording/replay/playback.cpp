@@ -37,20 +37,21 @@ ResponseHead head_to_serve(const Entry& entry, bool has_body) {
 
 class Playback final : public Transfer {
  public:
-  Playback(Player& player, const Answer& answer, const Request& request, Hop& hop, Sink& sink)
+  Playback(Player& player, const Answer& answer, const StageInput& input, Sink& sink)
       : player_(player),
         answer_(answer),
         entry_(*answer.entry),
-        hop_(hop),
+        report_(input.report),
         sink_(sink),
-        has_body_(can_have_body(request.method, entry_.head.status)),
+        has_body_(can_have_body(input.request.method, entry_.head.status)),
         has_head_to_send_(entry_.head.status != 0),
         next_piece_(has_body_ ? 0 : entry_.pieces.size()),
         awaited_(answer.next_of_origin),
-        continue_(player.loop, [this] { advance(); }),
-        wake_(player.loop, [this] { advance(); }),
-        give_up_(player.loop, [this] { give_up_waiting(); }) {
-    hop.was_sent = hop.was_sent || entry_.was_sent || has_head_to_send_;
+        continue_(player.loop, input.call.guarded([this] { advance(); })),
+        wake_(player.loop, input.call.guarded([this] { advance(); })),
+        give_up_(player.loop, input.call.guarded([this] { give_up_waiting(); })) {
+    report_.was_sent = entry_.was_sent || has_head_to_send_;
+    if (has_head_to_send_) report_.sent_bytes = input.request.body.bytes().size();
     continue_.schedule();
   }
 
@@ -78,7 +79,7 @@ class Playback final : public Transfer {
         const std::size_t size = std::min(left_of_piece_, kSliceSize);
         left_of_piece_ -= size;
         bytes += size;
-        hop_.last_heard = Clock::now();
+        report_.last_heard = Clock::now();
         sink_.on_data(entry_.body.view().substr(std::exchange(offset_, offset_ + size), size));
       } else if (next_piece_ < entry_.pieces.size()) {
         if (!has_come(entry_.pieces[next_piece_].due)) return;
@@ -107,7 +108,7 @@ class Playback final : public Transfer {
       return false;
     }
     due_.reset();
-    hop_.last_heard = now;
+    report_.last_heard = now;
     return true;
   }
 
@@ -149,7 +150,7 @@ class Playback final : public Transfer {
   Player& player_;
   const Answer& answer_;
   const Entry& entry_;
-  Hop& hop_;
+  HopReport& report_;
   Sink& sink_;
 
   const bool has_body_;
@@ -179,9 +180,9 @@ void Player::announce(const Answer& answer) {
   std::for_each(first, last, [](const auto& waiter) { waiter.second->schedule(); });
 }
 
-std::unique_ptr<Transfer> play(Player& player, const Answer& answer, const Request& request,
-                               Hop& hop, Sink& sink) {
-  return std::make_unique<Playback>(player, answer, request, hop, sink);
+std::unique_ptr<Transfer> play(Player& player, const Answer& answer, const StageInput& input,
+                               Sink& sink) {
+  return std::make_unique<Playback>(player, answer, input, sink);
 }
 
 }  // namespace exec_server::recording

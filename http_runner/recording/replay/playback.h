@@ -22,7 +22,7 @@ struct Player {
 };
 
 // Gives `sink` the answer as a live origin would have.
-std::unique_ptr<Transfer> play(Player& player, const Answer& answer, const Request& request,
-                               Hop& hop, Sink& sink);
+std::unique_ptr<Transfer> play(Player& player, const Answer& answer, const StageInput& input,
+                               Sink& sink);
 
 }  // namespace exec_server::recording

@@ -32,32 +32,24 @@ bool has_unoffered_coding(const Entry& entry, const Request& request) {
   return offers_coding(entry.request.headers, coding) && !offers_coding(request.headers, coding);
 }
 
-class OneAnswer final : public Stage {
- public:
-  OneAnswer(Player& player, const Answer& answer) : player_(player), answer_(answer) {}
-
-  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override {
-    return play(player_, answer_, request, hop, sink);
-  }
-
- private:
-  Player& player_;
-  const Answer& answer_;
-};
-
 std::unique_ptr<Transfer> play_as_offered(Player& player, const Answer& answer,
-                                          const Request& request, Hop& hop, Sink& sink) {
-  if (!has_unoffered_coding(*answer.entry, request)) {
-    return play(player, answer, request, hop, sink);
-  }
-  // Neither a playback nor a decoding keeps its stage or its request.
-  Request decoding = request;
-  decoding.decompress = true;
-  OneAnswer source(player, answer);
-  return DecodeStage(player.loop, source).start(decoding, hop, sink);
+                                          const StageInput& input, Sink& sink) {
+  const auto start = [&](Sink& inner) { return play(player, answer, input, inner); };
+  if (!has_unoffered_coding(*answer.entry, input.request)) return start(sink);
+  return decoded(player.loop, input.call, sink, start);
 }
 
 }  // namespace
+
+std::vector<Archive> load_replayed(const RecordingOptions& options, Log& log) {
+  std::vector<Archive> archives;
+  for (const std::string& path : options.replay_paths) {
+    archives.push_back(load_archive(path));
+    if (archives.back().is_torn)
+      log.warn("{} was cut off; ignoring what follows its last whole entry", path);
+  }
+  return archives;
+}
 
 ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
                          const RecordingOptions& options, Stage* fallback)
@@ -65,28 +57,29 @@ ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
       catalog_(std::move(archives), options.match, options.repeats_last),
       fallback_(fallback) {}
 
-std::unique_ptr<Transfer> ReplayStage::start(const Request& request, Hop& hop, Sink& sink) {
-  const Answer* answer = catalog_.take(request);
+std::unique_ptr<Transfer> ReplayStage::start(const StageInput& input, Sink& sink) {
+  const Answer* answer = catalog_.take(input.request);
   if (answer == nullptr) {
-    if (fallback_ != nullptr) return fallback_->start(request, hop, sink);
-    return miss(request, hop, sink, catalog_.explain_miss(request));
+    if (fallback_ != nullptr) return fallback_->start(input, sink);
+    return miss(input, sink, catalog_.explain_miss(input.request));
   }
   // The answer to a question goes first, and then what was waiting for it.
   std::unique_ptr<Transfer> transfer =
       answer->entry->not_recorded.empty()
-          ? play_as_offered(player_, *answer, request, hop, sink)
-          : miss(request, hop, sink,
+          ? play_as_offered(player_, *answer, input, sink)
+          : miss(input, sink,
                  fmt::format("the body of {} was not recorded: {}", answer->describe(),
                              printable(answer->entry->not_recorded)));
   player_.announce(*answer);
   return transfer;
 }
 
-std::unique_ptr<Transfer> ReplayStage::miss(const Request& request, const Hop& hop, Sink& sink,
+std::unique_ptr<Transfer> ReplayStage::miss(const StageInput& input, Sink& sink,
                                             std::string_view cause) {
+  const Request& request = input.request;
   std::string message = fmt::format("no recorded answer for {} {}: {}", printable(request.method),
                                     printable(request.url.without_query(), kKiB), cause);
-  if (hop.policy) message = hide_secrets(message, hop.policy->secret_texts());
+  if (input.route.policy) message = hide_secrets(message, input.route.policy->secret_texts());
   player_.log.warn("replay: {}", message);
   if (++miss_count_ <= kMostListed) first_misses_.push_back(message);
   return fail_soon(player_.loop, sink, {ErrorKind::replay_miss, std::move(message)});

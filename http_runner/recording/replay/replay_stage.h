@@ -5,6 +5,9 @@
 
 namespace exec_server::recording {
 
+// The files of --replay. Throws ConfigError.
+std::vector<Archive> load_replayed(const RecordingOptions& options, Log& log);
+
 // Answers from recorded entries. A raw one stays raw, for a DecodeStage above to undo.
 class ReplayStage final : public Stage {
  public:
@@ -12,14 +15,13 @@ class ReplayStage final : public Stage {
   ReplayStage(Player player, std::vector<Archive> archives, const RecordingOptions& options,
               Stage* fallback);
 
-  std::unique_ptr<Transfer> start(const Request& request, Hop& hop, Sink& sink) override;
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
   // Logs the misses and the unused entries. Returns whether there was no miss.
   bool finish();
 
  private:
-  std::unique_ptr<Transfer> miss(const Request& request, const Hop& hop, Sink& sink,
-                                 std::string_view cause);
+  std::unique_ptr<Transfer> miss(const StageInput& input, Sink& sink, std::string_view cause);
 
   Player player_;
   Catalog catalog_;

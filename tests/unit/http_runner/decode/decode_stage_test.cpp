@@ -6,6 +6,7 @@
 
 #include "support/units.h"
 #include "tests/common/bytes.h"
+#include "tests/unit/http_runner/stage_input.h"
 
 namespace exec_server {
 namespace {
@@ -26,7 +27,7 @@ struct DecodeScene final : Stage, Sink {
 
   explicit DecodeScene(const std::string& coding, bool decompress = true) {
     request.decompress = decompress;
-    transfer = stage.start(request, hop, *this);
+    transfer = stage.start(call.input(request), *this);
     origin->on_head({200, {{"content-encoding", coding}, {"content-length", "1"}, {"etag", "x"}}});
   }
 
@@ -50,7 +51,7 @@ struct DecodeScene final : Stage, Sink {
     loop.run();
   }
 
-  std::unique_ptr<Transfer> start(const Request& /*request*/, Hop& /*hop*/, Sink& sink) override {
+  std::unique_ptr<Transfer> start(const StageInput& /*input*/, Sink& sink) override {
     origin = &sink;
     return std::make_unique<OriginTransfer>(*this);
   }
@@ -68,7 +69,7 @@ struct DecodeScene final : Stage, Sink {
   EventLoop loop;
   DecodeStage stage{loop, *this};
   Request request;
-  Hop hop;
+  TestCall call;
   Sink* origin = nullptr;
   bool is_origin_paused = false;
   bool is_origin_cancelled = false;

@@ -24,14 +24,18 @@ inline Policy policy_of(std::string_view text) {
       text, {.file = "p.toml", .has_client_identities = true, .needs_secret_values = false}));
 }
 
-inline Request request_to(std::string_view url, const std::string& method = "GET") {
-  return {.method = method, .url = *parse_url(url), .client = "anonymous"};
+struct ClientRequest : Request {
+  std::string client = "anonymous";
+};
+
+inline ClientRequest request_to(std::string_view url, const std::string& method = "GET") {
+  return {{.method = method, .url = *parse_url(url)}};
 }
 
 // Why the request is refused when its host resolves to `address`; nothing if it is not.
-inline std::optional<Refusal> refusal_of(const Policy& policy, const Request& request,
+inline std::optional<Refusal> refusal_of(const Policy& policy, const ClientRequest& request,
                                          std::string_view address = "93.184.216.34") {
-  const Subject subject(request);
+  const Subject subject(request, request.client);
   const Verdict verdict = policy.judge(subject);
   if (verdict.refusal || subject.address) return verdict.refusal;
   return policy.judge_address(subject, verdict, ip(address));

@@ -24,7 +24,7 @@ void expect_verdicts(const Policy& policy, std::string_view allowed, std::string
   }
 }
 
-std::string reason_for(const Policy& policy, const Request& request) {
+std::string reason_for(const Policy& policy, const ClientRequest& request) {
   return refusal_of(policy, request).value_or(Refusal{"", "allowed"}).reason;
 }
 
@@ -154,7 +154,7 @@ TEST(PathRules, AmongManyOnOneHostTheFirstThatFitsDecides) {
   }
   const Policy policy = policy_of(text + "[[allow]]\nname = 'rest'\nhosts = 'h'\npaths = '/r'");
   const auto deciding_rule = [&](const char* url) {
-    const Request request = request_to(url);
+    const ClientRequest request = request_to(url);
     const Rule* rule = policy.judge(Subject(request)).allowed_by;
     return rule != nullptr ? rule->label : "none";
   };
@@ -209,7 +209,7 @@ TEST(PathRules, NoReadingOfAPathContradictsTheVerdict) {
 TEST(MethodRules, IgnoreCaseAndSeeOverrideHeaders) {
   const Policy allow = allowing("hosts = 'h', methods = ['post']");
   const Policy deny = denying("hosts = 'h', methods = 'DELETE'");
-  Request request = request_to("http://h", "PoSt");
+  ClientRequest request = request_to("http://h", "PoSt");
   for (const Policy* policy : {&allow, &deny}) {
     request.headers = {};
     EXPECT_FALSE(refusal_of(*policy, request));
@@ -222,7 +222,7 @@ TEST(MethodRules, IgnoreCaseAndSeeOverrideHeaders) {
 TEST(HostHeader, MustNameTheSiteOfTheUrl) {
   const Policy policy = allowing("hosts = '*'");
   const auto passes = [&](const std::string& host) {
-    Request request = request_to("https://a.test/");
+    ClientRequest request = request_to("https://a.test/");
     request.headers = {{"host", "a.test"}, {"host", host}};
     return !refusal_of(policy, request);
   };
@@ -274,7 +274,7 @@ TEST(Refusals, SuggestABlockThatWorksAndKeepsEveryRestriction) {
       {"GET", "http://a.test/r", "ci", "http://a.test", "/r"},
       {"GET", "https://a.test/r/", "dev", "https://a.test", "/r"}};
   for (const auto& [method, url, client, host, path] : cases) {
-    Request request = request_to(url, method);
+    ClientRequest request = request_to(url, method);
     request.client = client;
     const std::vector<std::string> keys = {
         fmt::format(R"(hosts = ["{}"])", host), fmt::format(R"(methods = ["{}"])", method),

@@ -3,6 +3,7 @@
 #include "http_runner/relay.h"
 #include "tests/common/temp_dir.h"
 #include "tests/unit/http_runner/recording/samples.h"
+#include "tests/unit/http_runner/stage_input.h"
 
 namespace exec_server::recording {
 namespace {
@@ -14,7 +15,8 @@ using testing::ElementsAre;
 struct Caller final : Sink {
   Caller(Stage& stage, const std::string& url, const std::string& method = "GET",
          std::string_view body = {})
-      : entry(entry_for(method, url, body)), transfer(stage.start(entry.request, hop, *this)) {}
+      : entry(entry_for(method, url, body)),
+        transfer(stage.start(call.input(entry.request), *this)) {}
 
   void on_head(ResponseHead response) override {
     head = std::move(response);
@@ -33,7 +35,7 @@ struct Caller final : Sink {
   std::vector<std::string> events;
   std::function<void()> after_event;
   Entry entry;
-  Hop hop;
+  TestCall call;
   std::unique_ptr<Transfer> transfer;
 };
 
@@ -137,7 +139,7 @@ TEST_F(HarReplayStage, ServesATrueContentLength) {
 // The test plays the origin, through the sinks that this stage was given.
 class HarRecordStage : public testing::Test, public Stage {
  protected:
-  std::unique_ptr<Transfer> start(const Request& /*request*/, Hop& /*hop*/, Sink& sink) override {
+  std::unique_ptr<Transfer> start(const StageInput& /*input*/, Sink& sink) override {
     sinks_.push_back(&sink);
     return fail_soon(idle_loop_, sink, {});
   }
@@ -169,7 +171,7 @@ TEST_F(HarRecordStage, MarksOnlyABodyOverTheLimit) {
   EXPECT_TRUE(stage.finish());
   const std::vector<Entry> entries = recorded();
   EXPECT_EQ(entries.at(0).body.view(), "abcd");
-  EXPECT_EQ(entries.at(0).request.body, "1234");
+  EXPECT_EQ(entries.at(0).request.body.bytes(), "1234");
   EXPECT_THAT(entries.at(1).not_recorded, HasSubstr("limit of 4"));
   EXPECT_TRUE(entries.at(1).has_any_request_body);
 }
@@ -190,7 +192,7 @@ TEST_F(HarRecordStage, FailsLoudlyWhenTheBodiesUnderWayPassTheirLimit) {
   answer({body});
   first.transfer.reset();
   EXPECT_FALSE(stage.finish());
-  EXPECT_EQ(recorded().at(0).request.body, body);
+  EXPECT_EQ(recorded().at(0).request.body.bytes(), body);
   EXPECT_THAT(recorded().at(1).not_recorded, HasSubstr("limit of 100KiB"));
 }
 

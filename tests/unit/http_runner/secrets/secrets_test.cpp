@@ -7,8 +7,8 @@ namespace exec_server::policy {
 namespace {
 
 // The names of the secrets that the request gets, after "refused" if it named one in vain.
-std::string chosen(const Policy& policy, const Request& request) {
-  const SecretChoice choice = policy.choose_secrets(Subject(request));
+std::string chosen(const Policy& policy, const ClientRequest& request) {
+  const SecretChoice choice = policy.choose_secrets(Subject(request, request.client));
   std::string names = choice.refused != nullptr ? "refused" : "";
   for (const SecretUse& use : choice.uses) {
     names += (names.empty() ? "" : " ") + use.secret->name;
@@ -35,7 +35,7 @@ TEST(SecretChoice, AHeaderCarriesTheNamedSecretOrElseTheFirst) {
     {env = "ADMIN", hosts = "h", paths = "/admin", methods = "GET", clients = "ci"},
     {env = "USUAL", hosts = "h"},
     {env = "KEY", hosts = "h", header = "X-Key"}])");
-  Request request = request_to("https://h/admin");
+  ClientRequest request = request_to("https://h/admin");
   EXPECT_EQ(chosen(policy, request), "USUAL KEY");
   request.client = "ci";
   EXPECT_EQ(chosen(policy, request), "ADMIN KEY");

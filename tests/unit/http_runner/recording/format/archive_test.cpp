@@ -40,7 +40,7 @@ TEST(HarArchive, KeepsAnyBytesThroughWritingAndReading) {
       entry.pieces.push_back({piece.size(), {.time = 1500us, .after = 9}});
     }
     const Entry read = std::move(archive_of(text_of(entry)).entries.at(0));
-    EXPECT_EQ(read.request.body, entry.request.body);
+    EXPECT_EQ(read.request.body.bytes(), entry.request.body.bytes());
     EXPECT_FALSE(read.has_any_request_body);
     EXPECT_EQ(read.body.view(), entry.body.view());
     EXPECT_EQ(read.head.headers, entry.head.headers);

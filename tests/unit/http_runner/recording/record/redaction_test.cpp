@@ -36,7 +36,7 @@ TEST(HarRedaction, HidesAFormField) {
   Entry entry = entry_for("POST", "http://a.test/", "a=1&key=2",
                           {{"content-type", "application/x-www-form-urlencoded"}});
   redact_key_and_secret(entry);
-  EXPECT_EQ(entry.request.body, "a=1&key=__REDACTED__");
+  EXPECT_EQ(entry.request.body.bytes(), "a=1&key=__REDACTED__");
 }
 
 TEST(HarRedaction, BlanksAnEchoAtEqualLength) {
@@ -69,7 +69,7 @@ TEST(HarRedaction, HidesTheUsualParametersUnasked) {
                             {{"content-type", "application/x-www-form-urlencoded"}});
     redact(entry, {}, {});
     EXPECT_EQ(entry.request.url.query, "a=1&" + name + "=__REDACTED__");
-    EXPECT_EQ(entry.request.body, name + "=__REDACTED__");
+    EXPECT_EQ(entry.request.body.bytes(), name + "=__REDACTED__");
   }
 }
 
@@ -78,7 +78,7 @@ TEST(HarRedaction, HidesTheStringsOfNamedJsonMembers) {
                           R"({"a": "key", "b": [{"KEY" : "x\"y"}, {"key": 1}], "key":""})");
   entry.body.append(R"(data: {"key": "abc", "keys": "d"} {"key": "cu)");
   redact_key_and_secret(entry);
-  EXPECT_EQ(entry.request.body,
+  EXPECT_EQ(entry.request.body.bytes(),
             R"({"a": "key", "b": [{"KEY" : "__REDACTED__"}, {"key": 1}], "key":"__REDACTED__"})");
   EXPECT_EQ(entry.body.view(), R"(data: {"key": "***", "keys": "d"} {"key": "**)");
 }

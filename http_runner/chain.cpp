@@ -1,0 +1,55 @@
+#include "http_runner/chain.h"
+
+#include "http_runner/audit/audit_stage.h"
+#include "http_runner/decode/decode_stage.h"
+#include "http_runner/recording/record/record_stage.h"
+#include "http_runner/recording/replay/replay_stage.h"
+#include "http_runner/redirect/redirect_stage.h"
+#include "http_runner/secrets/secret_stage.h"
+
+namespace exec_server {
+
+template <typename T, typename... Args>
+T* Chain::add(Args&&... arguments) {
+  stages_.push_back(std::make_unique<T>(std::forward<Args>(arguments)...));
+  return static_cast<T*>(stages_.back().get());
+}
+
+// From the network up, so a request meets these in the opposite order.
+Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
+  const recording::RecordingOptions& tape = options.recording;
+  recording::refuse_idle_flags(tape);
+  if (!tape.is_offline()) {
+    curl_ = add<CurlStage>(loop, load_trust_store(options.ca_files), options.curl);
+    add<DecodeStage>(loop, first());
+    add<SecretStage>(loop, first());
+  }
+  // Before replay, so that one file can be given to both flags before it exists.
+  if (!tape.record_path.empty()) record_ = add<recording::RecordStage>(log, tape, first());
+  if (!tape.replay_paths.empty()) {
+    const recording::Player player{loop, log, tape.timing.value_or(recording::Timing::instant)};
+    replay_ =
+        add<recording::ReplayStage>(player, recording::load_replayed(tape, log), tape, record_);
+    add<DecodeStage>(loop, first());
+  }
+  policy_ = add<PolicyStage>(loop, first(), options.policy, &log);
+  if (!options.audit_log.empty()) {
+    audit_log_ = std::make_unique<AuditLog>(options.audit_log, log);
+    add<AuditStage>(*audit_log_, first());
+  }
+  add<RedirectStage>(loop, first());
+}
+
+Chain::~Chain() {
+  while (!stages_.empty()) {
+    stages_.pop_back();
+  }
+}
+
+bool Chain::finish() {
+  const bool is_recorded = record_ == nullptr || record_->finish();
+  const bool is_replayed = replay_ == nullptr || replay_->finish();
+  return is_recorded && is_replayed;
+}
+
+}  // namespace exec_server

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "http_runner/audit/audit_log.h"
+#include "http_runner/curl/curl_stage.h"
+#include "http_runner/policy/policy_stage.h"
+#include "http_runner/recording/options.h"
+
+namespace exec_server {
+
+namespace recording {
+class RecordStage;
+class ReplayStage;
+}  // namespace recording
+
+struct ChainOptions {
+  std::shared_ptr<const policy::Policy> policy;
+  const std::string& audit_log;
+  const recording::RecordingOptions& recording;
+  const std::vector<std::string>& ca_files;
+  CurlOptions curl;
+};
+
+// The stages that the options call for. One that is switched off is not in the chain.
+class Chain {
+ public:
+  // Throws ConfigError.
+  Chain(EventLoop& loop, Log& log, const ChainOptions& options);
+  ~Chain();
+
+  Stage& first() { return *stages_.back(); }
+
+  void set_policy(std::shared_ptr<const policy::Policy> policy) {
+    policy_->set_policy(std::move(policy));
+  }
+  void set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }  // not if offline
+  AuditLog* audit_log() const { return audit_log_.get(); }
+
+  // Once all transfers are gone. Returns false if a replay missed or a recording failed.
+  bool finish();
+
+ private:
+  template <typename T, typename... Args>
+  T* add(Args&&... arguments);
+
+  std::unique_ptr<AuditLog> audit_log_;
+  std::vector<std::unique_ptr<Stage>> stages_;  // from the network up
+  CurlStage* curl_ = nullptr;
+  recording::RecordStage* record_ = nullptr;
+  recording::ReplayStage* replay_ = nullptr;
+  PolicyStage* policy_ = nullptr;
+};
+
+}  // namespace exec_server

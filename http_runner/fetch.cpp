@@ -1,0 +1,109 @@
+#include "http_runner/fetch.h"
+
+#include "http_runner/shortage.h"
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::size_t kFetchOverhead = 2 * kKiB;
+
+Duration from_milliseconds(std::uint64_t count) {
+  return bounded(std::chrono::duration<std::uint64_t, std::milli>(count));
+}
+
+}  // namespace
+
+std::size_t Fetch::memory_needed(const Request& request) {
+  return kFetchOverhead + request.memory_size();
+}
+
+Fetch::Fetch(EventLoop& loop, Request request, CallContext call, FetchDeadlines deadlines,
+             Listener& listener)
+    : request_(std::move(request)),
+      call_(std::move(call)),
+      deadlines_(deadlines),
+      listener_(listener),
+      base_memory_(memory_needed(request_)),
+      memory_(call_.memory, base_memory_),
+      descriptor_(call_.descriptors),
+      deadline_(loop, [this] { on_deadline(); }),
+      idle_timer_(loop, [this] { check_idle(); }) {
+  call_.on_exception = [this](const Error& error) {
+    stop({ErrorKind::overloaded, "the server could not go on: " + error.message});
+  };
+}
+
+void Fetch::start(Stage& chain) {
+  started_ = quiet_since_ = Clock::now();
+  if (!descriptor_.try_resize(1)) return stop(out_of_descriptors());
+  if (!call_.run([&] { transfer_ = chain.start({request_, call_, no_route_, report_}, *this); }))
+    return;
+
+  std::optional<Duration> allowed;
+  if (deadlines_.timeout_ms) allowed = from_milliseconds(*deadlines_.timeout_ms);
+  is_capped_ = deadlines_.cap > Duration::zero() && (!allowed || deadlines_.cap < *allowed);
+  if (is_capped_) allowed = deadlines_.cap;
+  if (allowed == Duration::zero()) return on_deadline();  // before the origin is contacted
+  if (allowed) deadline_.start_at(started_ + *allowed);
+  check_idle();
+}
+
+void Fetch::on_deadline() {
+  time_out(is_capped_ ? fmt::format("timed out after {} (--max-request-time)",
+                                    format_duration(deadlines_.cap))
+                      : fmt::format("timed out after {} ms (timeoutMs)", *deadlines_.timeout_ms));
+}
+
+void Fetch::check_idle() {
+  const auto& timeout = deadlines_.idle_timeout_ms;
+  if (!timeout || has_ended_ || is_paused_) return;
+  const TimePoint due = std::max(quiet_since_, report_.last_heard) + from_milliseconds(*timeout);
+  if (Clock::now() < due) return idle_timer_.start_at(due);
+  time_out(fmt::format("timed out after {} ms of silence (idleTimeoutMs)", *timeout));
+}
+
+void Fetch::time_out(const std::string& message) {
+  if (has_ended_ && listener_.can_complete()) return;
+  const char* phase = report_.was_sent ? "waiting for the response of" : "connecting to";
+  stop(
+      {ErrorKind::timeout, fmt::format("{}, {} {}", message, has_head_ ? "in the body from" : phase,
+                                       printable(url().authority()))});
+}
+
+void Fetch::stop(const Failure& reason) {
+  if (transfer_ && !has_ended_) transfer_->cancel(reason);
+  is_stopped_ = true;
+  on_end(reason);
+}
+
+void Fetch::set_paused(bool is_paused) {
+  if (has_ended_ || std::exchange(is_paused_, is_paused) == is_paused) return;
+  if (is_paused) return transfer_->pause();
+  transfer_->resume();
+  if (const auto& timeout = deadlines_.idle_timeout_ms) {
+    quiet_since_ = Clock::now();
+    idle_timer_.start_at(quiet_since_ + from_milliseconds(*timeout));
+  }
+}
+
+void Fetch::on_head(ResponseHead head) {
+  has_head_ = true;
+  quiet_since_ = Clock::now();
+  listener_.on_head(head);
+}
+
+void Fetch::on_data(std::string_view bytes) {
+  if (deadlines_.idle_timeout_ms) quiet_since_ = Clock::now();
+  listener_.on_data(bytes);
+}
+
+void Fetch::on_end(std::optional<Failure> failure) {
+  has_ended_ = true;
+  is_paused_ = false;
+  failure_ = std::move(failure);
+  descriptor_.resize(0);
+  listener_.on_end();
+}
+
+}  // namespace exec_server
