@@ -2,8 +2,7 @@
 #include <vector>
 
 #include "client/commands/commands.h"
-#include "exec_server/commands/check_command.h"
-#include "exec_server/commands/serve_command.h"
+#include "exec_server/commands/commands.h"
 
 int main(int argc, char** argv) {
   const std::string command = argc > 1 ? argv[1] : "";

@@ -4,7 +4,7 @@
 
 #include "exec_server/drain.h"
 #include "exec_server/process_resources.h"
-#include "exec_server/reloader.h"
+#include "exec_server/reload.h"
 #include "exec_server/transport/http_front.h"
 #include "http_runner/chain.h"
 #include "net/signal_watch.h"
@@ -54,7 +54,7 @@ class Server {
   std::vector<std::string> urls_;
 
   Drain drain_;
-  Reloader reloader_;
+  Worker<std::monostate> reloader_;  // signals that come during a load make one more
 };
 
 }  // namespace exec_server

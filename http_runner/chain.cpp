@@ -1,6 +1,7 @@
 #include "http_runner/chain.h"
 
 #include "http_runner/audit/audit_stage.h"
+#include "http_runner/curl/curl_stage.h"
 #include "http_runner/decode/decode_stage.h"
 #include "http_runner/recording/record/record_stage.h"
 #include "http_runner/recording/replay/replay_stage.h"
@@ -45,6 +46,8 @@ Chain::~Chain() {
     stages_.pop_back();
   }
 }
+
+void Chain::set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }
 
 bool Chain::finish() {
   const bool is_recorded = record_ == nullptr || record_->finish();

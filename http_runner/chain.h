@@ -1,12 +1,14 @@
 #pragma once
 
 #include "http_runner/audit/audit_log.h"
-#include "http_runner/curl/curl_stage.h"
+#include "http_runner/curl/curl_options.h"
+#include "http_runner/curl/trust_store.h"
 #include "http_runner/policy/policy_stage.h"
 #include "http_runner/recording/options.h"
 
 namespace exec_server {
 
+class CurlStage;
 namespace recording {
 class RecordStage;
 class ReplayStage;
@@ -32,7 +34,7 @@ class Chain {
   void set_policy(std::shared_ptr<const policy::Policy> policy) {
     policy_->set_policy(std::move(policy));
   }
-  void set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }  // not if offline
+  void set_trust(TrustStore trust);  // not if offline
   AuditLog* audit_log() const { return audit_log_.get(); }
 
   // Once all transfers are gone. Returns false if a replay missed or a recording failed.

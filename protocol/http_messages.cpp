@@ -15,10 +15,7 @@ Buffer begin_delta(Dialect dialect, std::string_view request_id, std::uint64_t s
   Buffer out;
   out.reserve(kDeltaRoom + request_id.size() + base64_size(bytes.size()));
   begin_notification(out, dialect, "http/request/bodyDelta");
-  out.append(R"({"requestId":)");
-  append_json_string(out, request_id);
-  out.append(R"(,"seq":)");
-  append_json_number(out, seq);
+  JsonWriter(out).object().key("requestId").text(request_id).key("seq").number(seq);
   out.append(R"(,"deltaBase64":")");
   append_base64(out, bytes);
   return out;
@@ -40,19 +37,16 @@ ReplyWriter::ReplyWriter(Dialect dialect, std::string_view id, const ResponseHea
                          const Url& url, std::size_t expected_body_size) {
   message_.reserve(kReplyRoom + base64_size(expected_body_size));
   begin_result(message_, dialect, id);
-  message_.append(R"({"status":)");
-  append_json_number(message_, static_cast<std::uint64_t>(head.status));
-  message_.append(R"(,"headers":[)");
+  JsonWriter json(message_);
+  json.object()
+      .key("status")
+      .number(static_cast<std::uint64_t>(head.status))
+      .key("headers")
+      .array();
   for (const Header& header : head.headers) {
-    if (&header != head.headers.data()) message_.append(',');
-    message_.append(R"({"name":)");
-    append_json_string(message_, header.name);
-    message_.append(R"(,"value":)");
-    append_json_string(message_, header.value);
-    message_.append('}');
+    json.object().key("name").text(header.name).key("value").text(header.value).end();
   }
-  message_.append(R"(],"url":)");
-  append_json_string(message_, url.to_string());
+  json.end().key("url").text(url.to_string());
   message_.append(R"(,"bodyBase64":")");
   message_.reserve(message_.size() + base64_size(expected_body_size) + 3);
 }

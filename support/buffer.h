@@ -57,7 +57,6 @@ class Buffer {
     size_ -= count;
     if (size_ > 0) std::memmove(data_, data_ + count, size_);
   }
-  void truncate(std::size_t size) { size_ = size; }
   void clear() { size_ = 0; }
 
  private:

@@ -22,21 +22,16 @@ std::size_t raise_descriptor_limit() {
   return limit.rlim_cur;
 }
 
-SignalsBlocked::SignalsBlocked() {
-  pthread_sigmask(SIG_BLOCK, nullptr, &before_);
-  block_signals();
-}
-
-SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-void block_signals() {
+sigset_t block_signals() {
   sigset_t signals;
   sigfillset(&signals);
   // Blocking these would lose a crash's report, or make a background job's input look closed.
   for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTTIN}) {
     sigdelset(&signals, own);
   }
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &signals, &before);
+  return before;
 }
 
 }  // namespace exec_server

@@ -10,17 +10,13 @@ namespace exec_server {
 
 std::string to_lower(std::string_view text) {
   std::string result(text);
-  for (char& c : result) {
-    c = to_lower(c);
-  }
+  std::transform(text.begin(), text.end(), result.begin(), [](char c) { return to_lower(c); });
   return result;
 }
 
 std::string to_upper(std::string_view text) {
   std::string result(text);
-  for (char& c : result) {
-    c = to_upper(c);
-  }
+  std::transform(text.begin(), text.end(), result.begin(), [](char c) { return to_upper(c); });
   return result;
 }
 
@@ -42,10 +38,8 @@ std::string_view without_byte_order_mark(std::string_view text) {
 
 std::vector<std::string_view> split_list(std::string_view text, char separator) {
   std::vector<std::string_view> items;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(separator), text.size());
-    if (const auto item = trim(text.substr(0, end)); !item.empty()) items.push_back(item);
-    text.remove_prefix(std::min(end + 1, text.size()));
+  for (const std::string_view item : split_at(text, separator)) {
+    if (!trim(item).empty()) items.push_back(trim(item));
   }
   return items;
 }

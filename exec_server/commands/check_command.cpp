@@ -1,9 +1,8 @@
-#include "exec_server/commands/check_command.h"
-
 #include <fmt/core.h>
 
 #include <map>
 
+#include "exec_server/commands/commands.h"
 #include "http_runner/policy/refusals.h"
 #include "support/flags.h"
 #include "support/text.h"

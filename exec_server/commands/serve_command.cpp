@@ -1,9 +1,8 @@
-#include "exec_server/commands/serve_command.h"
-
 #include <fcntl.h>
 
 #include <csignal>
 
+#include "exec_server/commands/commands.h"
 #include "exec_server/server.h"
 #include "exec_server/service_manager.h"
 #include "support/process.h"

@@ -49,6 +49,14 @@ struct SocketClaim {
   Lease descriptor;
 };
 
+// Counts a message that is still arriving. A small one is never refused: it may be the cancel
+// that frees the memory.
+inline bool try_hold_inbound(Lease& lease, std::size_t size) {
+  if (size > 16 * kKiB) return lease.try_resize(size);
+  lease.resize(size);
+  return true;
+}
+
 class Accounts;
 
 // What one connection holds. It must outlive every lease on it.

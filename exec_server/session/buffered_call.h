@@ -9,8 +9,8 @@ namespace exec_server {
 class BufferedCall final : public RpcCall {
  public:
   // The calls of a batch add their bodies up in `batch_total`, which is null for others.
-  BufferedCall(Order order, Request request, CallContext call, std::size_t* batch_total)
-      : RpcCall(std::move(order), std::move(request), std::move(call)), batch_total_(batch_total) {}
+  BufferedCall(Order order, std::size_t* batch_total)
+      : RpcCall(std::move(order)), batch_total_(batch_total) {}
 
  private:
   void take_head(const ResponseHead& head) override;

@@ -31,7 +31,9 @@ class RpcCall : protected Fetch::Listener, protected Outbox::Source {
     Outbox& outbox;
     Dialect dialect;
     std::string id;
-    Buffer body;  // which the request views
+    CallContext context;
+    Request request;  // until the fetch has it
+    Buffer body;      // which the request views
     CallOptions options;
   };
 
@@ -50,7 +52,7 @@ class RpcCall : protected Fetch::Listener, protected Outbox::Source {
   std::uint64_t number = 0;  // in the order of acceptance; the owner sets it
 
  protected:
-  RpcCall(Order order, Request request, CallContext call);
+  explicit RpcCall(Order order);
 
   // The response, for the subclass. After take_end() nothing more comes.
   virtual void take_head(const ResponseHead& head) = 0;

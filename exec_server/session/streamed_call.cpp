@@ -20,8 +20,8 @@ Duration merge_interval(unsigned merged_in_a_row) {
 
 }  // namespace
 
-StreamedCall::StreamedCall(Order order, Request request, CallContext call)
-    : RpcCall(std::move(order), std::move(request), std::move(call)),
+StreamedCall::StreamedCall(Order order)
+    : RpcCall(std::move(order)),
       credit_(options().window_bytes),
       merge_timer_(order_.services.loop, [this] {
         ++merged_in_a_row_;

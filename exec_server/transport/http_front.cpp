@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "exec_server/transport/inbound_memory.h"
 #include "exec_server/transport/rpc_exchange.h"
 #include "exec_server/transport/websocket_connection.h"
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
-#include "exec_server/transport/inbound_memory.h"
 #include "exec_server/transport/stdio_pumps.h"
 #include "support/text.h"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "exec_server/transport/inbound_memory.h"
-
 namespace exec_server {
 namespace {
 

@@ -11,21 +11,8 @@ std::string_view decision_name(Decision decision) {
   return decision == Decision::denied ? "denied" : "would_deny";
 }
 
-// `key` comes with its punctuation. Empty text is written as null.
-void append_text_field(Buffer& line, std::string_view key, std::string_view text) {
-  line.append(key);
-  if (text.empty()) return line.append("null");
-  append_json_string(line, text);
-}
-
-void append_milliseconds(Buffer& line, Duration duration) {
-  const auto microseconds = static_cast<std::uint64_t>(
-      std::chrono::duration_cast<std::chrono::microseconds>(duration).count());
-  append_json_number(line, microseconds / 1000);
-  line.append('.');
-  for (const unsigned place : {100U, 10U, 1U}) {
-    line.append(static_cast<char>('0' + microseconds / place % 10));
-  }
+void write_text_or_null(JsonWriter& json, std::string_view key, std::string_view text) {
+  text.empty() ? json.key(key).raw("null") : json.key(key).text(text);
 }
 
 }  // namespace
@@ -49,7 +36,7 @@ class AuditStage::AuditedTransfer final : public Relay {
   }
 
   void on_head(ResponseHead head) override {
-    status_ = head.status;
+    status_ = static_cast<unsigned>(head.status);
     sink_.on_head(std::move(head));
   }
 
@@ -68,50 +55,35 @@ class AuditStage::AuditedTransfer final : public Relay {
     if (std::exchange(is_recorded_, true)) return;
     Buffer& line = stage_.line_;
     line.clear();
-    append_text_field(line, R"({"time":)", stage_.timestamp());
-    append_request(line);
-    append_decision(line);
-    append_outcome(line);
-    append_text_field(line, R"(,"error_kind":)", error_kind);
-    line.append("}\n");
+    JsonWriter json(line);
+    json.object().key("time").text(stage_.timestamp());
+    json.key("client").text(call_.client).key("session").text(call_.session);
+    json.key("method").text(request_.method).key("url").text(request_.url.without_query());
+    json.key("from_redirect").boolean(request_.is_redirect);
+    write_decision(json);
+    status_ == 0 ? json.key("status").raw("null") : json.key("status").number(status_);
+    json.key("request_bytes")
+        .number(report_.sent_bytes)
+        .key("response_bytes")
+        .number(response_bytes_);
+    const auto micro = (Clock::now() - started_) / std::chrono::microseconds(1);
+    json.key("duration_ms").raw(fmt::format("{}.{:03}", micro / 1000, micro % 1000));
+    write_text_or_null(json, "error_kind", error_kind);
+    json.end();
+    line.append('\n');
     stage_.log_.append(line.view());
   }
 
-  void append_request(Buffer& line) const {
-    append_text_field(line, R"(,"client":)", call_.client);
-    append_text_field(line, R"(,"session":)", call_.session);
-    append_text_field(line, R"(,"method":)", request_.method);
-    append_text_field(line, R"(,"url":)", request_.url.without_query());
-    line.append(request_.is_redirect ? R"(,"from_redirect":true)" : R"(,"from_redirect":false)");
-  }
-
-  void append_decision(Buffer& line) const {
-    append_text_field(line, R"(,"address":)", report_.address ? report_.address->to_string() : "");
-    append_text_field(line, R"(,"decision":)", decision_name(report_.decision));
-    append_text_field(line, R"(,"rule":)", report_.rule);
-    line.append(R"(,"secrets":[)");
+  void write_decision(JsonWriter& json) const {
+    write_text_or_null(json, "address", report_.address ? report_.address->to_string() : "");
+    json.key("decision").text(decision_name(report_.decision));
+    write_text_or_null(json, "rule", report_.rule);
+    json.key("secrets").array();
     // Secrets are chosen before the address is judged, but a denied hop never sent them.
-    for (std::size_t i = 0; i < report_.secrets.size() && report_.decision != Decision::denied;
-         ++i) {
-      append_text_field(line, i == 0 ? "" : ",", report_.secrets[i]);
+    for (const std::string& name : report_.secrets) {
+      if (report_.decision != Decision::denied) json.text(name);
     }
-    line.append(']');
-  }
-
-  void append_outcome(Buffer& line) const {
-    line.append(R"(,"status":)");
-    if (status_ == 0) {
-      line.append("null");
-    } else {
-      append_json_number(line, static_cast<std::uint64_t>(status_));
-    }
-
-    line.append(R"(,"request_bytes":)");
-    append_json_number(line, report_.sent_bytes);
-    line.append(R"(,"response_bytes":)");
-    append_json_number(line, response_bytes_);
-    line.append(R"(,"duration_ms":)");
-    append_milliseconds(line, Clock::now() - started_);
+    json.end();
   }
 
   AuditStage& stage_;
@@ -119,7 +91,7 @@ class AuditStage::AuditedTransfer final : public Relay {
   const CallContext& call_;
   const HopReport& report_;
   TimePoint started_ = Clock::now();
-  int status_ = 0;
+  unsigned status_ = 0;
   std::uint64_t response_bytes_ = 0;
   bool is_recorded_ = false;
 };

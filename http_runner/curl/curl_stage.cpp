@@ -1,18 +1,139 @@
 #include "http_runner/curl/curl_stage.h"
 
+#include <fmt/core.h>
+#include <openssl/ssl.h>
+
+#include <algorithm>
+
 #include "http_runner/curl/curl_transfer.h"
 
 namespace exec_server {
+namespace {
 
-CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& options)
-    : engine_(std::make_unique<Engine>(loop, std::move(trust), options)) {}
+constexpr std::size_t kMaxSpareHandles = 128;
+constexpr unsigned kFirstSafeHttp2Version = 0x080e00;
+// The first shard serves all ordinary load. The others are what a burst left behind.
+constexpr auto kFirstShardIdleTime = std::chrono::seconds(30);
+constexpr auto kOtherShardIdleTime = std::chrono::seconds(2);
 
-CurlStage::~CurlStage() = default;
-
-std::unique_ptr<Transfer> CurlStage::start(const StageInput& input, Sink& sink) {
-  return std::make_unique<CurlTransfer>(*engine_, input, sink);
+ShareHandle new_session_cache() {
+  ShareHandle share(curl_share_init(), curl_share_cleanup);
+  if (!share) throw std::bad_alloc();
+  curl_share_setopt(share.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+  return share;
 }
 
-void CurlStage::set_trust(TrustStore trust) { engine_->set_trust(std::move(trust)); }
+}  // namespace
+
+CurlStage::Library::Library() {
+  if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) throw ConfigError("libcurl did not start");
+}
+
+CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& options)
+    : loop_(loop),
+      trust_(std::move(trust)),
+      options_(options),
+      resolver_(loop),
+      poller_(loop),
+      tls_sessions_(new_session_cache()),
+      close_idle_(loop, [this] {
+        std::erase_if(shards_, [](const auto& shard) { return shard->size() == 0; });
+      }) {
+  const curl_version_info_data& library = *curl_version_info(CURLVERSION_NOW);
+  if (library.ssl_version == nullptr ||
+      !std::string_view(library.ssl_version).starts_with("OpenSSL")) {
+    throw ConfigError("libcurl must be built with OpenSSL");
+  }
+  if (options.uses_http2 && (library.version_num < kFirstSafeHttp2Version ||
+                             (library.features & CURL_VERSION_HTTP2) == 0)) {
+    throw ConfigError(fmt::format(
+        "--http2 needs libcurl 8.14 or later with HTTP/2, and this is {}: older versions can "
+        "stall a paused stream or report a cut one as whole",
+        library.version));
+  }
+}
+
+std::unique_ptr<Transfer> CurlStage::start(const StageInput& input, Sink& sink) {
+  return std::make_unique<CurlTransfer>(*this, input, sink);
+}
+
+void CurlStage::set_trust(TrustStore trust) {
+  if (trust.fingerprint == trust_.fingerprint) return;
+  trust_ = std::move(trust);
+  tls_sessions_ = new_session_cache();
+  for (const auto& shard : shards_) {
+    shard->retire();
+  }
+}
+
+EasyHandle CurlStage::take_handle() {
+  ++handles_in_use_;
+  if (!spare_handles_.empty()) {
+    EasyHandle handle = std::move(spare_handles_.back());
+    spare_handles_.pop_back();
+    return handle;
+  }
+  EasyHandle handle(curl_easy_init());
+  if (!handle) throw std::bad_alloc();
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(handle.get(), option, value);
+  };
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  set(CURLOPT_HTTP_VERSION,
+      long{options_.uses_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
+  set(CURLOPT_PATH_AS_IS, 1L);  // the policy judged exactly this URL
+  set(CURLOPT_HTTP_CONTENT_DECODING, 0L);
+  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  set(CURLOPT_NOPROXY, "");  // we have chosen the proxy; ignore the environment
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(CURLOPT_QUICK_EXIT, 1L);  // should libcurl ever look a name up itself, do not wait for it
+  set(CURLOPT_CLOSESOCKETFUNCTION, on_close_socket);
+  set(CURLOPT_CLOSESOCKETDATA, this);
+  set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
+  for (const CURLoption roots :
+       {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
+    set(roots, static_cast<const char*>(nullptr));
+  }
+  set(CURLOPT_CA_CACHE_TIMEOUT, 0L);  // libcurl 7.88 would keep our first store for a day
+  set(CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
+  set(CURLOPT_SSL_CTX_DATA, this);
+  return handle;
+}
+
+void CurlStage::return_handle(EasyHandle handle) {
+  --handles_in_use_;
+  if (handle && spare_handles_.size() < kMaxSpareHandles) {
+    spare_handles_.push_back(std::move(handle));
+  }
+}
+
+Shard* CurlStage::add(CURL* easy) {
+  const bool is_tight = (shards_.size() + 1) * Shard::kCapacity > options_.max_sockets;
+  for (const auto& shard : shards_) {
+    if (shard->has_room() && shard->add(easy, is_tight)) return shard.get();
+  }
+  const bool is_first = std::all_of(shards_.begin(), shards_.end(),
+                                    [](const auto& shard) { return shard->is_retired(); });
+  const Duration idle_time = is_first ? kFirstShardIdleTime : kOtherShardIdleTime;
+  shards_.push_back(
+      std::make_unique<Shard>(loop_, poller_, tls_sessions_, idle_time, [this](Shard& idle) {
+        std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
+      }));
+  if (shards_.back()->add(easy, is_tight)) return shards_.back().get();
+  shards_.pop_back();
+  return nullptr;
+}
+
+CURLcode CurlStage::on_tls_context(CURL* /*easy*/, void* context, void* self) {
+  SSL_CTX_set1_cert_store(static_cast<SSL_CTX*>(context),
+                          static_cast<CurlStage*>(self)->trust_.store.get());
+  return CURLE_OK;
+}
+
+int CurlStage::on_close_socket(void* self, curl_socket_t fd) {
+  static_cast<CurlStage*>(self)->poller_.on_closing(fd);
+  return ::close(fd);
+}
 
 }  // namespace exec_server

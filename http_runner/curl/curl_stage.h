@@ -1,27 +1,61 @@
 #pragma once
 
+#include <vector>
+
 #include "http_runner/curl/curl_options.h"
+#include "http_runner/curl/resolver.h"
+#include "http_runner/curl/shard.h"
 #include "http_runner/curl/trust_store.h"
 #include "http_runner/stage.h"
-#include "net/event_loop.h"
 
 namespace exec_server {
 
-class Engine;
-
-// The end of the chain: sends one hop over the network, and follows no redirect.
+// The end of the chain: sends one hop over the network, and follows no redirect. It holds all that
+// transfers share: shards, spare handles, sockets, names and TLS state.
 class CurlStage final : public Stage {
  public:
   // Throws ConfigError.
   CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& options);
-  ~CurlStage() override;
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
-  void set_trust(TrustStore trust);  // for hops that start from now on
+  EventLoop& loop() { return loop_; }
+  Resolver& resolver() { return resolver_; }
+  SocketPoller& poller() { return poller_; }
+  // If the roots differ, no connection or TLS session of the old ones gets another transfer.
+  void set_trust(TrustStore trust);
+
+  // A handle with the options that never change. The caller must set all others, every time.
+  EasyHandle take_handle();
+  void return_handle(EasyHandle handle);  // null if it is not fit for reuse
+
+  // Null if libcurl cannot take the handle.
+  Shard* add(CURL* easy);
+  bool is_crowded() const { return handles_in_use_ > options_.max_large_readers; }
+
+  // Frees the descriptors of pools that no transfer is using. Safe inside a libcurl callback.
+  void close_idle_connections() { close_idle_.schedule(); }
 
  private:
-  std::unique_ptr<Engine> engine_;
+  struct Library {
+    Library();
+    ~Library() { curl_global_cleanup(); }
+  };
+
+  static CURLcode on_tls_context(CURL* easy, void* context, void* self);
+  static int on_close_socket(void* self, curl_socket_t fd);
+
+  Library library_;
+  EventLoop& loop_;
+  TrustStore trust_;
+  CurlOptions options_;
+  Resolver resolver_;
+  SocketPoller poller_;
+  ShareHandle tls_sessions_;
+  std::vector<EasyHandle> spare_handles_;
+  std::size_t handles_in_use_ = 0;
+  std::vector<std::unique_ptr<Shard>> shards_;
+  Deferred close_idle_;
 };
 
 }  // namespace exec_server

@@ -31,14 +31,14 @@ std::string address_entry(const Url& url, const std::vector<IpAddress>& addresse
 
 }  // namespace
 
-CurlTransfer::CurlTransfer(Engine& engine, const StageInput& input, Sink& sink)
-    : engine_(engine),
+CurlTransfer::CurlTransfer(CurlStage& stage, const StageInput& input, Sink& sink)
+    : stage_(stage),
       request_(input.request),
       call_(input.call),
       route_(input.route),
       report_(input.report),
       sink_(sink),
-      step_(engine.loop(), call_.guarded([this] { step(); })) {
+      step_(stage.loop(), call_.guarded([this] { step(); })) {
   step_.schedule();
 }
 
@@ -83,9 +83,9 @@ void CurlTransfer::step() {
 
 void CurlTransfer::find_addresses() {
   if (!needs_lookup(dialled())) return begin(nullptr);
-  if (const auto* addresses = engine_.resolver().recall(dialled().host)) return begin(addresses);
+  if (const auto* addresses = stage_.resolver().recall(dialled().host)) return begin(addresses);
   lookup_ = std::make_unique<Resolver::Lookup>(
-      engine_.resolver(), dialled().host, call_.asker, [this](const Resolver::Answer& answer) {
+      stage_.resolver(), dialled().host, call_.asker, [this](const Resolver::Answer& answer) {
         call_.run([&] { answer ? begin(&*answer) : fail_lookup(answer.error()); });
       });
 }
@@ -98,15 +98,15 @@ void CurlTransfer::fail_lookup(Failure failure) {
 }
 
 void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
-  easy_ = engine_.take_handle();
+  easy_ = stage_.take_handle();
   CURL* easy = easy_.get();
   set_request_options(easy, request_, route_.proxy, header_lines_);
   if (addresses != nullptr) address_lines_.add({address_entry(dialled(), *addresses)});
   curl_easy_setopt(easy, CURLOPT_RESOLVE, address_lines_.link());
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE,
-                   static_cast<long>(engine_.is_crowded() ? kSmallReadSize : kLargeReadSize));
+                   static_cast<long>(stage_.is_crowded() ? kSmallReadSize : kLargeReadSize));
   set_callbacks();
-  shard_ = engine_.add(easy);
+  shard_ = stage_.add(easy);
   if (shard_ == nullptr) {
     end(Failure{ErrorKind::overloaded, "the server is out of file descriptors or memory"});
   }
@@ -167,10 +167,10 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   const int fd = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
   if (fd >= 0) {
     has_dialled_ = true;
-    engine_.poller().on_opened(fd);
+    stage_.poller().on_opened(fd);
   } else if (errno == EMFILE || errno == ENFILE) {
     dial_failure_ = Failure{ErrorKind::overloaded, "the server is out of file descriptors"};
-    engine_.close_idle_connections();
+    stage_.close_idle_connections();
   }
   return fd;
 }
@@ -193,7 +193,7 @@ bool CurlTransfer::may_send(const char* peer, int peer_port, int local_port) {
   if (failure_) return false;
   // libcurl 8 takes a connection that it has just used without checking it. Once we have shut it,
   // nothing can leave, so libcurl's next attempt is really the first.
-  if (!has_dialled_ && engine_.poller().shut_if_hung_up({*address, peer_port, local_port})) {
+  if (!has_dialled_ && stage_.poller().shut_if_hung_up({*address, peer_port, local_port})) {
     was_resent_ = true;
     return true;
   }
@@ -259,7 +259,7 @@ void CurlTransfer::release_handle() {
   curl_easy_setopt(easy_.get(), CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
   // A handle keeps its errno and its count of retries, which would mislead the next user.
   if (!has_succeeded_ || was_resent_ || is_paused_) easy_.reset();
-  engine_.return_handle(std::move(easy_));
+  stage_.return_handle(std::move(easy_));
 }
 
 }  // namespace exec_server

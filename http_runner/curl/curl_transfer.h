@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "http_runner/curl/engine.h"
+#include "http_runner/curl/curl_stage.h"
 #include "http_runner/curl/head_parser.h"
 #include "http_runner/proxy_settings.h"
 #include "http_runner/stage.h"
@@ -13,7 +13,7 @@ namespace exec_server {
 // little is allowed, so they only note what is wanted and step() acts on it afterwards.
 class CurlTransfer final : public Transfer, Shard::Member {
  public:
-  CurlTransfer(Engine& engine, const StageInput& input, Sink& sink);
+  CurlTransfer(CurlStage& stage, const StageInput& input, Sink& sink);
   ~CurlTransfer() override;
 
   void pause() override;
@@ -48,7 +48,7 @@ class CurlTransfer final : public Transfer, Shard::Member {
   }
   std::optional<Failure> refuse(const IpAddress& address);
 
-  Engine& engine_;
+  CurlStage& stage_;
   const Request& request_;
   const CallContext& call_;
   const Route& route_;

@@ -1,7 +1,6 @@
-#include "http_runner/policy/notices.h"
-
 #include <fmt/format.h>
 
+#include "http_runner/policy/policy.h"
 #include "support/text.h"
 
 namespace exec_server::policy {
@@ -44,7 +43,8 @@ void add_path_notices(const RuleSet& rules, std::vector<std::string>& lines) {
 
 }  // namespace
 
-std::vector<std::string> notices_for(const Definition& definition) {
+std::vector<std::string> Policy::notices() const {
+  const Definition& definition = definition_;
   if (definition.mode == Mode::open) {
     return {
         "no policy: clients may fetch anything but link-local and cloud metadata addresses; "

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "http_runner/policy/address_class.h"
-#include "http_runner/policy/notices.h"
 #include "http_runner/policy/refusals.h"
 #include "protocol/url_host.h"
 #include "support/file.h"
@@ -125,8 +124,6 @@ SecretChoice Policy::choose_secrets(const Subject& subject) const {
   }
   return choice;
 }
-
-std::vector<std::string> Policy::notices() const { return notices_for(definition_); }
 
 const Proxy* Policy::proxy_for(const Url& url) const {
   return definition_.proxies ? definition_.proxies->choose(url) : nullptr;

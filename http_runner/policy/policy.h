@@ -49,7 +49,7 @@ class Policy {
   const Proxy* proxy_for(const Url& url) const;
   bool is_proxied(const Url& url) const { return proxy_for(url) != nullptr; }
 
-  // Lines for the operator, at start-up.
+  // Lines for the operator about what is valid, but may not be what was meant.
   std::vector<std::string> notices() const;
   bool has_secrets() const { return !definition_.secrets.empty(); }
   bool has_secret_on_request() const;

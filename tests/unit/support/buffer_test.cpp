@@ -20,8 +20,7 @@ TEST(Buffer, BehavesLikeAString) {
         model.erase(0, some);
         break;
       case 1:
-        buffer.truncate(some);
-        model.resize(some);
+        buffer.reserve(some);
         break;
       case 2:
         buffer.commit(piece.copy(buffer.prepare(piece.size() + 1), piece.size()));

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <functional>
-
 #include "exec_server/options.h"
 #include "exec_server/tls_identity.h"
 #include "http_runner/curl/trust_store.h"
-#include "support/worker.h"
 
 namespace exec_server {
 
@@ -18,17 +15,7 @@ struct Reloaded {
   std::vector<std::string> errors;  // for the others
 };
 
-// Reads the policy, its secrets and the certificates again, away from the loop.
-class Reloader {
- public:
-  Reloader(EventLoop& loop, const ServerOptions& options,
-           std::function<void(const Reloaded&)> on_loaded);
-
-  // Signals that come during a load make one more, since the files may have changed meanwhile.
-  void start() { worker_.add({}, 0); }
-
- private:
-  Worker<std::monostate> worker_;
-};
+// Reads the policy, its secrets and the certificates again. It blocks.
+Reloaded load_again(const ServerOptions& options);
 
 }  // namespace exec_server

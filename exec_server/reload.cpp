@@ -1,9 +1,8 @@
-#include "exec_server/reloader.h"
+#include "exec_server/reload.h"
 
 #include <fmt/core.h>
 
 namespace exec_server {
-namespace {
 
 Reloaded load_again(const ServerOptions& options) {
   Reloaded result;
@@ -24,13 +23,5 @@ Reloaded load_again(const ServerOptions& options) {
   }
   return result;
 }
-
-}  // namespace
-
-Reloader::Reloader(EventLoop& loop, const ServerOptions& options,
-                   std::function<void(const Reloaded&)> on_loaded)
-    : worker_(0, [&options, post = loop.poster(), on_loaded = std::move(on_loaded)](auto&) {
-        post([on_loaded, result = load_again(options)] { on_loaded(result); });
-      }) {}
 
 }  // namespace exec_server
