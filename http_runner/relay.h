@@ -18,6 +18,7 @@ class Relay : public Transfer, public Sink {
 
   void on_head(ResponseHead head) override { sink_.on_head(std::move(head)); }
   void on_data(std::string_view bytes) override { sink_.on_data(bytes); }
+  void on_eof() override { sink_.on_eof(); }
   void on_end(std::optional<Failure> failure) override { sink_.on_end(std::move(failure)); }
 
  protected:

@@ -111,6 +111,8 @@ class Sink {
  public:
   virtual void on_head(ResponseHead head) = 0;
   virtual void on_data(std::string_view bytes) = 0;  // never empty
+  // In an upgrade or a tunnel: the origin has closed its half. The end comes when both are closed.
+  virtual void on_eof() {}
   virtual void on_end(std::optional<Failure> failure) = 0;
 
  protected:

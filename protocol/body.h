@@ -11,7 +11,7 @@ class BodySource {
  public:
   class Reader {
    public:
-    // There are more bytes, or the end has come.
+    // There are more bytes, or the end has come. Never called from inside a method of the source.
     virtual void on_body_ready() = 0;
 
    protected:
@@ -19,6 +19,7 @@ class BodySource {
   };
 
   virtual void set_reader(Reader* reader) = 0;  // null before the reader goes
+  // The next bytes. Consuming them may bring more to light.
   virtual std::string_view available() const = 0;
   virtual void consume(std::size_t count) = 0;
   virtual std::uint64_t consumed() const = 0;

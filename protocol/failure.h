@@ -53,6 +53,7 @@ struct Failure {
   // The request itself was wrong: the reply is -32602, with `message` as its whole text.
   bool is_invalid_params = false;
   std::optional<std::uint64_t> retry_after_ms;
+  std::string allow_flag;  // the flag that would lift a denial, if one would
 };
 
 }  // namespace exec_server

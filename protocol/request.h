@@ -19,6 +19,10 @@ struct SecretHeader {
   std::string secret;
 };
 
+// After the head of an upgrade's 101, or of a tunnel's 200, both bodies are the connection's raw
+// bytes.
+enum class RequestKind : std::uint8_t { ordinary, upgrade, tunnel };
+
 // One validated HTTP request. What it views outlives it.
 struct Request {
   // Roughly what holding it takes, with the body that it views.
@@ -35,11 +39,13 @@ struct Request {
   bool follows_redirects = true;
   bool decompress = true;
   bool is_redirect = false;  // an origin chose this URL, not the client
+  RequestKind kind = RequestKind::ordinary;
 };
 
 struct ResponseHead {
   int status = 0;
   Headers headers;
+  std::string status_text;  // the reason phrase
 };
 
 }  // namespace exec_server

@@ -55,6 +55,11 @@ Result<std::string> read_file(const std::string& path, std::size_t max_size) {
   return std::move(*content);
 }
 
+bool is_read_once(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
 Result<std::string> read_token_file(const std::string& path) {
   const auto content = read_file(path, 64 * kKiB);
   if (!content) return content.error();

@@ -41,6 +41,10 @@ Result<std::string, int> read_all(int fd, std::size_t max_size);
 // The error names the path and the cause.
 Result<std::string> read_file(const std::string& path, std::size_t max_size);
 
+// Whether `path` is a pipe, a terminal or the like: a second reading would not give what the first
+// did.
+bool is_read_once(const std::string& path);
+
 // A token or key as people save one: without byte order mark or surrounding white space.
 // An empty file is an error.
 Result<std::string> read_token_file(const std::string& path);
