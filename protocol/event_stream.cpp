@@ -1,0 +1,43 @@
+#include "protocol/event_stream.h"
+
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+// Takes the first line and its ending from `text`, and returns the line.
+std::string_view take_event_line(std::string_view& text) {
+  const auto* end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
+  const std::string_view line(text.begin(), end);
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+  return line;
+}
+
+}  // namespace
+
+bool is_event_stream(const Headers& headers) {
+  const std::string* type = find_header(headers, "content-type");
+  return type != nullptr && equals_ignoring_case(without_parameters(*type), "text/event-stream");
+}
+
+std::size_t find_event_end(std::string_view stream) {
+  for (std::string_view rest = stream; !rest.empty();) {
+    if (take_event_line(rest).empty()) return stream.size() - rest.size();
+  }
+  return 0;
+}
+
+std::string event_data_in_place(std::string_view event) {
+  constexpr std::string_view kField = "data:";
+  std::string data(event.size(), ' ');
+  for (std::string_view rest = without_byte_order_mark(event); !rest.empty();) {
+    const std::string_view line = take_event_line(rest);
+    if (!line.starts_with(kField)) continue;
+    line.copy(data.data() + (line.data() - event.data()) + kField.size(), line.size(),
+              kField.size());
+  }
+  return data;
+}
+
+}  // namespace exec_server
