@@ -1,32 +1,13 @@
 #pragma once
 
-#include <functional>
+#include <cstddef>
 
-#include "net/event_loop.h"
+#include "net/memory_trimmer.h"
 
 // Settings of the whole process, which only the daemon may make.
 namespace exec_server {
 
 // Raises the soft limit, and returns how many descriptors are there for clients and origins.
 std::size_t claim_descriptors();
-
-void return_free_memory();
-
-// The allocator keeps freed memory while there is work, because fresh pages cost more than all
-// else in a large transfer. This gives it back to the system afterwards.
-class MemoryTrimmer {
- public:
-  // `on_trim` frees caches first.
-  MemoryTrimmer(EventLoop& loop, std::function<void()> on_trim);
-
-  void notice_activity();
-
- private:
-  void trim();
-
-  std::function<void()> on_trim_;
-  int rounds_left_ = 0;
-  Timer timer_;
-};
 
 }  // namespace exec_server

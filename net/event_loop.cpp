@@ -13,9 +13,16 @@ namespace asio = boost::asio;
 
 namespace {
 
-// Bounds on one turn, so that neither events nor tasks can starve the other.
-constexpr int kMaxEventsPerTurn = 256;
+// Bounds on each half of a turn, so that neither events nor tasks can starve the other, and no
+// connection the rest.
+constexpr auto kTimeSlice = std::chrono::milliseconds(2);
+// Events make tasks, so they get less time while tasks are left over. Otherwise the queue would
+// grow, and with it everyone's wait.
+constexpr auto kShortTimeSlice = std::chrono::microseconds(200);
+constexpr int kContinuationsPerEvent = 16;
 constexpr int kMaxDeferredRounds = 4;
+
+auto real_time() { return std::chrono::steady_clock::now(); }
 
 // What other threads hold instead of the loop, which they may outlive.
 struct Mailbox {
@@ -66,27 +73,42 @@ EventLoop::Poster EventLoop::poster() const {
 }
 
 void EventLoop::run() {
+  bool has_kept_up = true;
   while (!is_stopped_) {
-    if (impl_->continuations.poll() == 0 && first_deferred_ == nullptr) impl_->io.run_one();
-    for (int events = 0; events < kMaxEventsPerTurn && !is_stopped_; ++events) {
-      impl_->continuations.poll();
-      if (impl_->io.poll_one() == 0) break;
-    }
-    run_deferred();
+    if (impl_->continuations.poll_one() == 0 && first_deferred_ == nullptr) impl_->io.run_one();
+    run_events(has_kept_up ? Duration(kTimeSlice) : kShortTimeSlice);
+    has_kept_up = run_deferred();
   }
   is_stopped_ = false;
 }
 
 void EventLoop::stop() { is_stopped_ = true; }
 
-void EventLoop::run_deferred() {
+void EventLoop::run_events(Duration slice) {
+  const auto end = real_time() + slice;
+  bool has_time = true;
+  while (has_time && !is_stopped_) {
+    int count = 0;
+    while (count < kContinuationsPerEvent && has_time && impl_->continuations.poll_one() > 0) {
+      ++count;
+      has_time = real_time() < end;
+    }
+    if (impl_->io.poll_one() == 0 && count < kContinuationsPerEvent) return;
+    has_time = real_time() < end;
+  }
+}
+
+bool EventLoop::run_deferred() {
+  const auto end = real_time() + kTimeSlice;
   for (int round = 0; round < kMaxDeferredRounds; ++round) {
     for (std::size_t left = deferred_count_; left > 0 && first_deferred_ != nullptr; --left) {
       Deferred& deferred = *first_deferred_;
       deferred.cancel();
       deferred.task_();
+      if (real_time() >= end) return first_deferred_ == nullptr;
     }
   }
+  return true;
 }
 
 void EventLoop::arm(TimePoint when) {

@@ -33,10 +33,18 @@ class HttpConnection final : Wire::Observer {
 
   HttpConnection(EventLoop& loop, std::unique_ptr<Wire> wire, Handler& handler);
 
-  void respond(int status, const Headers& headers, Buffer body = {});
+  // For a handler that takes the bytes out of request().body as they come; from on_head(). The
+  // body may then pause for any time, and goes on arriving while the response is written.
+  void stream_body();
+  void pause_body(bool is_paused);
+  IncomingRequest& request() { return parser_->request(); }
+  bool has_whole_request() const { return parser_->is_done(); }
+
+  // An empty `phrase` stands for the usual one.
+  void respond(int status, const Headers& headers, Buffer body = {}, std::string_view phrase = {});
 
   // A response in pieces. It is chunked unless `headers` has a content-length.
-  void begin_response(int status, const Headers& headers);
+  void begin_response(int status, const Headers& headers, std::string_view phrase = {});
   void write_body(Buffer bytes) { write_body({}, std::make_shared<Buffer>(std::move(bytes)), {}); }
   void write_body(std::string_view prefix, const std::shared_ptr<const Buffer>& bytes,
                   std::string_view suffix);
@@ -46,13 +54,14 @@ class HttpConnection final : Wire::Observer {
   void close_when_idle();
   // For a response that cannot be completed.
   void abort() { wire_->abort(); }
-  // For an upgrade, from on_request(). The connection does nothing more.
+  // For an upgrade, once the request is whole. The connection does nothing more.
   std::unique_ptr<Wire> release_wire();
 
   std::size_t unsent() const { return wire_ ? wire_->unsent() : 0; }
   std::uint64_t total_sent() const { return wire_ ? wire_->total_sent() : 0; }
   bool is_reading_body() const { return state_ == State::body; }
   bool has_answered() const { return state_ == State::flushing && unsent() == 0; }
+  const std::string& close_reason() const { return close_reason_; }
   bool is_idle() const { return state_ == State::head || state_ == State::closing; }
 
  private:
@@ -62,6 +71,7 @@ class HttpConnection final : Wire::Observer {
   void on_sent() override;
   void on_closed(const std::string& reason) override;
 
+  bool wants_body() const;
   void await_request();
   void parse_input();
   void after_head();
@@ -73,8 +83,11 @@ class HttpConnection final : Wire::Observer {
   std::optional<HttpRequestParser> parser_;
   State state_ = State::head;
   bool must_close_ = false;
+  bool streams_body_ = false;
+  bool is_paused_ = false;
   bool has_body_ = false;  // of the response, like the next
   bool is_chunked_ = false;
+  std::string close_reason_;
   Timer read_timeout_;
   Deferred carry_on_;
 };

@@ -79,7 +79,30 @@ std::optional<MalformedRequest> HttpRequestParser::take_head() {
       header_items(request_.headers, "transfer-encoding") != std::vector<std::string>{"chunked"}) {
     return MalformedRequest{400, "the only Transfer-Encoding supported is chunked"};
   }
+  split_absolute_form();
   return std::nullopt;
+}
+
+// By RFC 9112, the host of such a target takes the place of the Host header.
+void HttpRequestParser::split_absolute_form() {
+  std::string& target = request_.target;
+  const std::size_t colon = target.find("://");
+  if (colon == std::string::npos || !is_http_token(target.substr(0, colon))) return;
+  request_.origin = target.substr(0, target.find_first_of("/\\?#", colon + 3));
+  target.erase(0, request_.origin.size());
+  if (!target.starts_with('/')) target.insert(0, "/");
+  remove_header(request_.headers, "host");
+  request_.headers.push_back({"host", request_.origin.substr(request_.origin.find_last_of("/@") + 1)});
+}
+
+std::string format_response_head(int status, std::string_view phrase, const Headers& headers) {
+  std::string head = "HTTP/1.1 " + std::to_string(status) + " ";
+  head.reserve(memory_size(headers) + 128);
+  head.append(phrase.empty() ? reason_phrase(status) : phrase).append("\r\n");
+  for (const Header& header : headers) {
+    head.append(header.name).append(": ").append(header.value).append("\r\n");
+  }
+  return head;
 }
 
 std::string_view reason_phrase(int status) {

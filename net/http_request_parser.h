@@ -15,7 +15,8 @@ struct IncomingRequest {
   std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
 
   std::string method;
-  std::string target;
+  std::string target;  // without `origin`
+  std::string origin;  // such as "http://a.example", if the target came in absolute form
   Headers headers;
   bool is_http_1_0 = false;
   bool keeps_alive = false;
@@ -48,10 +49,14 @@ class HttpRequestParser {
   struct Impl;
 
   std::optional<MalformedRequest> take_head();
+  void split_absolute_form();
 
   std::unique_ptr<Impl> impl_;
   IncomingRequest request_;
 };
+
+// The status line and the headers, without the empty line. An empty `phrase` means the usual one.
+std::string format_response_head(int status, std::string_view phrase, const Headers& headers);
 
 // "Not Found" for 404.
 std::string_view reason_phrase(int status);

@@ -118,24 +118,36 @@ class Listener::Acceptor {
   Timer retry_;
 };
 
-Listener::Listener(EventLoop& loop, const TcpEndpoint& endpoint, OnAccept on_accept) {
+UniqueFd listen_on(const TcpEndpoint& endpoint) {
   const bool is_v6 = endpoint.address.is_v6;
   sockaddr_in v4{.sin_family = AF_INET, .sin_port = htons(endpoint.port)};
   sockaddr_in6 v6{.sin6_family = AF_INET6, .sin6_port = htons(endpoint.port)};
   std::memcpy(&v4.sin_addr, endpoint.address.bytes.data(), sizeof v4.sin_addr);
   std::memcpy(&v6.sin6_addr, endpoint.address.bytes.data(), sizeof v6.sin6_addr);
   sockaddr* address = is_v6 ? as_sockaddr(v6) : as_sockaddr(v4);
-  socklen_t size = is_v6 ? sizeof v6 : sizeof v4;
+  const socklen_t size = is_v6 ? sizeof v6 : sizeof v4;
 
   UniqueFd socket(::socket(address->sa_family, SOCK_STREAM | kSocketFlags, 0));
   const int on = 1;
   if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      ::bind(socket.get(), address, size) != 0 || ::listen(socket.get(), SOMAXCONN) != 0 ||
-      ::getsockname(socket.get(), address, &size) != 0) {
+      ::bind(socket.get(), address, size) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
     cannot_listen(endpoint.to_string(), describe_errno(errno));
   }
-  port_ = ntohs(is_v6 ? v6.sin6_port : v4.sin_port);
-  acceptor_ = std::make_unique<Acceptor>(loop, std::move(socket), std::move(on_accept));
+  return socket;
+}
+
+TcpEndpoint local_endpoint(int socket) {
+  sockaddr_in6 address{};  // its port lies where sockaddr_in has its own
+  socklen_t size = sizeof address;
+  ::getsockname(socket, as_sockaddr(address), &size);
+  const auto ip = IpAddress::from_sockaddr(*as_sockaddr(address));
+  return ip ? TcpEndpoint{*ip, ntohs(address.sin6_port)} : TcpEndpoint{};
+}
+
+Listener::Listener(EventLoop& loop, UniqueFd listening, OnAccept on_accept)
+    : port_(local_endpoint(listening.get()).port) {
+  ::fcntl(listening.get(), F_SETFL, O_NONBLOCK);
+  acceptor_ = std::make_unique<Acceptor>(loop, std::move(listening), std::move(on_accept));
 }
 
 Listener::Listener(EventLoop& loop, const std::string& path, mode_t mode, OnAccept on_accept) {

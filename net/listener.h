@@ -22,6 +22,11 @@ struct TcpEndpoint {
   std::uint16_t port = 0;
 };
 
+// A non-blocking socket that listens there. Throws ConfigError.
+UniqueFd listen_on(const TcpEndpoint& endpoint);
+// Our own end of a TCP socket: for an accepted one, what the peer dialled.
+TcpEndpoint local_endpoint(int socket);
+
 // Whether a Host header names this machine. A page that reaches us by DNS rebinding does not.
 bool is_loopback_host(std::string_view host_header);
 
@@ -32,7 +37,9 @@ class Listener {
   // so that the client can be told. Keeping it open stops all accepting.
   using OnAccept = std::function<void(UniqueFd socket, bool is_last_resort)>;
 
-  Listener(EventLoop& loop, const TcpEndpoint& endpoint, OnAccept on_accept);
+  Listener(EventLoop& loop, UniqueFd listening, OnAccept on_accept);
+  Listener(EventLoop& loop, const TcpEndpoint& endpoint, OnAccept on_accept)
+      : Listener(loop, listen_on(endpoint), std::move(on_accept)) {}
   // Replaces a socket file that nobody listens on, and removes its own when destroyed.
   Listener(EventLoop& loop, const std::string& path, mode_t mode, OnAccept on_accept);
   ~Listener();

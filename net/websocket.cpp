@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "net/wire_stream.h"
+#include "support/boundary.h"
 #include "support/json/reader.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -138,6 +139,16 @@ class WebSocket::Impl final : public std::enable_shared_from_this<Impl>, Wire::O
     return false;
   }
 
+  // A message that cannot be held, or handled, costs its own connection and no other.
+  template <typename Work>
+  void guarded(Work work) {
+    const auto failure = contain(work);
+    if (!failure || has_ended_) return;
+    message_ = Buffer();
+    close(CloseCode::try_again_later, failure->message);
+    observer_->on_ended(failure->message);
+  }
+
   void after_handshake(error_code error) {
     if (has_ended_) return;
     if (error) return end("the WebSocket handshake failed: " + error.message());
@@ -156,7 +167,7 @@ class WebSocket::Impl final : public std::enable_shared_from_this<Impl>, Wire::O
                             boost::asio::bind_executor(
                                 stream_.next_layer().continuations(),
                                 [self = shared_from_this()](error_code error, std::size_t count) {
-                                  self->after_read(error, count);
+                                  self->guarded([&] { self->after_read(error, count); });
                                 }));
   }
 
@@ -237,7 +248,11 @@ void WebSocket::connect(const std::string& host, const std::string& target,
   impl_->connect(host, target, headers);
 }
 
-void WebSocket::send(Buffer text) { impl_->send(std::move(text)); }
+void WebSocket::send(Buffer text) {
+  // Nothing can follow half a frame.
+  if (contain([&] { impl_->send(std::move(text)); })) impl_->wire()->abort();
+}
+
 void WebSocket::ping() { impl_->ping(); }
 void WebSocket::close(CloseCode code, std::string_view reason) { impl_->close(code, reason); }
 

@@ -2,13 +2,15 @@
 
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/ssl/stream.hpp>
 #include <boost/container/static_vector.hpp>
 #include <netinet/tcp.h>
 
 #include <deque>
 #include <optional>
 
+#include "net/peer_watch.h"
+#include "net/tls_layer.h"
+#include "support/boundary.h"
 #include "support/units.h"
 
 namespace exec_server {
@@ -18,7 +20,9 @@ using boost::system::error_code;
 
 namespace {
 
-constexpr std::size_t kReadSize = 16 * kKiB;
+constexpr std::size_t kMinReadSize = 16 * kKiB;
+constexpr std::size_t kMaxReadSize = 256 * kKiB;
+constexpr std::size_t kMaxEncryptedAhead = 256 * kKiB;
 constexpr std::size_t kMaxGatheredSize = 256 * kKiB;
 constexpr std::size_t kMaxSegmentsPerWrite = 32;
 constexpr const char* kClosedByUs = "we closed the connection";
@@ -31,12 +35,24 @@ void tune_tcp(int fd) {
   set(IPPROTO_TCP, TCP_NODELAY, 1);
   // Keeps the backlog with us, where a small reply can overtake it.
   set(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 * kKiB);
-  // Only this declares a peer dead: after two minutes in which its machine answers nothing.
+  // Makes an idle peer answer, and gives it the two minutes that PeerWatch gives a busy one.
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
   set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
   set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
   set(IPPROTO_TCP, TCP_KEEPCNT, 6);
 }
+
+// Bytes that were read, of which the first have been used.
+struct ReadBuffer {
+  std::string_view unused() const { return bytes.view().substr(used); }
+  void drop_used(std::size_t kept_capacity) {
+    bytes.drop_front(std::exchange(used, 0));
+    if (bytes.empty() && bytes.capacity() > kept_capacity) bytes = Buffer();
+  }
+
+  Buffer bytes;
+  std::size_t used = 0;
+};
 
 }  // namespace
 
@@ -46,36 +62,41 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
   Impl(EventLoop& loop, UniqueFd fd)
       : socket_(loop.io()),
         flush_(loop, [this] { flush(); }),
-        give_up_(loop, [this] { end(kClosedByUs); }) {
+        catch_up_(loop, [this] { deliver(0); }),
+        give_up_(loop, [this] { end(kClosedByUs); }),
+        peer_watch_(loop, fd.get(), [this](PeerWatch::Loss loss) { on_peer_lost(loss); }) {
     tune_tcp(fd.get());
     error_code error;
     socket_.assign({AF_UNSPEC, 0}, fd.get(), error);
     if (!error) fd.release();  // otherwise the first read or write reports it
   }
 
-  void start_tls(SSL* ssl) {
-    tls_.emplace(socket_, ssl);
-    is_reading_ = is_writing_ = true;
-    const auto role = SSL_is_server(ssl) != 0 ? Tls::server : Tls::client;
-    tls_->async_handshake(
-        role, [self = shared_from_this()](error_code error) { self->after_handshake(error); });
+  void start_tls(ssl_st* ssl) {
+    tls_.emplace(ssl);
+    seal_gathered();
+    // What is pending keeps its place: a read its target, and a write its bytes.
+    std::swap(input_, encrypted_input_);
+    std::swap(segments_, encrypted_);
+    unsent_encrypted_ = encrypted_size_ = unsent_;
+    catch_up_.schedule();
   }
 
   void read() {
     if (is_reading_ || is_closed_) return;
+    if (has_peer_finished_) return catch_up_.schedule();
     is_reading_ = true;
-    input_.drop_front(std::exchange(consumed_, 0));
-    const auto room = asio::buffer(input_.prepare(kReadSize), kReadSize);
-    auto done = [self = shared_from_this()](error_code error, std::size_t count) {
-      self->input_.commit(count);
-      self->after_read(error, count);
-    };
-    if (tls_) return tls_->async_read_some(room, std::move(done));
-    socket_.async_read_some(room, std::move(done));
+    ReadBuffer& target = socket_input();
+    target.drop_used(2 * read_size_);
+    socket_.async_read_some(asio::buffer(target.bytes.prepare(read_size_), read_size_),
+                            [self = shared_from_this()](error_code error, std::size_t count) {
+                              self->socket_input().bytes.commit(count);
+                              // Large reads while they come back full, and little memory otherwise.
+                              self->read_size_ = std::clamp(2 * count, kMinReadSize, kMaxReadSize);
+                              self->after_read(error, count);
+                            });
   }
 
   bool try_read_into(std::span<char> target) {
-    // A TLS read can touch its target even after the socket is closed.
     if (tls_ || is_reading_ || is_closed_) return false;
     is_reading_ = true;
     socket_.async_read_some(asio::buffer(target.data(), target.size()),
@@ -86,7 +107,7 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
   }
 
   void write(std::string_view bytes, std::shared_ptr<const Buffer> owner) {
-    if (is_closed_ || is_finishing_ || bytes.empty()) return;
+    if (is_closed_ || is_ending_writes_ || bytes.empty()) return;
     if (owner || gathered_.size() >= kMaxGatheredSize) seal_gathered();
     if (owner) {
       segments_.push_back({bytes, std::move(owner)});
@@ -97,11 +118,16 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     flush_.schedule();
   }
 
+  void end_writes() {
+    is_ending_writes_ = true;
+    if (!is_closed_) flush_.schedule();
+  }
+
   void finish() {
     if (is_closed_ || std::exchange(is_finishing_, true)) return;
-    const bool is_handshaking = tls_ && SSL_is_init_finished(tls_->native_handle()) == 0;
+    const bool is_handshaking = tls_ && !tls_->is_established();
     give_up_.start(is_handshaking && unsent_ == 0 ? Duration::zero() : kFinishTimeout);
-    flush_.schedule();
+    end_writes();
     read();
   }
 
@@ -116,51 +142,70 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
   void close() {
     is_closed_ = true;
     flush_.cancel();
+    catch_up_.cancel();
     give_up_.cancel();
+    peer_watch_.stop();
     error_code ignored;
     socket_.close(ignored);
   }
 
   Observer* observer_ = nullptr;
-  Buffer input_;
-  std::size_t consumed_ = 0;
+  ReadBuffer input_;
   std::size_t unsent_ = 0;
   std::uint64_t total_sent_ = 0;
+  bool allows_half_close_ = false;
 
  private:
   using Socket =
       asio::basic_stream_socket<asio::generic::stream_protocol, asio::io_context::executor_type>;
-  using Tls = asio::ssl::stream<Socket&>;
 
   struct Segment {
     std::string_view bytes;
     std::shared_ptr<const Buffer> owner;
   };
 
-  void after_handshake(error_code error) {
-    if (is_closed_) return;
-    if (error) {
-      const long verdict = SSL_get_verify_result(tls_->native_handle());
-      return end("the TLS handshake failed: " +
-                 (verdict != X509_V_OK ? X509_verify_cert_error_string(verdict) : error.message()));
-    }
-    is_reading_ = is_writing_ = false;
-    read();
-    flush();
-  }
+  ReadBuffer& socket_input() { return tls_ ? encrypted_input_ : input_; }
+  std::deque<Segment>& socket_output() { return tls_ ? encrypted_ : segments_; }
 
   void after_read(error_code error, std::size_t count) {
     is_reading_ = false;
     if (is_closed_) return;
-    if (error == asio::error::eof || error == asio::ssl::error::stream_truncated) {
-      has_peer_finished_ = true;
-      if (is_finishing_ && unsent_ > 0) return;
-      return end("the peer closed the connection");
+    if (error && error != asio::error::eof) return end(error.message());
+    if (error) has_peer_finished_ = true;
+    if (const auto failure = contain([&] { deliver(count); })) end(failure->message);
+  }
+
+  void deliver(std::size_t count) {
+    catch_up_.cancel();
+    if (tls_) {
+      count = decrypt();
+      if (tls_->state() == TlsLayer::State::failed) return fail_tls();
     }
-    if (error) return end(error.message());
-    if (!is_finishing_) return observer_->on_read(count);
-    consumed_ = input_.size();
-    read();
+    if (is_finishing_) input_.used = input_.bytes.size();
+    if (count > 0 && !is_finishing_) return observer_->on_read(count);
+    if (!has_peer_finished_) return read();
+    if (is_finishing_ && !has_shut_down_) return;
+    if (allows_half_close_ && !is_finishing_) return observer_->on_read_ended();
+    end("the peer closed the connection");
+  }
+
+  std::size_t decrypt() {
+    input_.drop_used(4 * read_size_);
+    const std::size_t size_before = input_.bytes.size();
+    const bool was_established = tls_->is_established();
+    tls_->decrypt(encrypted_input_.unused(), input_.bytes);
+    encrypted_input_.used = encrypted_input_.bytes.size();
+    if (tls_->state() == TlsLayer::State::closed_by_peer) has_peer_finished_ = true;
+    if (tls_->has_output() || tls_->is_established() != was_established) flush_.schedule();
+    return input_.bytes.size() - size_before;
+  }
+
+  void fail_tls() {
+    const Buffer alert = tls_->take_output();
+    if (encrypted_.empty()) {
+      ::send(socket_.native_handle(), alert.data(), alert.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
+    end(tls_->failure());
   }
 
   void seal_gathered() {
@@ -169,53 +214,84 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     segments_.push_back({owner->view(), owner});
   }
 
+  void encrypt() {
+    while (tls_->is_established() && !segments_.empty() && unsent_encrypted_ < kMaxEncryptedAhead) {
+      const std::string_view piece = segments_.front().bytes.substr(0, kMaxEncryptedAhead);
+      tls_->encrypt(piece);
+      unsent_encrypted_ += piece.size();
+      drop_front(segments_, piece.size());
+    }
+    if (is_ending_writes_ && segments_.empty() && !std::exchange(has_closed_tls_, true)) {
+      tls_->close();
+    }
+    if (!tls_->has_output()) return;
+    auto owner = std::make_shared<const Buffer>(tls_->take_output());
+    encrypted_size_ += owner->size();
+    encrypted_.push_back({owner->view(), owner});
+  }
+
   void flush() {
-    if (is_writing_) return;
+    if (is_writing_ || has_shut_down_) return;
     seal_gathered();
-    if (segments_.empty()) {
-      if (is_finishing_) shut_down();
+    if (tls_) encrypt();
+    if (tls_ && tls_->state() == TlsLayer::State::failed) return fail_tls();
+    if (socket_output().empty()) {
+      if (is_ending_writes_ && segments_.empty()) shut_down();
       return;
     }
     boost::container::static_vector<asio::const_buffer, kMaxSegmentsPerWrite> buffers;
-    for (const Segment& segment : segments_) {
+    for (const Segment& segment : socket_output()) {
       if (buffers.size() == kMaxSegmentsPerWrite) break;
       buffers.emplace_back(segment.bytes.data(), segment.bytes.size());
     }
     is_writing_ = true;
-    auto done = [self = shared_from_this()](error_code error, std::size_t count) {
-      self->after_write(error, count);
-    };
-    if (tls_) return tls_->async_write_some(buffers, std::move(done));
-    socket_.async_write_some(buffers, std::move(done));
+    socket_.async_write_some(buffers,
+                             [self = shared_from_this()](error_code error, std::size_t count) {
+                               self->after_write(error, count);
+                             });
   }
 
   void after_write(error_code error, std::size_t count) {
     is_writing_ = false;
     if (is_closed_) return;
     if (error) return end(error.message());
+    drop_front(socket_output(), count);
+    if (tls_) {
+      // The writer counts its own bytes, which are fewer, and the last of them leaves last.
+      encrypted_size_ -= count;
+      count = unsent_encrypted_ - std::min(unsent_encrypted_, encrypted_size_);
+      unsent_encrypted_ -= count;
+    }
     unsent_ -= count;
     total_sent_ += count;
+    if (unsent_ > 0 || tls_ || is_ending_writes_) flush_.schedule();
+    if (is_finishing_) give_up_.start(kFinishTimeout);
+    if (count > 0) observer_->on_sent();
+  }
+
+  static void drop_front(std::deque<Segment>& segments, std::size_t count) {
     while (count > 0) {
-      std::string_view& front = segments_.front().bytes;
+      std::string_view& front = segments.front().bytes;
       const std::size_t taken = std::min(count, front.size());
       front.remove_prefix(taken);
       count -= taken;
-      if (front.empty()) segments_.pop_front();
+      if (front.empty()) segments.pop_front();
     }
-    if (unsent_ > 0 || is_finishing_) flush_.schedule();
-    if (is_finishing_) give_up_.start(kFinishTimeout);
-    observer_->on_sent();
   }
 
   void shut_down() {
-    if (has_peer_finished_) return end(kClosedByUs);
-    is_writing_ = true;  // for good
-    if (tls_) {
-      return tls_->async_shutdown(
-          [self = shared_from_this()](error_code) { self->end(kClosedByUs); });
-    }
+    has_shut_down_ = true;
+    if (has_peer_finished_ && is_finishing_) return end(kClosedByUs);
     error_code ignored;
     socket_.shutdown(Socket::shutdown_send, ignored);
+  }
+
+  void on_peer_lost(PeerWatch::Loss loss) {
+    if (loss == PeerWatch::Loss::silent) {
+      return end("its machine has not answered for " + format_duration(PeerWatch::kPatience));
+    }
+    // A socket that both sides have shut down looks the same, and may still hold input.
+    if (!has_shut_down_) end("the peer reset the connection");
   }
 
   void end(const std::string& reason) {
@@ -225,16 +301,26 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
   }
 
   Socket socket_;
-  std::optional<Tls> tls_;
+  std::size_t read_size_ = kMinReadSize;
   std::deque<Segment> segments_;
   Buffer gathered_;  // small writes since the last segment
+  std::optional<TlsLayer> tls_;
+  ReadBuffer encrypted_input_;
+  std::deque<Segment> encrypted_;
+  std::size_t encrypted_size_ = 0;
+  std::size_t unsent_encrypted_ = 0;  // the part of unsent_ that encrypted_ stands for
   bool is_reading_ = false;
   bool is_writing_ = false;
+  bool is_ending_writes_ = false;
   bool is_finishing_ = false;
+  bool has_closed_tls_ = false;
+  bool has_shut_down_ = false;
   bool has_peer_finished_ = false;
   bool is_closed_ = false;
   Deferred flush_;
+  Deferred catch_up_;  // with what was read earlier
   Timer give_up_;
+  PeerWatch peer_watch_;
 };
 
 Wire::Wire(EventLoop& loop, UniqueFd socket)
@@ -249,8 +335,8 @@ void Wire::set_observer(Observer& observer) { impl_->observer_ = &observer; }
 void Wire::start_tls(ssl_st* ssl) { impl_->start_tls(ssl); }
 void Wire::read() { impl_->read(); }
 bool Wire::try_read_into(std::span<char> target) { return impl_->try_read_into(target); }
-std::string_view Wire::input() const { return impl_->input_.view().substr(impl_->consumed_); }
-void Wire::consume(std::size_t count) { impl_->consumed_ += count; }
+std::string_view Wire::input() const { return impl_->input_.unused(); }
+void Wire::consume(std::size_t count) { impl_->input_.used += count; }
 void Wire::write(std::string_view bytes) { impl_->write(bytes, nullptr); }
 
 void Wire::write(std::string_view bytes, std::shared_ptr<const Buffer> owner) {
@@ -265,6 +351,8 @@ void Wire::write(Buffer bytes) {
 
 std::size_t Wire::unsent() const { return impl_->unsent_; }
 std::uint64_t Wire::total_sent() const { return impl_->total_sent_; }
+void Wire::allow_half_close(bool is_allowed) { impl_->allows_half_close_ = is_allowed; }
+void Wire::end_writes() { impl_->end_writes(); }
 void Wire::finish() { impl_->finish(); }
 void Wire::abort() { impl_->abort(); }
 

@@ -23,6 +23,7 @@ class Wire {
    public:
     virtual void on_read(std::size_t count) = 0;
     virtual void on_sent() = 0;  // unsent() has fallen
+    virtual void on_read_ended() {}  // see allow_half_close()
     // The last call: the peer has gone, something failed, or finish() is done.
     virtual void on_closed(const std::string& reason) = 0;
 
@@ -35,7 +36,8 @@ class Wire {
 
   void set_observer(Observer& observer);
 
-  // Takes over `ssl`, which is in accept or connect state. Reads and writes wait for the handshake.
+  // Takes over `ssl`, which is in accept or connect state. Later writes wait for the handshake,
+  // earlier ones leave in the clear, and what is left of input() is taken for TLS.
   void start_tls(ssl_st* ssl);
 
   // Asks for more input(). Does nothing while a read is pending.
@@ -51,6 +53,12 @@ class Wire {
   void write(Buffer bytes);
   std::size_t unsent() const;
   std::uint64_t total_sent() const;
+
+  // While this is set, a read() that meets the end of the input leads to on_read_ended(), and
+  // writing can go on.
+  void allow_half_close(bool is_allowed);
+  // Sends what is left and then the end of the stream. Reading can go on.
+  void end_writes();
 
   // Sends what is left, then discards input until the peer closes, because closing on unread
   // input would reset the connection and lose our last words. Gives up on a peer that makes no
