@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   };
   if (command == "fetch") return exec_server::client::run_fetch_command(arguments_from(2));
   if (command == "bridge") return exec_server::client::run_bridge_command(arguments_from(2));
+  if (command == "proxy") return exec_server::client::run_proxy_command(arguments_from(2));
   if (command == "check") return exec_server::run_check_command(arguments_from(2));
   return exec_server::run_serve_command(arguments_from(1));
 }

@@ -18,6 +18,7 @@ std::string with_default(const std::string& help, bool has_default, const std::s
 struct Flags::Impl {
   CLI::App app;
   std::string section = "Options";
+  std::vector<std::string>* rest = nullptr;
 };
 
 Flags::Flags(const std::string& command, const std::string& description, const std::string& footer)
@@ -103,10 +104,16 @@ void Flags::custom(const std::string& names, const std::string& placeholder, Han
   if (names.starts_with('-')) option->trigger_on_parse();
 }
 
+void Flags::pass_on_rest(std::vector<std::string>& target) {
+  impl_->app.allow_extras();
+  impl_->rest = &target;
+}
+
 std::optional<int> Flags::parse(std::vector<std::string> arguments) {
   std::reverse(arguments.begin(), arguments.end());  // CLI11 takes them from the back
   try {
     impl_->app.parse(arguments);
+    if (impl_->rest != nullptr) *impl_->rest = impl_->app.remaining();
     return std::nullopt;
   } catch (const CLI::ExtrasError& error) {
     // An unknown option's value takes a positional's place, and CLI11 would blame that.

@@ -61,6 +61,9 @@ class Flags {
         help);
   }
 
+  // Words that no flag takes go to `target`, in order, instead of being an error.
+  void pass_on_rest(std::vector<std::string>& target);
+
   // Returns the exit status if the command must not run: 0 after --help or --version, and 2
   // after a usage error, which has been printed.
   std::optional<int> parse(std::vector<std::string> arguments);

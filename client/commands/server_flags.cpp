@@ -9,10 +9,9 @@
 
 namespace exec_server::client {
 
-void add_server_flags(Flags& flags, ClientOptions& options) {
+void add_server_flags(Flags& flags, ClientOptions& options, const std::string& server_help) {
   flags.section("The server");
-  flags.text("--server", "URL", options.url,
-             "ws://, wss:// or unix:// (default: $EXEC_SERVER_URL)");
+  flags.text("--server", "URL", options.url, server_help);
   flags.text("--token-file", "FILE", options.token_file,
              "Holds the server's token (default: $EXEC_SERVER_TOKEN is the token)");
   flags.text("--server-ca-file", "FILE", options.ca_file,

@@ -3,12 +3,14 @@
 #include "client/session/server_target.h"
 #include "support/flags.h"
 
-// What `fetch` and `bridge` have in common.
+// What the commands have in common.
 namespace exec_server::client {
 
 constexpr int kUsageStatus = 2;
 
-void add_server_flags(Flags& flags, ClientOptions& options);
+void add_server_flags(
+    Flags& flags, ClientOptions& options,
+    const std::string& server_help = "ws://, wss:// or unix:// (default: $EXEC_SERVER_URL)");
 
 // Throws Error with the kind `configuration`.
 ServerTarget target_from_flags(const ClientOptions& options);

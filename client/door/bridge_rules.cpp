@@ -1,6 +1,5 @@
 #include "client/door/bridge_rules.h"
 
-#include "net/listener.h"
 #include "support/text.h"
 
 namespace exec_server::client {
@@ -13,14 +12,11 @@ constexpr int kMaxDecodings = 4;
 
 Error bridge_denial(const std::string& message) { return {ErrorKind::denied, message, false}; }
 
-void remove_hop_by_hop(Headers& headers) {
-  for (const std::string& name : header_items(headers, "connection")) {
-    remove_header(headers, name);
-  }
-  for (const char* name : {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization",
-                           "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade"}) {
-    remove_header(headers, name);
-  }
+Error not_a_proxy() {
+  return {
+      ErrorKind::invalid_request,
+      "the bridge is not a proxy: use its URL as the tool's base URL, or run `exec-server proxy`",
+      false};
 }
 
 std::string_view path_stem(const Url& base) {
@@ -58,15 +54,26 @@ std::optional<std::string> own_query(const Url& base, const Url& url) {
 
 }  // namespace
 
-Result<Url, Error> BridgeRoute::locate(const IncomingRequest& request) const {
+Result<Url, Error> BridgeRoute::locate(IncomingRequest& request) const {
+  if (!request.origin.empty()) {
+    const auto named = parse_url(request.origin);
+    if (!named || named->port != endpoint.port || !is_loopback_host(named->authority())) {
+      return not_a_proxy();
+    }
+  }
   if (auto refusal = check_caller(request.headers)) return std::move(*refusal);
+  for (auto& header : request.headers) {
+    // It can only be the bridge's own, which stands for the base's.
+    if (header.name == "origin") header.value = base.origin();
+  }
   return url_for_target(base, request.target);
 }
 
 std::string BridgeRoute::relocate(const IncomingRequest& request, const Url& url,
                                   const std::string& location) const {
   const std::string* host = find_header(request.headers, "host");
-  return rewrite_location(base, url, location, "http://" + (host != nullptr ? *host : authority));
+  return rewrite_location(base, url, location,
+                          "http://" + (host != nullptr ? *host : endpoint.to_string()));
 }
 
 std::optional<Error> check_caller(const Headers& headers) {
@@ -89,10 +96,7 @@ std::optional<Error> check_caller(const Headers& headers) {
 }
 
 Result<Url, Error> url_for_target(const Url& base, std::string_view target) {
-  if (!target.starts_with('/')) {
-    return Error(ErrorKind::invalid_request,
-                 "the bridge is not a proxy: use its URL as the tool's base URL", false);
-  }
+  if (!target.starts_with('/')) return not_a_proxy();
   const std::size_t question = target.find('?');
   const std::string path(target.substr(0, question));
   std::string text = base.origin();
@@ -128,52 +132,6 @@ std::string rewrite_location(const Url& base, const Url& asked, const std::strin
   }
   const auto query = own_query(base, *url);
   return bridge_origin + path + (query ? "?" + *query : "") + fragment;
-}
-
-Request request_for_origin(const Url& url, const IncomingRequest& incoming) {
-  Request request{.url = url.to_string(),
-                  .method = incoming.method,
-                  .body = std::string(incoming.body.view()),
-                  .follow_redirects = false,
-                  .decompress = false};
-  if (!url.username.empty() || !url.password.empty()) {
-    request.url.insert(request.url.find("//") + 2, url.username + ":" + url.password + "@");
-  }
-  Headers headers = incoming.headers;
-  remove_hop_by_hop(headers);
-  remove_header(headers, "host");
-  remove_header(headers, "expect");
-  for (auto& header : headers) {
-    // It can only be the bridge's own, which stands for the base's.
-    if (header.name == "origin") header.value = url.origin();
-    request.headers.push_back({std::move(header.name), std::move(header.value)});
-  }
-  return request;
-}
-
-Headers headers_for_tool(Headers headers) {
-  const auto lengths = header_items(headers, "content-length");
-  if (lengths.size() != 1 || !parse_unsigned(lengths[0]) ||
-      find_header(headers, "transfer-encoding") != nullptr) {
-    remove_header(headers, "content-length");
-  }
-  remove_hop_by_hop(headers);
-  return headers;
-}
-
-int status_for_tool(const Error& error) {
-  switch (error.kind()) {
-    case ErrorKind::invalid_request:
-      return 400;
-    case ErrorKind::denied:
-      return 403;
-    case ErrorKind::timeout:
-      return 504;
-    case ErrorKind::too_large:
-      return error.sent() ? 502 : 413;
-    default:
-      return 502;
-  }
 }
 
 }  // namespace exec_server::client

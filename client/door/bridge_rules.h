@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/door/door_route.h"
+#include "net/listener.h"
 
 // How the bridge maps requests to its base URL, and responses back. No I/O.
 namespace exec_server::client {
@@ -8,12 +9,12 @@ namespace exec_server::client {
 struct BridgeRoute final : DoorRoute {
   explicit BridgeRoute(Url to) : base(std::move(to)) {}
 
-  Result<Url, Error> locate(const IncomingRequest& request) const override;
+  Result<Url, Error> locate(IncomingRequest& request) const override;
   std::string relocate(const IncomingRequest& request, const Url& url,
                        const std::string& location) const override;
 
   Url base;
-  std::string authority;  // the bridge's own
+  TcpEndpoint endpoint;  // the bridge's own
 };
 
 // The reason to refuse a request that a web page may have caused.
@@ -26,13 +27,5 @@ Result<Url, Error> url_for_target(const Url& base, std::string_view target);
 // and otherwise absolute, so that the tool does not take it for one of the bridge's.
 std::string rewrite_location(const Url& base, const Url& asked, const std::string& location,
                              const std::string& bridge_origin);
-
-Request request_for_origin(const Url& url, const IncomingRequest& incoming);
-
-// Without hop-by-hop headers, and with a content-length only if it can be relied on.
-Headers headers_for_tool(Headers headers);
-
-// The status that stands for a failure before the response began.
-int status_for_tool(const Error& error);
 
 }  // namespace exec_server::client

@@ -5,14 +5,13 @@
 
 namespace exec_server::client {
 
-// One tool's connection to the door. Each of its requests becomes a stream in the session.
-class ToolConnection final : HttpConnection::Handler, CallObserver {
+// A tool's connection while it speaks HTTP. Each of its requests becomes a call in the session.
+class ToolConnection final : public Door::Visit, HttpConnection::Handler, CallObserver {
  public:
-  // `on_closed` must destroy it. With a `refusal`, that answers the first request, which is the
-  // last.
-  ToolConnection(Door& door, const DoorRoute& route, UniqueFd socket, std::optional<Error> refusal,
-                 std::function<void()> on_closed);
-  ~ToolConnection();
+  // `origin_name` is for the log, where the tool takes us for that origin.
+  ToolConnection(Door& door, Door::Arrival arrival, const DoorRoute& route,
+                 std::string origin_name = "");
+  ~ToolConnection() override;
 
  private:
   enum class State { idle, waiting, relaying, cut_off };
@@ -26,22 +25,28 @@ class ToolConnection final : HttpConnection::Handler, CallObserver {
 
   void on_reply(Reply reply) override;
   void on_data(Buffer bytes) override;
+  void on_writable() override { http_.pause_body(false); }
   void on_end(std::optional<Error> error) override;
 
-  void hold_upload(std::size_t bytes);
+  Door::Arrival pass_on(std::string_view response_head);
+  void switch_protocols(Reply reply);
+  void explain_failed_handshake();
   void fail(const Error& error);
   void respond_with(int status, const Error& error);
 
   Door& door_;
   const DoorRoute& route_;
+  std::string origin_name_;
   std::optional<Error> refusal_;
   std::function<void()> on_closed_;
   HttpConnection http_;
+  std::unique_ptr<Door::Visit> successor_;  // after a CONNECT or an upgrade
+
+  // Of the current request.
   State state_ = State::idle;
-  const IncomingRequest* request_ = nullptr;
   Url url_;
   CallId call_ = 0;
-  std::size_t upload_bytes_ = 0;
+  bool is_upgrade_ = false;
   std::size_t unconsumed_ = 0;              // written to the tool, but not yet sent
   std::optional<std::uint64_t> bytes_due_;  // by the response's content-length
 };

@@ -14,6 +14,22 @@ void Call::Impl::start(ClientSession& session, Request request, Delivery deliver
   id_ = session.start(std::move(request), delivery, *this);
 }
 
+void Call::Impl::start_upload(ClientSession& session, Request request,
+                              std::optional<std::uint64_t> length) {
+  self_ = shared_from_this();
+  session_ = &session;
+  id_ = session.start_upload(std::move(request), length, *this);
+  write({});
+}
+
+void Call::Impl::write(std::string_view bytes) {
+  if (session_->upload(id_, bytes)) on_writable();
+}
+
+void Call::Impl::on_writable() {
+  if (callbacks_.on_writable) callbacks_.on_writable();
+}
+
 void Call::Impl::cancel() {
   session_->cancel(id_);
   on_end(Error(ErrorKind::cancelled, "the call was cancelled"));
@@ -33,7 +49,8 @@ void Call::Impl::on_reply(Reply reply) {
   if (!callbacks_.on_response) return;
   Response response{.status = reply.head.status,
                     .body = std::string(reply.body.view()),
-                    .url = std::move(reply.url)};
+                    .url = std::move(reply.url),
+                    .status_text = std::move(reply.status_text)};
   response.headers.reserve(reply.head.headers.size());
   for (auto& header : reply.head.headers) {
     response.headers.push_back({std::move(header.name), std::move(header.value)});
@@ -66,6 +83,14 @@ void Call::pause() const {
 
 void Call::resume() const {
   if (impl_) impl_->post([](Impl& call) { call.set_paused(false); });
+}
+
+void Call::write(std::string bytes) const {
+  if (impl_) impl_->post([bytes = std::move(bytes)](Impl& call) { call.write(bytes); });
+}
+
+void Call::end_upload() const {
+  if (impl_) impl_->post([](Impl& call) { call.end_upload(); });
 }
 
 }  // namespace exec_server::client

@@ -18,6 +18,9 @@ class Call::Impl final : public CallObserver, public std::enable_shared_from_thi
   void post(std::function<void(Impl&)> task);
 
   void start(ClientSession& session, Request request, Delivery delivery);
+  void start_upload(ClientSession& session, Request request, std::optional<std::uint64_t> length);
+  void write(std::string_view bytes);
+  void end_upload() { session_->end_upload(id_); }
   void cancel();
   void set_paused(bool is_paused);
   void consumed(std::size_t bytes);
@@ -26,6 +29,7 @@ class Call::Impl final : public CallObserver, public std::enable_shared_from_thi
   void on_reply(Reply reply) override;
   void on_data(Buffer bytes) override;
   void on_end(std::optional<Error> error) override;
+  void on_writable() override;
 
   EventLoop::Poster poster_;
   StreamCallbacks callbacks_;

@@ -73,6 +73,16 @@ class Client::Impl {
     return call;
   }
 
+  Call start_upload(Request request, std::optional<std::uint64_t> length, StreamCallbacks callbacks,
+                    Call::Impl::Credit credit) {
+    Call call;
+    call.impl_ = std::make_shared<Call::Impl>(poster_, std::move(callbacks), credit);
+    poster_(
+        [engine = engine_.get(), impl = call.impl_, request = std::move(request),
+         length]() mutable { impl->start_upload(engine->session, std::move(request), length); });
+    return call;
+  }
+
   std::shared_ptr<Stream::Inbox> new_inbox() const {
     return std::make_shared<Stream::Inbox>(thread_id_);
   }
@@ -130,6 +140,21 @@ Call Client::fetch_async(Request request, FetchCallback on_done) {
 
 Call Client::stream_async(Request request, StreamCallbacks callbacks) {
   return impl_->start(std::move(request), Delivery::streamed, std::move(callbacks));
+}
+
+Upload Client::upload(Request request, std::optional<std::uint64_t> length) {
+  Upload upload;
+  Stream& stream = upload.stream_;
+  stream.inbox_ = impl_->new_inbox();
+  stream.call_ = impl_->start_upload(std::move(request), length, stream.inbox_->callbacks(),
+                                     Call::Impl::Credit::by_reader);
+  return upload;
+}
+
+Call Client::upload_async(Request request, std::optional<std::uint64_t> length,
+                          StreamCallbacks callbacks) {
+  return impl_->start_upload(std::move(request), length, std::move(callbacks),
+                             Call::Impl::Credit::on_delivery);
 }
 
 bool Client::supports(std::string_view extension) const { return impl_->supports(extension); }

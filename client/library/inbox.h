@@ -21,6 +21,8 @@ class Stream::Inbox : public std::enable_shared_from_this<Inbox> {
   // These throw the call's Error once there is nothing else to return.
   Response wait_for_response();
   std::optional<std::string> wait_for_data();
+  // False if the rest of an upload is not wanted.
+  bool wait_until_writable();
 
  private:
   void refuse_client_thread() const;
@@ -33,6 +35,7 @@ class Stream::Inbox : public std::enable_shared_from_this<Inbox> {
   std::optional<Response> response_;
   std::deque<std::string> pieces_;
   std::optional<Error> error_;
+  bool is_writable_ = false;
   bool has_ended_ = false;
 };
 

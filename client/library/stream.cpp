@@ -38,10 +38,14 @@ StreamCallbacks Stream::Inbox::callbacks() {
       self->has_ended_ = true;
     });
   };
+  callbacks.on_writable = [self = shared_from_this()] {
+    self->update([&] { self->is_writable_ = true; });
+  };
   return callbacks;
 }
 
 Response Stream::Inbox::wait_for_response() {
+  refuse_client_thread();
   std::unique_lock lock(mutex_);
   for (;;) {
     if (response_) return std::move(*response_);
@@ -63,6 +67,15 @@ std::optional<std::string> Stream::Inbox::wait_for_data() {
   return piece;
 }
 
+bool Stream::Inbox::wait_until_writable() {
+  refuse_client_thread();
+  std::unique_lock lock(mutex_);
+  const auto is_over = [this] { return has_ended_ || (response_ && response_->status >= 300); };
+  changed_.wait(lock, [&] { return is_writable_ || is_over(); });
+  is_writable_ = false;
+  return !is_over();
+}
+
 Stream& Stream::operator=(Stream&& other) noexcept {
   Stream taken(std::move(other));
   std::swap(call_, taken.call_);
@@ -80,5 +93,21 @@ std::optional<std::string> Stream::read() {
 }
 
 void Stream::cancel() const { call_.cancel(); }
+
+bool Upload::write(std::string_view bytes) {
+  constexpr std::size_t kPieceSize = 256 * kKiB;
+  for (std::size_t at = 0; at < bytes.size(); at += kPieceSize) {
+    std::string piece(bytes.substr(at, kPieceSize));
+    if (!stream_.inbox_->wait_until_writable()) return false;
+    stream_.call_.write(std::move(piece));
+  }
+  return true;
+}
+
+Stream Upload::finish() {
+  stream_.call_.end_upload();
+  stream_.response_ = stream_.inbox_->wait_for_response();
+  return std::move(stream_);
+}
 
 }  // namespace exec_server::client

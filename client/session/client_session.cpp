@@ -50,9 +50,29 @@ CallId ClientSession::start(Request request, Delivery delivery, CallObserver& ob
     });
     call.deadline->start(timeout + kTimeoutGrace);
   }
-  waiting_.push_back(id);
-  send_waiting_.schedule();
+  if (delivery == Delivery::upgraded || delivery == Delivery::tunnelled) {
+    call.upload = std::make_unique<UploadQueue>(id, "", std::nullopt);
+  }
+  enqueue(id, call);
   return id;
+}
+
+CallId ClientSession::ask(std::string_view method, std::string_view params, OnAnswer on_answer) {
+  const CallId id = ++last_id_;
+  OpenCall& call = calls_[id];
+  call.on_answer = std::move(on_answer);
+  call.question = write_question(id, method, params);
+  enqueue(id, call);
+  return id;
+}
+
+void ClientSession::hand_over(CallId id, CallObserver& observer) {
+  if (OpenCall* call = find(id)) call->observer = &observer;
+}
+
+void ClientSession::enqueue(CallId id, OpenCall& call) {
+  if (!std::exchange(call.is_waiting, true)) waiting_.push_back(id);
+  send_waiting_.schedule();
 }
 
 void ClientSession::send_waiting() {
@@ -63,15 +83,34 @@ void ClientSession::send_waiting() {
     waiting_.pop_front();
     OpenCall* call = find(id);
     if (call == nullptr) continue;
-    auto message = write_request(id, call->request, call->delivery, current_->server());
-    if (!message) {
-      end(id, message.error());
-      continue;
-    }
-    std::string().swap(call->request.body);
-    call->connection = current_;
-    current_->send(std::move(*message));
+    call->is_waiting = false;
+    if (auto error = send_request(id, *call)) end(id, std::move(error));
+    wake_writer(id);
   }
+}
+
+std::optional<Error> ClientSession::send_request(CallId id, OpenCall& call) {
+  const ServerInfo& server = current_->server();
+  const bool has_upload = call.upload && call.delivery == Delivery::streamed;
+  if (has_upload) {
+    const auto plan = call.upload->plan(server);
+    if (!plan) return plan.error();
+    if (auto error = hold_gathered(call)) return error;
+    if (*plan == UploadQueue::Plan::gather) return std::nullopt;
+    if (*plan == UploadQueue::Plan::send_whole) {
+      call.request.body = std::exchange(call.upload, nullptr)->take_whole();
+    }
+  }
+  std::optional<StreamedBody> body;
+  if (call.upload) body = StreamedBody{call.upload->length()};
+  auto message = call.on_answer ? std::move(call.question)
+                                : write_request(id, call.request, call.delivery, server, body);
+  if (!message) return message.error();
+  std::string().swap(call.request.body);
+  call.connection = current_;
+  current_->send(std::move(*message));
+  if (has_upload && call.upload) open_upload(call);
+  return std::nullopt;
 }
 
 void ClientSession::consumed(CallId id, std::size_t bytes) {
@@ -90,7 +129,8 @@ void ClientSession::cancel(CallId id) {
   const OpenCall* call = find(id);
   if (call == nullptr) return;
   // The reference drops the connection on a notification that it does not know.
-  if (call->connection != nullptr && call->connection->server().supports("cancel")) {
+  if (call->observer != nullptr && call->connection != nullptr &&
+      call->connection->server().supports("cancel")) {
     call->connection->send(write_cancel(id, call->delivery));
   }
   if (call->connection != current_) tidy_.schedule();
@@ -124,10 +164,15 @@ void ClientSession::on_message(const JsonValue& message) {
     return;
   }
   const JsonValue* params = message.find("params");
-  if (*method != "http/request/bodyDelta" || params == nullptr) return;
+  if (params == nullptr) return;
   const CallId id =
       parse_unsigned(string_member(*params, "requestId").value_or("")).value_or(kInitializeId);
-  if (OpenCall* call = find(id)) take_delta(id, *call, *params);
+  OpenCall* call = find(id);
+  if (call == nullptr || call->observer == nullptr) return;
+  if (*method == "http/request/bodyDelta") return take_delta(id, *call, *params);
+  if (*method != "http/request/uploadCredit" || !call->upload) return;
+  call->upload->grant(unsigned_member(*params, "bytes").value_or(0));
+  wake_writer(id);
 }
 
 void ClientSession::take_reply(CallId id, OpenCall& call, const JsonValue& message) {
@@ -138,14 +183,26 @@ void ClientSession::take_reply(CallId id, OpenCall& call, const JsonValue& messa
     return end(id, std::move(error));
   }
   const JsonValue* result = message.find("result");
+  if (call.on_answer) {
+    if (call.connection != current_) tidy_.schedule();
+    return calls_.extract(id).mapped().on_answer(result);
+  }
   if (result == nullptr) return abandon(id, broken_protocol("a reply has no result"));
   if (call.next_seq != 0) return abandon(id, broken_protocol("a call was answered twice"));
   auto reply = read_reply(*result);
   if (!reply) return abandon(id, broken_protocol(reply.error().message));
   call.next_seq = 1;
   const Delivery delivery = call.delivery;
+  const int status = reply->head.status;
+  call.gathered.reset();
+  if (delivery == Delivery::tunnelled || (delivery == Delivery::upgraded && status == 101)) {
+    open_upload(call);
+  } else if (call.upload && status >= 300) {
+    call.upload->drop();
+  }
   call.observer->on_reply(std::move(*reply));
-  if (delivery == Delivery::buffered) end(id, std::nullopt);
+  if (delivery == Delivery::buffered) return end(id, std::nullopt);
+  wake_writer(id);
 }
 
 void ClientSession::take_delta(CallId id, OpenCall& call, const JsonValue& params) {
@@ -165,6 +222,7 @@ void ClientSession::take_delta(CallId id, OpenCall& call, const JsonValue& param
                                     format_size(kMaxUnread))});
   }
   if (!delta->bytes.empty()) call.observer->on_data(std::move(delta->bytes));
+  if (OpenCall* still = delta->is_eof ? find(id) : nullptr) still->observer->on_eof();
   if (delta->is_last) end(id, std::move(delta->error));
 }
 
@@ -187,6 +245,7 @@ void ClientSession::end(CallId id, std::optional<Error> error) {
   if (!node) return;
   const OpenCall& call = node.mapped();
   if (call.connection != current_) tidy_.schedule();
+  if (call.on_answer) return call.on_answer(nullptr);
   // The reference reports a timeout like any other failure, so only the clock can tell.
   const bool is_vague =
       error && call.connection != nullptr && call.connection->server().extensions.empty() &&

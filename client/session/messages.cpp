@@ -30,6 +30,7 @@ void append_request_headers(Buffer& out, const std::vector<Header>& headers) {
     if (&header != headers.data()) out.append(',');
     append_text_member(out, R"({"name":)", header.name);
     append_text_member(out, R"(,"value":)", header.value);
+    if (!is_utf8(header.value)) out.append(R"(,"latin1":true)");
     if (!header.secret.empty()) append_text_member(out, R"(,"valueEnvVar":)", header.secret);
     out.append('}');
   }
@@ -43,6 +44,27 @@ std::optional<exec_server::Error> decode_member(const JsonValue& object, std::st
   auto error = decode_base64(*text, out);
   if (error) error->message = fmt::format("`{}` is not base64: {}", name, error->message);
   return error;
+}
+
+std::optional<std::string> utf8_to_latin1(std::string_view text) {
+  std::string bytes;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto lead = static_cast<unsigned char>(text[at]);
+    if (lead > 0xC3) return std::nullopt;
+    bytes += lead < 0x80 ? text[at] : static_cast<char>(lead << 6 | (text[++at] & 0x3F));
+  }
+  return bytes;
+}
+
+// The bytes that a member stands for, if they can be part of a line in a response's head.
+std::optional<std::string> bytes_member(const JsonValue& object, std::string_view name,
+                                        std::string_view latin1_flag) {
+  const auto text = string_member(object, name);
+  if (!text) return std::nullopt;
+  auto bytes = is_true_member(object, latin1_flag) ? utf8_to_latin1(*text) : std::string(*text);
+  const auto ends_line = [](char c) { return c == '\r' || c == '\n' || c == '\0'; };
+  if (bytes && std::any_of(bytes->begin(), bytes->end(), ends_line)) return std::nullopt;
+  return bytes;
 }
 
 // A kind goes into headers and messages, so one that is not a plain word counts as none.
@@ -66,8 +88,16 @@ Buffer write_initialize() {
 Buffer write_initialized() { return Buffer(R"({"method":"initialized","params":{}})"); }
 
 Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery delivery,
-                                    const ServerInfo& server) {
+                                    const ServerInfo& server, std::optional<StreamedBody> body) {
   if (request.body.size() > server.max_body_size()) return upload_too_large(server);
+  const bool is_upgrade = delivery == Delivery::upgraded;
+  if (const char* needed = is_upgrade ? "upgrade" : "tunnel";
+      (is_upgrade || delivery == Delivery::tunnelled) && !server.supports(needed)) {
+    return Error(
+        ErrorKind::protocol,
+        fmt::format("the server lacks the extension `{}`, which came with release 1.1.0", needed),
+        false);
+  }
   Buffer out(fmt::format(R"({{"id":{0},"method":"http/request","params":{{"requestId":"{0}")", id));
   append_text_member(out, R"(,"method":)", request.method);
   append_text_member(out, R"(,"url":)", request.url);
@@ -78,7 +108,11 @@ Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery 
   }
   if (!request.follow_redirects) out.append(R"(,"redirectPolicy":"stop")");
   if (!request.decompress && server.supports("decompress")) out.append(R"(,"decompress":false)");
-  if (delivery == Delivery::streamed) {
+  if (is_upgrade) out.append(R"(,"upgrade":"websocket")");
+  if (delivery == Delivery::tunnelled) out.append(R"(,"tunnel":true)");
+  if (body) out.append(R"(,"streamRequest":true)");
+  if (body && body->length) out.append(fmt::format(R"(,"contentLength":{})", *body->length));
+  if (delivery != Delivery::buffered) {
     out.append(R"(,"streamResponse":true)");
     if (server.supports("window")) {
       out.append(fmt::format(R"(,"windowBytes":{})", request.window_bytes));
@@ -93,6 +127,21 @@ Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery 
   out.append("}}");
   if (out.size() > server.max_message_size) return upload_too_large(server);
   return out;
+}
+
+Buffer write_upload_delta(CallId id, std::uint64_t seq, std::string_view bytes, bool is_last) {
+  Buffer out;
+  out.reserve(base64_size(bytes.size()) + kDeltaOverhead);
+  out.append(fmt::format(R"({{"method":"http/request/uploadDelta","params":{{"requestId":"{}",)"
+                         R"("seq":{},"done":{},"deltaBase64":")",
+                         id, seq, is_last));
+  append_base64(out, bytes);
+  out.append(R"("}})");
+  return out;
+}
+
+Buffer write_question(CallId id, std::string_view method, std::string_view params) {
+  return Buffer(fmt::format(R"({{"id":{},"method":"{}","params":{}}})", id, method, params));
 }
 
 Buffer write_cancel(CallId id, Delivery delivery) {
@@ -133,6 +182,11 @@ std::optional<std::uint64_t> unsigned_member(const JsonValue& object, std::strin
   return value != nullptr ? value->as_unsigned() : std::nullopt;
 }
 
+bool is_true_member(const JsonValue& object, std::string_view name) {
+  const JsonValue* value = object.find(name);
+  return value != nullptr && value->is_true();
+}
+
 ServerInfo read_server_info(const JsonValue& result) {
   ServerInfo info;
   if (const JsonValue* extensions = result.find("extensions")) {
@@ -143,6 +197,7 @@ ServerInfo read_server_info(const JsonValue& result) {
   if (const JsonValue* limits = result.find("limits")) {
     info.max_message_size =
         unsigned_member(*limits, "maxMessageSize").value_or(info.max_message_size);
+    info.upload_window = unsigned_member(*limits, "uploadWindowBytes").value_or(0);
   }
   return info;
 }
@@ -159,8 +214,11 @@ Error read_error(const JsonValue& error) {
   const JsonValue* sent = data.find("sent");
   std::optional<std::chrono::milliseconds> retry_after;
   if (const auto delay = unsigned_member(data, "retryAfterMs")) retry_after.emplace(*delay);
-  return {is_invalid ? "invalid_request" : kind_member(data, "kind", "unknown"), std::move(message),
-          sent != nullptr ? sent->text != "false" : !is_invalid, retry_after};
+  Error plain{is_invalid ? "invalid_request" : kind_member(data, "kind", "unknown"),
+              std::move(message), sent != nullptr ? sent->text != "false" : !is_invalid,
+              retry_after};
+  return {std::move(plain),
+          printable(string_member(data, "allowFlag").value_or(""), kMaxErrorText)};
 }
 
 Result<Reply> read_reply(const JsonValue& result) {
@@ -175,12 +233,13 @@ Result<Reply> read_reply(const JsonValue& result) {
   reply.head.headers.reserve(headers->size);
   for (const JsonValue& header : *headers) {
     const auto name = string_member(header, "name");
-    const auto value = string_member(header, "value");
-    if (!name || !value || !is_http_token(*name) || !is_header_value(*value)) {
+    auto value = bytes_member(header, "value", "latin1");
+    if (!name || !value || !is_http_token(*name)) {
       return exec_server::Error{"`headers` holds something that is not an HTTP header"};
     }
-    reply.head.headers.push_back({to_lower(*name), std::string(*value)});
+    reply.head.headers.push_back({to_lower(*name), std::move(*value)});
   }
+  reply.status_text = bytes_member(result, "statusText", "statusTextLatin1").value_or("");
   reply.url = string_member(result, "url").value_or("");
   if (auto error = decode_member(result, "bodyBase64", reply.body)) return std::move(*error);
   return reply;
@@ -195,8 +254,8 @@ Result<Delta> read_delta(const JsonValue& params) {
     delta.error.emplace(kind_member(params, "errorKind", "truncated"),
                         std::string(message->substr(0, kMaxErrorText)), true, std::nullopt);
   }
-  const JsonValue* done = params.find("done");
-  delta.is_last = delta.error || (done != nullptr && done->is_true());
+  delta.is_eof = is_true_member(params, "eof");
+  delta.is_last = delta.error || is_true_member(params, "done");
   return delta;
 }
 

@@ -15,8 +15,16 @@ namespace exec_server::client {
 // Serves both as a call's JSON-RPC id and, written as a string, as its `requestId`.
 using CallId = std::uint64_t;
 constexpr CallId kInitializeId = 0;
+// The most that an upload's delta takes besides its base64.
+constexpr std::size_t kDeltaOverhead = 160;
 
-enum class Delivery { buffered, streamed };
+// The last two carry raw bytes both ways once they are answered.
+enum class Delivery { buffered, streamed, upgraded, tunnelled };
+
+// A body that follows its request in deltas.
+struct StreamedBody {
+  std::optional<std::uint64_t> length;
+};
 
 // What the server said of itself in its answer to `initialize`.
 struct ServerInfo {
@@ -26,10 +34,12 @@ struct ServerInfo {
 
   std::vector<std::string> extensions;
   std::size_t max_message_size = 64 * kMiB;  // the reference's, which does not say
+  std::size_t upload_window = 0;
 };
 
 struct Reply {
   ResponseHead head;
+  std::string status_text;
   std::string url;
   Buffer body;
 };
@@ -37,6 +47,7 @@ struct Reply {
 struct Delta {
   std::uint64_t seq = 0;
   Buffer bytes;
+  bool is_eof = false;  // the origin sends no more, but may still read
   bool is_last = false;
   std::optional<Error> error;
 };
@@ -46,7 +57,10 @@ Buffer write_initialized();
 // Uses only the extensions that the server has. The error is for a message that it would refuse
 // by closing the connection.
 Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery delivery,
-                                    const ServerInfo& server);
+                                    const ServerInfo& server,
+                                    std::optional<StreamedBody> body = {});
+Buffer write_upload_delta(CallId id, std::uint64_t seq, std::string_view bytes, bool is_last);
+Buffer write_question(CallId id, std::string_view method, std::string_view params);
 Buffer write_cancel(CallId id, Delivery delivery);
 Buffer write_credit(CallId id, std::size_t bytes);
 
@@ -57,6 +71,7 @@ std::string in_terms_of_flags(const Error& error);
 // The content of a member that is a string, or else nothing.
 std::optional<std::string_view> string_member(const JsonValue& object, std::string_view name);
 std::optional<std::uint64_t> unsigned_member(const JsonValue& object, std::string_view name);
+bool is_true_member(const JsonValue& object, std::string_view name);
 
 ServerInfo read_server_info(const JsonValue& result);
 Error read_error(const JsonValue& error);

@@ -23,6 +23,8 @@ ServerConnection::ServerConnection(EventLoop& loop, const ServerTarget& target, 
 
 void ServerConnection::after_dial(Result<UniqueFd> socket) {
   if (!socket) return lose(socket.error().message);
+  const auto token = target_.current_token();
+  if (!token) return lose(token.error().message);
   auto wire = std::make_unique<Wire>(loop_, std::move(*socket));
   if (target_.tls) {
     ssl_st* session = target_.new_tls_session();
@@ -30,7 +32,7 @@ void ServerConnection::after_dial(Result<UniqueFd> socket) {
     wire->start_tls(session);
   }
   Headers headers;
-  if (!target_.token.empty()) headers.push_back({"authorization", "Bearer " + target_.token});
+  if (!token->empty()) headers.push_back({"authorization", "Bearer " + *token});
   socket_.emplace(loop_, std::move(wire), static_cast<WebSocket::Observer&>(*this));
   socket_->connect(target_.url.authority(), target_.url.target(), headers);
 }

@@ -5,6 +5,8 @@
 #include <openssl/ssl.h>
 #include <sys/un.h>
 
+#include <filesystem>
+
 #include "protocol/headers.h"
 #include "support/file.h"
 #include "support/process.h"
@@ -81,6 +83,10 @@ ServerTarget ServerTarget::from(const ClientOptions& options) {
   take_address(trim(url), target);
   target.token = find_token(options);
   if (!is_header_value(target.token)) refuse_options("the token holds a control character");
+  if (std::error_code ignored;
+      options.token.empty() && !options.token_file.empty() && !is_read_once(options.token_file)) {
+    target.token_file = std::filesystem::absolute(options.token_file, ignored);
+  }
   if (target.url.is_https) {
     target.tls = make_tls_context(options.ca_file);
   } else if (!options.ca_file.empty()) {
@@ -89,6 +95,14 @@ ServerTarget ServerTarget::from(const ClientOptions& options) {
   target.connect_timeout = bounded(options.connect_timeout);
   target.max_message_size = options.max_message_size;
   return target;
+}
+
+Result<std::string> ServerTarget::current_token() const {
+  if (token_file.empty()) return token;
+  auto fresh = read_token_file(token_file);
+  if (fresh && !is_header_value(*fresh))
+    return exec_server::Error{token_file + " holds a control character"};
+  return fresh;
 }
 
 SSL* ServerTarget::new_tls_session() const {

@@ -6,6 +6,7 @@
 #include "exec_server/client.h"
 #include "protocol/url.h"
 #include "support/clock.h"
+#include "support/result.h"
 
 struct ssl_ctx_st;
 struct ssl_st;
@@ -17,6 +18,8 @@ struct ServerTarget {
   // Throws Error with the kind `configuration`.
   static ServerTarget from(const ClientOptions& options);
 
+  // Reads the token file again, since tokens are rotated.
+  Result<std::string> current_token() const;
   // A session that verifies the server's name, or null if memory has run out.
   ssl_st* new_tls_session() const;
 
@@ -24,6 +27,7 @@ struct ServerTarget {
   std::string socket_path;  // set for unix://
   Url url;                  // with http for ws, and https for wss
   std::string token;
+  std::string token_file;           // empty if there is none, or if it can be read only once
   std::shared_ptr<ssl_ctx_st> tls;  // set for wss://
   Duration connect_timeout{};
   std::size_t max_message_size = 0;

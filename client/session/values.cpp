@@ -31,6 +31,10 @@ Error::Error(std::string kind_name, std::string message, bool sent,
       sent_(sent),
       retry_after_(retry_after) {}
 
+Error::Error(Error denial, std::string allow_flag) : Error(std::move(denial)) {
+  allow_flag_ = std::move(allow_flag);
+}
+
 const char* Error::what() const noexcept { return message_.c_str(); }
 
 ErrorKind Error::kind() const {

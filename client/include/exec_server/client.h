@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <future>
@@ -48,6 +49,7 @@ struct EXEC_SERVER_API Response {
   std::vector<Header> headers{};  // names are in lower case
   std::string body{};             // empty for a stream
   std::string url{};              // after redirects; empty if the server does not say
+  std::string status_text{};      // the reason phrase; likewise
 };
 
 enum class ErrorKind {
@@ -80,6 +82,7 @@ class EXEC_SERVER_API Error : public std::exception {
   Error(ErrorKind kind, std::string message, bool sent = true);
   Error(std::string kind_name, std::string message, bool sent,
         std::optional<std::chrono::milliseconds> retry_after);
+  Error(Error denial, std::string allow_flag);
 
   const char* what() const noexcept override;
   ErrorKind kind() const;
@@ -88,12 +91,15 @@ class EXEC_SERVER_API Error : public std::exception {
   // False when the origin cannot have seen the request, so that a retry is safe.
   bool sent() const { return sent_; }
   std::optional<std::chrono::milliseconds> retry_after() const { return retry_after_; }
+  // For a denial: the server flag that would lift it, such as "--allow a.example", or empty.
+  const std::string& allow_flag() const { return allow_flag_; }
 
  private:
   std::string kind_name_;
   std::string message_;
   bool sent_;
   std::optional<std::chrono::milliseconds> retry_after_;
+  std::string allow_flag_;
 };
 
 // Steers an asynchronous call, from any thread. Dropping it leaves the call running, and using
@@ -106,10 +112,14 @@ class EXEC_SERVER_API Call {
   // For a stream. What the server has sent already, at most a window, still arrives.
   void pause() const;
   void resume() const;
+  // For Client::upload_async(). What cannot be sent yet is queued, so wait for on_writable.
+  void write(std::string bytes) const;
+  void end_upload() const;
 
  private:
   friend class Client;
   friend class Stream;
+  friend class Upload;
   class Impl;
 
   std::shared_ptr<Impl> impl_;
@@ -130,6 +140,7 @@ class EXEC_SERVER_API Stream {
 
  private:
   friend class Client;
+  friend class Upload;
   class Inbox;
   Stream() = default;
 
@@ -138,18 +149,37 @@ class EXEC_SERVER_API Stream {
   Response response_;
 };
 
+// A request whose body is written piece by piece. Destroying it before finish() cancels the
+// request, and the origin does not take what it got for the whole.
+class EXEC_SERVER_API Upload {
+ public:
+  // Waits while the origin is behind. Returns false once the rest is not wanted, because the
+  // origin has answered or the call has failed; finish() then tells which.
+  bool write(std::string_view bytes);
+  // Ends the body, and returns once the headers have come, or throws Error. It is the last call.
+  Stream finish();
+
+ private:
+  friend class Client;
+  Upload() = default;
+
+  Stream stream_;
+};
+
 // Callbacks run on the client's thread, one at a time. They must not throw or block.
 struct StreamCallbacks {
   std::function<void(Response)> on_response{};
   std::function<void(std::string_view)> on_data{};
   std::function<void(std::optional<Error>)> on_end{};  // exactly once, and last
+  // For an upload: at the start, and then whenever all that was written has been passed on.
+  std::function<void()> on_writable{};
 };
 using FetchCallback = std::function<void(Response, std::optional<Error>)>;
 
 struct ClientOptions {
   std::string url{};         // ws://, wss:// or unix://; if empty, $EXEC_SERVER_URL
   std::string token{};       // if empty, the content of token_file, or else $EXEC_SERVER_TOKEN
-  std::string token_file{};  // read once
+  std::string token_file{};  // read at each connect
   std::string ca_file{};     // for wss://, in place of the system's roots
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(10);
   std::size_t max_message_size = std::size_t{64} << 20;  // from the server
@@ -171,6 +201,12 @@ class EXEC_SERVER_API Client {
   std::future<Response> fetch_async(Request request);
   Call fetch_async(Request request, FetchCallback on_done);
   Call stream_async(Request request, StreamCallbacks callbacks);
+
+  // Requests with a body of any size, which begins with `request.body`. Without a `length` it is
+  // sent chunked. For a server without the extension "upload" it must fit in one message.
+  Upload upload(Request request, std::optional<std::uint64_t> length = {});
+  Call upload_async(Request request, std::optional<std::uint64_t> length,
+                    StreamCallbacks callbacks);
 
   // Whether the server listed this extension of the protocol, such as "cancel".
   bool supports(std::string_view extension) const;

@@ -1,5 +1,4 @@
 #include <csignal>
-#include <list>
 #include <thread>
 
 #include "tests/common/harness.h"
@@ -157,40 +156,18 @@ TEST_F(BridgeCommand, RefusesPagesAndPathsThatLeaveTheBase) {
   EXPECT_EQ(origin.connections(), 0);
 }
 
-TEST_F(BridgeCommand, AnOversizedUploadIs413AndDisturbsNothingElse) {
-  Exchange exchange = begin_stream();
-  HttpClient uploader(bridge.url());
-  uploader.send("PUT", "/", {{"content-length", std::to_string(48 * MiB + 1)}});
-  EXPECT_EQ(verdict(uploader.read_response()), "413 too_large");
-  exchange.chunk("alive");
-  EXPECT_EQ(tool.read_piece(), "alive");
+TEST_F(BridgeCommand, TakesItsOwnUrlInAbsoluteFormAndSendsADate) {
+  origin.on("/base/a", send_raw("HTTP/1.1 204 Fine\r\n\r\n"));
+  const auto response = tool.get(bridge.url() + "/a?b");
+  EXPECT_EQ(response.status, 204);
+  EXPECT_THAT(origin.last_request().head, testing::StartsWith("GET /base/a?b "));
+  const auto date =
+      testing::Optional(testing::MatchesRegex("[A-Z].., [0-9]{2} [A-Z].. 2... ..:..:.. GMT"));
+  EXPECT_THAT(response.header("date"), date);
 
-  const Server small({"--max-message-size", "64KiB"});
-  const Server narrow = bridge_to(origin.url(), small);
-  EXPECT_EQ(verdict(HttpClient(narrow.url()).request("PUT", "/", {}, noise(48 * KiB))),
-            "413 too_large");
-  HttpClient chunked(narrow.url());
-  chunked.send("PUT", "/", {{"transfer-encoding", "chunked"}}, format_chunk(noise(64 * KiB)));
-  EXPECT_THAT(chunked.read_response().body, HasSubstr("64KiB"));
-}
-
-TEST_F(BridgeCommand, UploadsShareOneBudget) {
-  const auto announce = [](HttpClient& uploader) {
-    uploader.send("PUT", "/",
-                  {{"content-length", std::to_string(44 * MiB)}, {"expect", "100-continue"}});
-    return uploader.stream().read_line();
-  };
-  std::list<HttpClient> uploaders;
-  for (int count = 0; count < 5; ++count) {
-    EXPECT_THAT(announce(uploaders.emplace_back(bridge.url())), HasSubstr("100"));
-  }
-  EXPECT_THAT(announce(tool), HasSubstr("502"));
-  bridge.wait_for_error_text("limit of 256MiB");
-  uploaders.clear();
-  wait_until("the budget to be free", [&] {
-    HttpClient uploader(bridge.url());
-    return announce(uploader).find("100") != std::string::npos;
-  });
+  const auto ready = HttpClient(server.url()).get("HTTP://localhost/readyz?x");
+  EXPECT_EQ(ready.status, 200);
+  EXPECT_THAT(ready.header("date"), date);
 }
 
 TEST_F(BridgeCommand, ConnectionsHaveALimit) {

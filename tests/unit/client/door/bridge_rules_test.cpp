@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "client/door/tool_messages.h"
+
 namespace exec_server::client {
 namespace {
 
