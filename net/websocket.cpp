@@ -56,15 +56,20 @@ class WebSocket::Impl final : public std::enable_shared_from_this<Impl>, Wire::O
     });
   }
 
-  void accept(const std::string& key) {
+  void accept(const std::string& key, const Headers& headers) {
     beast::http::request<beast::http::empty_body> request(beast::http::verb::get, "/", 11);
     request.set("host", "checked");
     request.set("connection", "upgrade");
     request.set("upgrade", "websocket");
     request.set("sec-websocket-version", "13");
     request.set("sec-websocket-key", key);
-    stream_.set_option(websocket::stream_base::decorator(
-        [](websocket::response_type& response) { response.set("server", "exec-server"); }));
+    stream_.set_option(
+        websocket::stream_base::decorator([headers](websocket::response_type& response) {
+          response.set("server", "exec-server");
+          for (const Header& header : headers) {
+            response.set(header.name, header.value);
+          }
+        }));
     stream_.next_layer().filter = [this](std::string_view bytes) { return keeps(bytes); };
     stream_.async_accept(
         request, [self = shared_from_this()](error_code error) { self->after_handshake(error); });
@@ -241,7 +246,9 @@ WebSocket::WebSocket(EventLoop& loop, std::unique_ptr<Wire> wire, Observer& obse
 
 WebSocket::~WebSocket() { impl_->detach(); }
 
-void WebSocket::accept(const std::string& key) { impl_->accept(key); }
+void WebSocket::accept(const std::string& key, const Headers& headers) {
+  impl_->accept(key, headers);
+}
 
 void WebSocket::connect(const std::string& host, const std::string& target,
                         const Headers& headers) {

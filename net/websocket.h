@@ -42,8 +42,8 @@ class WebSocket {
   WebSocket(EventLoop& loop, std::unique_ptr<Wire> wire, Observer& observer);
   ~WebSocket();
 
-  // As server: answers an upgrade request that the caller has read and checked.
-  void accept(const std::string& key);
+  // As server: answers an upgrade request that the caller has read and checked, with `headers`.
+  void accept(const std::string& key, const Headers& headers);
   // As client. A refusal ends with the status and the start of the body as the reason.
   void connect(const std::string& host, const std::string& target, const Headers& headers);
 

@@ -19,13 +19,17 @@ std::string environment_info(const Services& services) {
   return std::string(out.view());
 }
 
-std::string initialize_result(const Services& services, const std::string& session_id) {
+std::string initialize_result(const Services& services, const std::string& session_id,
+                              const std::string& acp_id, bool is_posted) {
+  const std::size_t max_message_size =
+      std::min(services.limits.max_message_size, is_posted ? kMaxPostSize : SIZE_MAX);
   Buffer out;
   JsonWriter json(out);
   json.object().key("sessionId").text(session_id);
+  if (!acp_id.empty()) json.key("connectionId").text(acp_id);
   json.key("environmentInfo").raw(environment_info(services));
   json.key("extensions").raw(R"(["cancel","decompress","idleTimeout","window"])");
-  json.key("limits").object().key("maxMessageSize").number(services.limits.max_message_size);
+  json.key("limits").object().key("maxMessageSize").number(max_message_size);
   json.end().end();
   return std::string(out.view());
 }

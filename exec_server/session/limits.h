@@ -4,6 +4,9 @@
 
 namespace exec_server {
 
+// The body of a POST to /rpc or /acp, unless --max-message-size is smaller.
+constexpr std::size_t kMaxPostSize = 16 * kMiB;
+
 // The limits that have flags. Zero means none.
 struct Limits {
   std::size_t max_message_size = 64 * kMiB;

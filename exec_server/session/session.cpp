@@ -126,7 +126,8 @@ Session::Answer Session::initialize(const Message& message) {
   const std::string_view client_name = fields.required_text("clientName");
   const auto resumed = fields.text("resumeSessionId");
   if (const auto& error = fields.error()) return invalid_params(message, *error);
-  if (!needs_handshake(mode_)) return initialize_result(services_, id_);
+  if (!needs_handshake(mode_))
+    return initialize_result(services_, id_, acp_id_, mode_ != Mode::negotiated);
   if (has_started()) {
     return RpcError{rpc_code::kInvalidRequest, "initialize may only be sent once per connection"};
   }
@@ -141,7 +142,7 @@ Session::Answer Session::initialize(const Message& message) {
   state_ = State::initializing;
   services_.log.debug("session {} opened by {} as `{}`", id_, account_.identity().name,
                       printable(client_name));
-  return initialize_result(services_, id_);
+  return initialize_result(services_, id_, acp_id_, mode_ != Mode::negotiated);
 }
 
 Session::Answer Session::cancel_stream(const Message& message) {

@@ -31,6 +31,9 @@ class Session {
   // The same, for the streams whose reply has gone to `outbox`.
   void abort_streams(const Outbox& outbox, const Failure& reason);
 
+  // The Acp-Connection-Id that carries this session, which `initialize` then gives too.
+  void set_acp_id(const std::string& id) { acp_id_ = id; }
+
   Dialect dialect() const { return dialect_; }
   bool has_started() const { return state_ != State::fresh; }
   bool is_idle() const { return calls_.size() == 0; }
@@ -56,6 +59,7 @@ class Session {
   Dialect dialect_;
   State state_;
   std::string id_;
+  std::string acp_id_;
   std::size_t batch_bytes_ = 0;
   CallTable calls_;
 };

@@ -27,6 +27,7 @@ AcpConnection::AcpConnection(Services& services, Connections& connections, Direc
       expiry_(services.loop, [this] { expire_if_unread(); }),
       tidy_up_(services.loop, [this] { tidy_up(); }),
       session_(services, *account_, Session::Mode::standard, [this] { on_lane_sent(); }) {
+  session_.set_acp_id(id_);
   directory_.emplace(id_, this);
   expiry_.start(kAcpExpiry);
 }

@@ -8,7 +8,6 @@
 namespace exec_server {
 namespace {
 
-constexpr std::size_t kMaxPostSize = 16 * kMiB;
 constexpr std::size_t kMaxUnusedBodySize = 4 * kKiB;
 
 }  // namespace
@@ -105,7 +104,8 @@ std::optional<Rejection> HttpFront::dispatch(IncomingRequest& request) {
     case Entrance::websocket:
       shared_.connections.add(std::make_unique<WebSocketConnection>(
           services, shared_.connections, std::move(account_), std::move(claim_),
-          http_.release_wire(), *find_header(request.headers, "sec-websocket-key")));
+          http_.release_wire(), *find_header(request.headers, "sec-websocket-key"),
+          request.path() == "/acp" ? random_uuid() : ""));
       leave_.schedule();
       break;
     case Entrance::rpc:

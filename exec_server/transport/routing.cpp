@@ -113,7 +113,7 @@ Result<Admission, Rejection> Router::admit(const IncomingRequest& request,
                      .headers = {{"access-control-allow-methods", methods},
                                  {"access-control-allow-headers",
                                   "Accept, Authorization, Content-Type, Acp-Connection-Id, "
-                                  "Acp-Session-Id"},
+                                  "Acp-Session-Id, Acp-Protocol-Version"},
                                  {"access-control-max-age", "600"}}};
   }
   const std::vector<std::string_view> allowed = split_list(methods);

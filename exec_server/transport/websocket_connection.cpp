@@ -13,7 +13,8 @@ constexpr auto kPingInterval = std::chrono::seconds(30);
 WebSocketConnection::WebSocketConnection(Services& services, Connections& connections,
                                          std::shared_ptr<Account> account,
                                          std::unique_ptr<SocketClaim> claim,
-                                         std::unique_ptr<Wire> wire, const std::string& key)
+                                         std::unique_ptr<Wire> wire, const std::string& key,
+                                         const std::string& acp_id)
     : services_(services),
       connections_(connections),
       account_(std::move(account)),
@@ -30,7 +31,8 @@ WebSocketConnection::WebSocketConnection(Services& services, Connections& connec
   session_.emplace(services, *account_, Session::Mode::negotiated, [this] {
     if (connections_.is_draining()) close_if_drained_.schedule();
   });
-  socket_.accept(key);
+  session_->set_acp_id(acp_id);
+  socket_.accept(key, acp_id.empty() ? Headers() : Headers{{"acp-connection-id", acp_id}});
 }
 
 void WebSocketConnection::on_open() { ping_timer_.start(kPingInterval); }

@@ -10,9 +10,11 @@ namespace exec_server {
 class WebSocketConnection final : public Connection, WebSocket::Observer, Outlet {
  public:
   // `key` is the Sec-WebSocket-Key of an upgrade request that has passed every check.
+  // `acp_id` is empty unless the request was for /acp.
   WebSocketConnection(Services& services, Connections& connections,
                       std::shared_ptr<Account> account, std::unique_ptr<SocketClaim> claim,
-                      std::unique_ptr<Wire> wire, const std::string& key);
+                      std::unique_ptr<Wire> wire, const std::string& key,
+                      const std::string& acp_id);
 
   void begin_drain() override { close_if_drained_.schedule(); }
   void shut_down() override;
