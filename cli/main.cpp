@@ -1,17 +1,23 @@
-#include <string>
-#include <vector>
+#include <curl/curl.h>
+#include <fmt/core.h>
 
-#include "client/commands/commands.h"
-#include "exec_server/commands/commands.h"
+#include "cli/commands.h"
 
 int main(int argc, char** argv) {
-  const std::string command = argc > 1 ? argv[1] : "";
-  const auto arguments_from = [&](int first) {
-    return std::vector<std::string>(argv + std::min(first, argc), argv + argc);
-  };
-  if (command == "fetch") return exec_server::client::run_fetch_command(arguments_from(2));
-  if (command == "bridge") return exec_server::client::run_bridge_command(arguments_from(2));
-  if (command == "proxy") return exec_server::client::run_proxy_command(arguments_from(2));
-  if (command == "check") return exec_server::run_check_command(arguments_from(2));
-  return exec_server::run_serve_command(arguments_from(1));
+  std::vector<std::string> arguments(argv + std::min(1, argc), argv + argc);
+  if (arguments.size() == 1 && (arguments[0] == "--version" || arguments[0] == "-V")) {
+    fmt::print("exec-server {}\n{}\n", EXEC_SERVER_VERSION, curl_version());
+    return 0;
+  }
+  if (!arguments.empty() && arguments[0] == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
+  const auto commands = exec_server::subcommands();
+  for (const exec_server::Subcommand& command : commands.subspan(1)) {
+    if (!arguments.empty() && arguments[0] == command.name) {
+      return command.run({arguments.begin() + 1, arguments.end()});
+    }
+  }
+  return commands.front().run(std::move(arguments));
 }

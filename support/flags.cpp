@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "support/command_help.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -13,19 +14,36 @@ std::string with_default(const std::string& help, bool has_default, const std::s
   return has_default ? fmt::format("{} (default: {})", help, value) : help;
 }
 
+std::optional<std::string> describe(const CommandHelp& command, const std::string& form) {
+  if (form == "manual") return manual_part(command);
+  if (form == "bash") return bash_completion_part(command);
+  if (form == "zsh") return zsh_completion_part(command);
+  if (form == "fish") return fish_completion_part(command);
+  return std::nullopt;
+}
+
 }  // namespace
 
 struct Flags::Impl {
+  void note(const std::string& names, const std::string& placeholder, const std::string& text) {
+    FlagHelp& flag = help.flags.emplace_back(FlagHelp{{}, placeholder, text, section});
+    for (const std::string_view name : split_list(names)) {
+      if (name.starts_with('-')) flag.names.emplace_back(name);
+    }
+    if (flag.names.empty()) flag.section = "Arguments";
+  }
+
   CLI::App app;
+  CommandHelp help;
   std::string section = "Options";
   std::vector<std::string>* rest = nullptr;
 };
 
 Flags::Flags(const std::string& command, const std::string& description, const std::string& footer)
     : impl_(std::make_unique<Impl>()) {
-  impl_->app.name(command)->description(description)->footer(footer);
+  impl_->help = {command, description, footer, {}};
+  impl_->app.name(command);
   impl_->app.set_version_flag("-V,--version", "exec-server " EXEC_SERVER_VERSION);
-  impl_->app.get_formatter()->column_width(34);
 }
 
 Flags::~Flags() = default;
@@ -33,7 +51,8 @@ Flags::~Flags() = default;
 void Flags::section(const std::string& title) { impl_->section = title; }
 
 void Flags::toggle(const std::string& names, bool& target, const std::string& help) {
-  impl_->app.add_flag(names, target, help)->group(impl_->section);
+  impl_->app.add_flag(names, target);
+  impl_->note(names, "", help);
 }
 
 void Flags::text(const std::string& names, const std::string& placeholder, std::string& target,
@@ -99,9 +118,21 @@ void Flags::custom(const std::string& names, const std::string& placeholder, Han
     }
     return true;
   };
-  CLI::Option* option = impl_->app.add_option(names, CLI::callback_t(std::move(handle)), help);
-  option->type_name(placeholder)->group(impl_->section);
+  CLI::Option* option = impl_->app.add_option(names, CLI::callback_t(std::move(handle)));
+  option->type_name(placeholder);
   if (names.starts_with('-')) option->trigger_on_parse();
+  impl_->note(names, placeholder, help);
+}
+
+void Flags::ignored(const std::string& names, const std::string& placeholder,
+                    std::vector<std::string>& given, const std::string& help) {
+  const auto add_name = [&given, name = std::string(split_list(names).back())](const auto&) {
+    if (std::find(given.begin(), given.end(), name) == given.end()) given.push_back(name);
+    return std::nullopt;
+  };
+  if (!placeholder.empty()) return custom(names, placeholder, add_name, help, Repeat::yes);
+  impl_->app.add_flag_function(names, add_name);
+  impl_->note(names, "", help);
 }
 
 void Flags::pass_on_rest(std::vector<std::string>& target) {
@@ -110,11 +141,24 @@ void Flags::pass_on_rest(std::vector<std::string>& target) {
 }
 
 std::optional<int> Flags::parse(std::vector<std::string> arguments) {
+  section("Options");
+  impl_->note("-h,--help", "", "Print this help");
+  impl_->note("-V,--version", "", "Print the version");
+  if (arguments.size() >= 2 && arguments[0] == kDescribe) {
+    if (arguments.size() > 2) impl_->help.name = arguments[2];
+    if (const auto part = describe(impl_->help, arguments[1])) {
+      fmt::print("{}", *part);
+      return 0;
+    }
+  }
   std::reverse(arguments.begin(), arguments.end());  // CLI11 takes them from the back
   try {
     impl_->app.parse(arguments);
     if (impl_->rest != nullptr) *impl_->rest = impl_->app.remaining();
     return std::nullopt;
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", help_text(impl_->help));
+    return 0;
   } catch (const CLI::ExtrasError& error) {
     // An unknown option's value takes a positional's place, and CLI11 would blame that.
     const std::vector<std::string> extras = impl_->app.remaining();

@@ -21,6 +21,11 @@ class Flags {
   using Handler = std::function<Problem(const std::string& value)>;
   enum class Repeat { no, yes };
 
+  // With this and "manual", "bash", "zsh" or "fish" as its arguments, parse() prints the command's
+  // part of the manual page or of that shell's completion script. A third argument is another
+  // command's name to print it under.
+  static constexpr const char* kDescribe = "--describe-for";
+
   Flags(const std::string& command, const std::string& description, const std::string& footer = "");
   ~Flags();
 
@@ -39,6 +44,11 @@ class Flags {
   // Handlers run in the order of the command line.
   void custom(const std::string& names, const std::string& placeholder, Handler handler,
               const std::string& help, Repeat repeat = Repeat::no);
+
+  // A flag that has no effect but that its last name is added to `given`, once. It takes a value
+  // if it has a placeholder.
+  void ignored(const std::string& names, const std::string& placeholder,
+               std::vector<std::string>& given, const std::string& help);
 
   // One of a few words, each standing for a value.
   template <typename T>

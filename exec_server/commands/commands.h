@@ -6,8 +6,8 @@
 namespace exec_server {
 
 // Returns the exit status: 0, 1 for bad configuration or a failed replay or recording, or 2 for
-// a usage error.
-int run_serve_command(std::vector<std::string> arguments);
+// a usage error. --help begins with `overview`.
+int run_serve_command(std::vector<std::string> arguments, const std::string& overview);
 // `exec-server check`: validates a policy and explains what it would do with a request.
 int run_check_command(std::vector<std::string> arguments);
 

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "exec_server/commands/commands.h"
+#include "exec_server/reference_flags.h"
 #include "exec_server/server.h"
 #include "exec_server/service_manager.h"
 #include "support/process.h"
@@ -29,8 +30,11 @@ void report_fatal(const ConfigError& error, LogFormat format) {
                   error.what()));
 }
 
-int serve(const ServerOptions& options) {
+int serve(const ServerOptions& options, const std::vector<std::string>& ignored_flags) {
   Log log(options.log_level, options.log_format);
+  for (const std::string& flag : ignored_flags) {
+    log.warn("{} is ignored: it configures a part of Codex that this server does not have", flag);
+  }
   Server server(options, log);
   std::string lines;
   for (const std::string& url : server.urls()) {
@@ -45,14 +49,12 @@ int serve(const ServerOptions& options) {
 
 }  // namespace
 
-int run_serve_command(std::vector<std::string> arguments) {
+int run_serve_command(std::vector<std::string> arguments, const std::string& overview) {
   ServerOptions options;
-  Flags flags("exec-server", "Makes HTTP requests for clients that cannot or should not.",
-              "Other commands, each with its own --help:\n"
-              "  exec-server fetch URL        fetch through a server, in the manner of curl\n"
-              "  exec-server bridge --to URL  a local port that stands for one remote base URL\n"
-              "  exec-server check            validate a policy, or explain one decision");
+  std::vector<std::string> ignored_flags;
+  Flags flags("exec-server", overview);
   add_flags(flags, options);
+  add_reference_flags(flags, ignored_flags);
   if (const auto status = flags.parse(std::move(arguments))) return *status;
   if (environment_variable("CODEX_EXEC_SERVER_EXIT_ON_STDIN_CLOSE") == "true") {
     options.exits_on_stdin_close = true;
@@ -65,7 +67,7 @@ int run_serve_command(std::vector<std::string> arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return serve(options);
+    return serve(options, ignored_flags);
   } catch (const ConfigError& error) {
     report_fatal(error, options.log_format);
     return 1;

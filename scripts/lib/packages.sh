@@ -16,6 +16,7 @@
   node_packages=(nodejs=node npm=npm)
   test_packages=(
     libgmock-dev libgtest-dev librapidcheck-dev "${node_packages[@]}"
+    fish=fish mandoc=mandoc zsh=zsh
     curl=curl git=git haproxy=haproxy iproute2=ip openssl=openssl prometheus=promtool
   )
   lint_packages=(
@@ -59,7 +60,7 @@ apt_install() (
   apt-get install -y -qq --no-install-recommends "$@" || exit
   # The tests want these packages' programs, not their services at the next boot.
   for name in "$@"; do
-    if [[ $name =~ ^(haproxy|nginx|prometheus) ]] && command -v systemctl >/dev/null; then
+    if [[ $name =~ ^(haproxy|nginx|prometheus|squid) ]] && command -v systemctl >/dev/null; then
       systemctl disable --quiet "${BASH_REMATCH[1]}" || true
     fi
   done

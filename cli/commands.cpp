@@ -1,0 +1,44 @@
+#include "cli/commands.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "client/commands/commands.h"
+#include "exec_server/commands/commands.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::string_view kExample =
+    "  exec-server --listen ws://127.0.0.1:8765 --allow example.com &\n"
+    "  exec-server fetch --server ws://127.0.0.1:8765 https://example.com/";
+
+int serve_with_overview(std::vector<std::string> arguments) {
+  std::string overview =
+      "Makes HTTP requests for clients that cannot or should not.\n\n"
+      "Commands, each with its own --help:\n";
+  for (const Subcommand& command : subcommands()) {
+    overview += fmt::format("  exec-server {:<11} {}\n", command.name, command.summary);
+  }
+  return run_serve_command(std::move(arguments),
+                           fmt::format("{}\nExample:\n{}", overview, kExample));
+}
+
+constexpr std::array kSubcommands = {
+    Subcommand{"", "Serve clients over JSON-RPC, with the options below", serve_with_overview},
+    Subcommand{"proxy", "Serve any tool that follows HTTPS_PROXY", client::run_proxy_command, true},
+    Subcommand{"fetch", "Fetch a URL through a server, in the manner of curl",
+               client::run_fetch_command},
+    Subcommand{"bridge", "Open a local port that stands for one base URL",
+               client::run_bridge_command},
+    Subcommand{"check", "Validate a policy, or explain one decision", run_check_command},
+    Subcommand{"completion", "Print a shell's completion script", run_completion_command},
+    Subcommand{"manual", "Print the manual page", run_manual_command},
+};
+
+}  // namespace
+
+std::span<const Subcommand> subcommands() { return kSubcommands; }
+
+}  // namespace exec_server
