@@ -10,6 +10,7 @@
 #include "protocol/headers.h"
 #include "support/file.h"
 #include "support/process.h"
+#include "support/system_roots.h"
 #include "support/text.h"
 
 namespace exec_server::client {
@@ -62,6 +63,11 @@ std::shared_ptr<SSL_CTX> make_tls_context(const std::string& ca_file) {
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   if (ca_file.empty()) {
     SSL_CTX_set_default_verify_paths(context.get());
+    // The portable archive's OpenSSL has no roots at its default paths.
+    if (::access(X509_get_default_cert_dir(), R_OK) != 0) {
+      SSL_CTX_load_verify_file(context.get(), system_ca_bundle().c_str());
+      ERR_clear_error();
+    }
   } else if (SSL_CTX_load_verify_file(context.get(), ca_file.c_str()) != 1) {
     ERR_clear_error();
     refuse_options(::access(ca_file.c_str(), R_OK) != 0

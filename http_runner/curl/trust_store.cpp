@@ -11,6 +11,7 @@
 #include "http_runner/curl/root_index.h"
 #include "support/file.h"
 #include "support/process.h"
+#include "support/system_roots.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -22,7 +23,7 @@ std::string system_bundle() {
   for (const char* path : {built_in, X509_get_default_cert_file()}) {
     if (path != nullptr && ::access(path, R_OK) == 0) return path;
   }
-  return "";
+  return system_ca_bundle();
 }
 
 void add_certificates(RootIndex& roots, const std::string& path, std::string_view source) {

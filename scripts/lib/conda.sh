@@ -1,0 +1,24 @@
+# shellcheck shell=bash
+# Libraries and compilers from conda-forge, for the scripts that need them. Sourced, not run.
+
+require_micromamba() {
+  command -v micromamba >/dev/null && return
+  echo "This needs micromamba on PATH, to install libraries from conda-forge:" \
+    "https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
+  return 1
+}
+
+# The packages that these files list, one on each line.
+pinned_packages() { grep -hvE '^(#|$)' "$@"; }
+
+# install_pinned PREFIX [MICROMAMBA_OPTION...] PACKAGE...
+# Makes PREFIX hold exactly these packages, unless it does already.
+install_pinned() {
+  local prefix=$1 stamp=$1/.pinned
+  shift
+  [[ -e $stamp && $(<"$stamp") == "$*" ]] && return
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    --no-deps "$@"
+  echo "$*" >"$stamp"
+} </dev/null >&2

@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# The archive that runs on any x86-64 Linux with glibc 2.28. Sourced after build.sh, not run.
+
+# shellcheck source=scripts/lib/conda.sh disable=SC2154 # build.sh sets source_dir.
+source "$source_dir/scripts/lib/conda.sh"
+
+pins=$source_dir/deploy/portable
+# conda writes the folder of an installation into its libraries, and OpenSSL loads configuration
+# from there. Anyone might own the build folder's path on a user's machine, but only root owns this.
+runtime_prefix=/opt/exec-server
+
+# build_portable FOLDER [CMAKE_OPTION...]
+build_portable() {
+  local folder=$1 tools=$1/toolchain packages
+  shift
+  mapfile -t packages < <(pinned_packages "$pins/libraries.txt" "$pins/toolchain.txt")
+  install_pinned "$tools" "${packages[@]}"
+  # No header or library of this machine may get in.
+  PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig:$tools/share/pkgconfig configure "$folder" \
+    -DCMAKE_BUILD_TYPE=Release -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 \
+    -DCMAKE_CXX_COMPILER="$tools/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH="$tools" \
+    -DCMAKE_IGNORE_PREFIX_PATH='/;/usr;/usr/local' \
+    -DCMAKE_EXE_LINKER_FLAGS="-Wl,--as-needed,-O1,-rpath-link,$tools/lib" "$@"
+  PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig:$tools/share/pkgconfig build "$folder" exec_server_generated
+}
+
+# copy_libraries PROGRAM FROM TO
+# Copies what PROGRAM loads, directly or not. What FROM lacks must be a part of glibc.
+copy_libraries() {
+  local name
+  for name in $(patchelf --print-needed "$1"); do
+    [[ -e $3/$name || $name =~ ^(ld-linux-x86-64|lib(c|dl|m|pthread|resolv|rt|util))\.so ]] && continue
+    install -m 644 "$2/$name" "$3/$name"
+    copy_libraries "$3/$name" "$2" "$3"
+  done
+}
+
+# copy_notices PREFIX TO
+# Copies the licence files of each package in PREFIX, and lists the packages.
+copy_notices() {
+  local record package
+  mkdir -p "$2"
+  printf '%s\n' 'The program uses these libraries as conda-forge built them. The recipe of each' \
+    'package, at github.com/conda-forge, names its source. Those in lib/ can be replaced.' '' >"$2/README"
+  for record in "$1"/conda-meta/*.json; do
+    field() { sed -nE "s/^    \"$1\": \"(.*)\",?$/\1/p" "$record"; }
+    package=$(field name)-$(field version)
+    echo "$package (conda-forge build $(field build)): $(field license)" >>"$2/README"
+    # GCC's libraries have theirs in the installation instead.
+    [[ $package == libgcc-* || $package == libstdcxx-* ]] && continue
+    cp -r "$(field extracted_package_dir)/info/licenses" "$2/$package"
+  done
+  cp -r "$1"/share/licenses/* "$2"
+}
+
+# pack_portable FOLDER
+# Prints the archive's path.
+pack_portable() {
+  local folder=$1 tree=$1/package/exec-server packages archive
+  local program=$tree/bin/exec-server strip=$1/toolchain/bin/x86_64-conda-linux-gnu-strip
+  patchelf() { "$folder/toolchain/bin/patchelf" "$@"; }
+  mapfile -t packages < <(pinned_packages "$pins/libraries.txt")
+  install_pinned "$folder/runtime" --relocate-prefix "$runtime_prefix" "${packages[@]}"
+
+  rm -rf "$folder/package"
+  cmake --install "$folder" --component program --prefix "$tree" --strip >&2
+  mkdir "$tree/lib"
+  copy_libraries "$program" "$folder/runtime/lib" "$tree/lib"
+  "$strip" --strip-unneeded "$tree"/lib/lib{stdc++,gcc_s}.so.*
+  # The loader follows a symlink to the program before it expands $ORIGIN. An RPATH, unlike a
+  # RUNPATH, also wins over the user's LD_LIBRARY_PATH.
+  # shellcheck disable=SC2016
+  patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$program"
+  copy_notices "$folder/runtime" "$tree/share/doc/exec-server/notices"
+
+  archive=$folder/package/exec-server-$("$program" --version | sed -n '1s/.* //p')-linux-x86_64.tar.gz
+  tar --create --gzip --file "$archive" --directory "$folder/package" --sort=name \
+    --owner=0 --group=0 --numeric-owner --mode=go-w exec-server
+  echo "$archive"
+}
