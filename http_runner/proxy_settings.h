@@ -12,7 +12,7 @@
 namespace exec_server {
 
 struct Proxy {
-  // http, https or socks5h; with no scheme, http. The error never quotes the text.
+  // http, https or a kind of SOCKS; with no scheme, http. The error never quotes the text.
   static Result<Proxy> parse(std::string_view text);
 
   std::string url;  // for libcurl, with any credentials
@@ -21,6 +21,13 @@ struct Proxy {
 
 // Which upstream proxy a request goes through.
 struct ProxySettings {
+  // An entry of NO_PROXY. With neither a domain nor a range, it is for every host.
+  struct Exemption {
+    std::string domain;  // with its subdomains
+    std::optional<IpRange> range;
+    std::optional<std::uint16_t> port;
+  };
+
   // HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY, in either case; upper case wins.
   // Throws ConfigError.
   static ProxySettings from_environment();
@@ -34,9 +41,7 @@ struct ProxySettings {
 
   std::optional<Proxy> for_http;
   std::optional<Proxy> for_https;
-  bool exempts_all = false;
-  std::vector<std::string> exempt_domains;  // each with its subdomains
-  std::vector<IpRange> exempt_ranges;
+  std::vector<Exemption> exemptions;
 };
 
 }  // namespace exec_server

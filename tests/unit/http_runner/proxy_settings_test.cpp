@@ -34,6 +34,23 @@ TEST(Proxy, GetsASchemeAndAPort) {
   EXPECT_EQ(Proxy::parse("socks5h://proxy.test:80")->url, "socks5h://proxy.test:80");
 }
 
+TEST(Proxy, IsReadAsPeopleWriteIt) {
+  const std::vector<std::pair<std::string, std::string>> table = {
+      {R"(http://LAB\user:p#ss@proxy:8080)", "http://LAB%5Cuser:p%23ss@proxy:8080"},
+      {"http://LAB%5Cuser:p%23ss@proxy:8080/", "http://LAB%5Cuser:p%23ss@proxy:8080"},
+      {"me@corp.test:a/b?c:100%@proxy:1", "http://me%40corp.test:a%2Fb%3Fc%3A100%25@proxy:1"},
+      {"http://me@proxy:1", "http://me:@proxy:1"},
+      {"socks://proxy:9050/", "socks5h://proxy:9050"},
+      {"socks4://proxy", "socks4a://proxy:1080"},
+      {"SOCKS4A://me@proxy:1", "socks4a://me:@proxy:1"}};
+  for (const auto& [text, url] : table) {
+    const auto proxy = Proxy::parse(text);
+    ASSERT_TRUE(proxy) << text;
+    EXPECT_EQ(proxy->url, url);
+    EXPECT_EQ(proxy->endpoint.host, "proxy");
+  }
+}
+
 TEST(Proxy, CredentialsStayOutOfTheEndpointAndOfErrors) {
   const auto proxy = Proxy::parse("http://me:p@ss@proxy.test:8080");
   EXPECT_EQ(proxy->url, "http://me:p%40ss@proxy.test:8080");
@@ -67,6 +84,19 @@ TEST_F(ProxyVariables, NoProxyMatchesWholeLabelsAndRanges) {
   }
   set("NO_PROXY", "*");
   EXPECT_EQ(route("http://127.0.1.1"), "direct");
+}
+
+TEST_F(ProxyVariables, NoProxyMayNameAPort) {
+  set("ALL_PROXY", "proxy.test:1");
+  set("NO_PROXY", "a.test:8080,.b.test:443,127.0.0.1:81,[::1]:82,::2:83,*:84");
+  for (const char* url : {"http://a.test:8080", "https://x.b.test", "http://127.0.0.1:81",
+                          "http://[::1]:82", "http://[::2:83]", "http://c.test:84"}) {
+    EXPECT_EQ(route(url), "direct") << url;
+  }
+  for (const char* url : {"http://a.test", "http://x.b.test", "http://127.0.0.1", "http://[::1]",
+                          "http://[::2]:83"}) {
+    EXPECT_EQ(route(url), "http://proxy.test:1") << url;
+  }
 }
 
 TEST_F(ProxyVariables, ABadOneIsNamed) {
