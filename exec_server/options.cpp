@@ -74,9 +74,7 @@ void add_auth_flags(Flags& flags, ServerOptions& options) {
 
 void add_egress_flags(Flags& flags, ServerOptions& options) {
   flags.section("What they may fetch");
-  flags.text("--policy", "FILE", options.policy.file, "Rules and secrets, in TOML");
-  flags.list("--allow", "HOST", options.policy.allowed_hosts,
-             "Allow this host pattern, and deny what no rule allows; can repeat");
+  policy::add_flags(flags, options.policy);
   flags.text("--audit-log", "FILE", options.audit_log, "Append one JSON line per hop");
   flags.list("--ca-file", "FILE", options.ca_files,
              "Also trust these PEM certificates; can repeat");

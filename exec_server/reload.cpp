@@ -4,7 +4,7 @@
 
 namespace exec_server {
 
-Reloaded load_again(const ServerOptions& options) {
+Reloaded load_again(const ServerOptions& options, const InForce& in_force) {
   Reloaded result;
   const auto attempt = [&](const std::string& part, const auto& load) {
     if (const auto error = contain(load)) {
@@ -13,7 +13,13 @@ Reloaded load_again(const ServerOptions& options) {
       result.parts.push_back(part);
     }
   };
-  attempt("policy", [&] { result.policy = policy::load(options.policy); });
+  attempt("policy", [&] {
+    const policy::Reload reload = policy::reload(options.policy, *in_force.policy);
+    result.policy = reload.policy;
+    for (const std::string& problem : reload.problems) {
+      result.errors.push_back("the rules apply, but requests that need this secret fail: " + problem);
+    }
+  });
   if (!options.recording.is_offline()) {
     attempt("trusted roots", [&] { result.trust = load_trust_store(options.ca_files); });
   }

@@ -6,6 +6,11 @@
 
 namespace exec_server {
 
+// What a reload takes over from, for the parts that cannot be read twice.
+struct InForce {
+  std::shared_ptr<const policy::Policy> policy;
+};
+
 // What could be read again. A part that is null stays as it was.
 struct Reloaded {
   std::shared_ptr<const policy::Policy> policy;
@@ -16,6 +21,6 @@ struct Reloaded {
 };
 
 // Reads the policy, its secrets and the certificates again. It blocks.
-Reloaded load_again(const ServerOptions& options);
+Reloaded load_again(const ServerOptions& options, const InForce& in_force);
 
 }  // namespace exec_server

@@ -52,8 +52,8 @@ Server::Server(const ServerOptions& options, Log& log)
       acp_(services_, connections_),
       front_services_{services_, connections_, router_, acp_, [this] { return metrics(); }},
       drain_(services_, connections_),
-      reloader_(0, [this, post = loop_.poster()](auto&) {
-        post([this, reloaded = load_again(options_)] { apply(reloaded); });
+      reloader_(0, [this, post = loop_.poster()](auto& signals) {
+        post([this, reloaded = load_again(options_, signals.back())] { apply(reloaded); });
       }) {
   for (const ListenAddress& address : addresses_) {
     listen(address);
@@ -124,7 +124,7 @@ std::string Server::metrics() {
 void Server::on_signal(int signal) {
   if (signal == SIGHUP) {
     if (AuditLog* audit_log = chain_.audit_log()) audit_log->reopen();
-    return reloader_.add({});
+    return reloader_.add({chain_.policy()});
   }
   if (!connections_.is_draining()) return drain_.begin(options_.drain_timeout);
   drain_.end_now();

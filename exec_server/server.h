@@ -54,7 +54,7 @@ class Server {
   std::vector<std::string> urls_;
 
   Drain drain_;
-  Worker<std::monostate> reloader_;  // signals that come during a load make one more
+  Worker<InForce> reloader_;  // signals that come during a load make one more
 };
 
 }  // namespace exec_server

@@ -23,7 +23,7 @@ Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
   if (!tape.is_offline()) {
     curl_ = add<CurlStage>(loop, load_trust_store(options.ca_files), options.curl);
     add<DecodeStage>(loop, first());
-    add<SecretStage>(loop, first());
+    add<SecretStage>(loop, log, first());
   }
   // Before replay, so that one file can be given to both flags before it exists.
   if (!tape.record_path.empty()) record_ = add<recording::RecordStage>(log, tape, first());

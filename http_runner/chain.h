@@ -31,6 +31,7 @@ class Chain {
 
   Stage& first() { return *stages_.back(); }
 
+  const std::shared_ptr<const policy::Policy>& policy() const { return policy_->policy(); }
   void set_policy(std::shared_ptr<const policy::Policy> policy) {
     policy_->set_policy(std::move(policy));
   }

@@ -9,11 +9,17 @@ namespace exec_server {
 // cares about.
 class Relay : public Transfer, public Sink {
  public:
-  void pause() override { inner_->pause(); }
-  void resume() override { inner_->resume(); }
+  void pause() override {
+    starts_paused_ = true;
+    if (inner_) inner_->pause();
+  }
+  void resume() override {
+    starts_paused_ = false;
+    if (inner_) inner_->resume();
+  }
   void cancel(const Failure& reason) override {
     is_cancelled_ = true;
-    inner_->cancel(reason);
+    if (inner_) inner_->cancel(reason);
   }
 
   void on_head(ResponseHead head) override { sink_.on_head(std::move(head)); }
@@ -24,11 +30,20 @@ class Relay : public Transfer, public Sink {
  protected:
   explicit Relay(Sink& sink) : sink_(sink) {}
 
+  // For a stage that waits for something first, during which it may have been paused.
+  void start_inner(Stage& next, const StageInput& input) {
+    inner_ = next.start(input, *this);
+    if (starts_paused_) inner_->pause();
+  }
+
   Sink& sink_;
   // If it was started on members of the derived class, that class's destructor must reset it.
   std::unique_ptr<Transfer> inner_;
   // Any call to the sink can set this, after which the sink must not be called again.
   bool is_cancelled_ = false;
+
+ private:
+  bool starts_paused_ = false;
 };
 
 // A transfer that only reports `failure`, at the end of the turn.

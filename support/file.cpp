@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cerrno>
 
 #include "support/text.h"
@@ -12,6 +13,12 @@
 
 namespace exec_server {
 namespace {
+
+// They come along when a token is copied from a web page, and no editor shows them.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kInvisibleSpaces = {
+    {{"\u00A0", "no-break space (U+00A0)"},
+     {"\u202F", "no-break space (U+202F)"},
+     {"\u200B", "zero-width space (U+200B)"}}};
 
 // An inherited descriptor may have been made non-blocking by whoever shares it.
 void wait_until_ready(int fd, short events) {
@@ -60,15 +67,25 @@ bool is_read_once(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
-Result<std::string> read_token_file(const std::string& path) {
-  const auto content = read_file(path, 64 * kKiB);
-  if (!content) return content.error();
-  const std::string_view token = trim(without_byte_order_mark(*content));
-  if (token.empty()) return Error{path + " must not be empty"};
+Result<std::string> token_in(std::string_view text, std::string_view holder) {
+  const auto failure = [&](std::string_view cause) {
+    return Error{fmt::format("{} {}", holder, cause)};
+  };
+  const std::string_view token = trim(without_byte_order_mark(text));
+  if (token.empty()) return failure("must not be empty");
   if (token.find('\0') != std::string_view::npos) {
-    return Error{path + " holds NUL bytes; save it as UTF-8 text"};
+    return failure("holds NUL bytes; save it as UTF-8 text");
+  }
+  for (const auto& [space, name] : kInvisibleSpaces) {
+    if (token.ends_with(space)) return failure(fmt::format("ends in a {}; remove it", name));
+    if (token.starts_with(space)) return failure(fmt::format("begins with a {}; remove it", name));
   }
   return std::string(token);
+}
+
+Result<std::string> read_token_file(const std::string& path) {
+  const auto content = read_file(path, 64 * kKiB);
+  return content ? token_in(*content, path) : content;
 }
 
 int write_all(int fd, std::string_view bytes) {

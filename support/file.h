@@ -46,7 +46,8 @@ Result<std::string> read_file(const std::string& path, std::size_t max_size);
 bool is_read_once(const std::string& path);
 
 // A token or key as people save one: without byte order mark or surrounding white space.
-// An empty file is an error.
+// An empty one is an error, in which `holder` says where it came from.
+Result<std::string> token_in(std::string_view text, std::string_view holder);
 Result<std::string> read_token_file(const std::string& path);
 
 // Returns 0, or the errno that stopped it.

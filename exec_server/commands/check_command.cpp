@@ -20,6 +20,8 @@ struct CheckOptions {
   std::string url;
   std::string client = "anonymous";
   std::optional<IpAddress> address;
+  bool is_upgrade = false;
+  bool is_tunnel = false;
 };
 
 std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOptions& options) {
@@ -28,8 +30,7 @@ std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOp
               "name is resolved.",
               "Exit status: 0 valid or allowed, 1 denied, 2 bad file or arguments.");
   bool skips_secret_values = false;
-  flags.text("--policy", "FILE", options.policy.file, "The policy file");
-  flags.list("--allow", "HOST", options.policy.allowed_hosts, "Allow this host pattern too");
+  policy::add_flags(flags, options.policy);
   flags.text("--client", "IDENTITY", options.client, "Who sends the request");
   flags.custom(
       "--address", "IP",
@@ -39,6 +40,8 @@ std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOp
         return Error{fmt::format("`{}` is not an IP address", printable(value))};
       },
       "Suppose that the URL's host resolves to this address");
+  flags.toggle("--upgrade", options.is_upgrade, "The request opens a WebSocket");
+  flags.toggle("--tunnel", options.is_tunnel, "It asks for a tunnel to the URL's host and port");
   flags.toggle("--skip-secret-values", skips_secret_values,
                "Do not require the secrets' variables and files to exist");
   flags.text("method", "METHOD", options.method,
@@ -57,7 +60,13 @@ Request request_to_check(const CheckOptions& options) {
                                   url.error().message));
   }
   if (has_method && !is_http_token(options.method)) throw ConfigError("the method is invalid");
-  return {.method = has_method ? options.method : "GET", .url = std::move(*url)};
+  if (options.is_tunnel) {
+    if (has_method || options.is_upgrade) throw ConfigError("--tunnel takes only a URL");
+    return {.method = "CONNECT", .url = std::move(*url), .kind = RequestKind::tunnel};
+  }
+  return {.method = has_method ? options.method : "GET",
+          .url = std::move(*url),
+          .kind = options.is_upgrade ? RequestKind::upgrade : RequestKind::ordinary};
 }
 
 bool uses_secret(const policy::SecretChoice& choice, const Secret& secret) {
@@ -74,10 +83,11 @@ std::string describe_fate(const policy::Policy& policy, const policy::Subject& s
            policy::describe_mismatch(mismatch, subject);
   }
   const policy::SecretChoice choice = policy.choose_secrets(subject);
-  if (uses_secret(choice, secret)) return "is sent in " + secret.header;
+  if (uses_secret(choice, secret)) return "is sent in " + secret.place();
   Request naming = request;
   naming.secret_headers = {{secret.header, "", secret.name}};
-  if (uses_secret(policy.choose_secrets(policy::Subject(naming, subject.client)), secret)) {
+  if (secret.query.empty() &&
+      uses_secret(policy.choose_secrets(policy::Subject(naming, subject.client)), secret)) {
     return secret.is_on_request
                ? fmt::format("is sent in {} if the client names it", secret.header)
                : fmt::format("is not sent unless the client names it: an earlier secret takes {}",
@@ -87,6 +97,7 @@ std::string describe_fate(const policy::Policy& policy, const policy::Subject& s
     return "is not sent: plain http needs a pattern that says http://";
   }
   if (policy::refuse_evasion(request)) return "is not sent: no secret goes with this method";
+  if (!secret.query.empty()) return "is not sent: an earlier secret takes " + secret.place();
   return "is not sent: an earlier block of the same name takes " + secret.header;
 }
 

@@ -45,7 +45,9 @@ void render_outcomes(std::string& out, const Metrics& metrics) {
 
 void render_denials(Family family, const std::map<std::string, std::uint64_t>& by_rule) {
   for (const auto& [rule, count] : by_rule) {
-    family.add(count, label("rule", rule.empty() ? "none" : rule));
+    // `none` stands for no rule, so a rule of that name needs another label.
+    const bool would_clash = rule == "none" || rule.starts_with("named:");
+    family.add(count, label("rule", rule.empty() ? "none" : (would_clash ? "named:" : "") + rule));
   }
 }
 

@@ -126,6 +126,15 @@ std::string host_text(const HostPattern& pattern) {
   return text;
 }
 
+// Whether `outer` covers some of the names of `inner`, whose own name is no shorter.
+bool reaches_down_to(const HostPattern& outer, const HostPattern& inner) {
+  using Kind = HostPattern::Kind;
+  if (outer.name != inner.name) {
+    return outer.kind != Kind::name && inner.name.ends_with("." + outer.name);
+  }
+  return outer.kind == inner.kind || outer.kind == Kind::name_and_subdomains;
+}
+
 }  // namespace
 
 Result<HostPattern> HostPattern::parse(std::string_view text) {
@@ -150,6 +159,14 @@ std::string HostPattern::to_string() const {
   if (port) text += fmt::format(":{}", *port);
   if (has_any_port) text += ":*";
   return text;
+}
+
+bool HostPattern::shares_a_host_with(const HostPattern& other) const {
+  if (kind == Kind::any || other.kind == Kind::any) return true;
+  if (kind == Kind::range || other.kind == Kind::range) {
+    return kind == other.kind && (range.contains(other.range.base) || other.range.contains(range.base));
+  }
+  return reaches_down_to(*this, other) || reaches_down_to(other, *this);
 }
 
 std::string_view without_trailing_dots(std::string_view host) {

@@ -25,6 +25,8 @@ struct HostPattern {
 
   // The canonical spelling, which parses to an equal pattern.
   std::string to_string() const;
+  // Whether some host fits both, whatever their schemes and ports.
+  bool shares_a_host_with(const HostPattern& other) const;
 
   Kind kind = Kind::any;
   Scheme scheme = Scheme::either;

@@ -10,7 +10,8 @@ constexpr std::size_t kShortSecretSize = 8;
 
 void add_secret_notices(const Secret& secret, const Rule& scope, std::vector<std::string>& lines) {
   const auto is_short = [](const std::string& text) { return text.size() < kShortSecretSize; };
-  if (std::any_of(secret.texts.begin(), secret.texts.end(), is_short)) {
+  const auto value = secret.state->value();
+  if (value && std::any_of(value->echoes[0].begin(), value->echoes[0].end(), is_short)) {
     lines.push_back(
         fmt::format("secret {} is so short that scrubbing it may mask ordinary text in responses",
                     secret.name));
@@ -29,14 +30,11 @@ void add_secret_notices(const Secret& secret, const Rule& scope, std::vector<std
 }
 
 void add_path_notices(const RuleSet& rules, std::vector<std::string>& lines) {
-  const auto has_brace = [](const Path& path) {
-    return std::any_of(path.segments().begin(), path.segments().end(),
-                       [](const std::string& part) { return part.find('{') != std::string::npos; });
-  };
+  const auto has_brace = [](const Path& path) { return path.holds('{'); };
   for (const Rule& rule : rules.rules()) {
     if (std::none_of(rule.paths.begin(), rule.paths.end(), has_brace)) continue;
     lines.push_back(fmt::format(
-        "a path of rule `{}` holds `{{`, which matches only itself: a path has no placeholders",
+        "a path of rule `{}` holds `{{`, which matches only itself: write * for any one segment",
         rule.label));
   }
 }

@@ -10,9 +10,9 @@ namespace {
 
 constexpr int kMaxDecodings = 3;
 
-bool may_separate(char c) {
-  return c == '/' || c == '\\' || c == ';' || static_cast<unsigned char>(c) < ' ';
-}
+bool is_control(char c) { return static_cast<unsigned char>(c) < ' '; }
+
+bool may_separate(char c) { return c == '/' || c == '\\' || c == ';' || is_control(c); }
 
 bool has_escape(std::string_view text) {
   return text.find('%') != std::string_view::npos && percent_decode(text) != text;
@@ -29,49 +29,77 @@ bool may_hide_punctuation(std::string_view text) {
   return !is_utf8(text);
 }
 
-bool has_two_readings(std::string_view decoded) {
-  // Windows drops trailing dots and spaces, and a proxy that decodes may then cut at ? or #.
-  const std::string_view stem = decoded.substr(0, decoded.find_first_of("?#"));
-  return stem.find_first_not_of(". ") == std::string_view::npos ||
-         std::any_of(decoded.begin(), decoded.end(), may_separate) || has_escape(decoded) ||
-         may_hide_punctuation(decoded);
+std::string decode_fully(std::string_view text) {
+  std::string decoded(text);
+  for (int count = 0; count < kMaxDecodings && has_escape(decoded); ++count) {
+    decoded = percent_decode(decoded);
+  }
+  return decoded;
 }
 
-bool begins_with(const std::vector<std::string>& items, const std::vector<std::string>& prefix) {
-  return items.size() >= prefix.size() && std::equal(prefix.begin(), prefix.end(), items.begin());
+// Whether it is empty or dots to some origin. Windows drops trailing dots and spaces, and a proxy
+// that decodes may then cut at ? or #.
+bool may_be_dots(std::string_view piece) {
+  return piece.substr(0, piece.find_first_of("?#")).find_first_not_of(". ") ==
+         std::string_view::npos;
 }
 
 }  // namespace
 
 Result<Path> Path::parse_prefix(std::string_view text) {
   if (!text.starts_with('/')) return Error{"a path must start with /"};
-  if (text.find('*') != std::string_view::npos) {
-    return Error{"a path is a prefix and has no wildcards: /repos/ covers all that is below it"};
+  for (const std::string_view segment : split_at(text, '/')) {
+    if (segment == "*" || segment.find('*') == std::string_view::npos) continue;
+    return Error{
+        "* stands for one whole segment, as in /repos/*/issues, and a path covers all that is "
+        "below it already"};
   }
   if (text.find_first_of("?#") != std::string_view::npos) {
     return Error{"a path has no query or fragment"};
   }
   const auto url = parse_url("http://host" + std::string(text));
   if (!url) return Error{url.error().message};
-  return Path(url->path);
+  return Path(url->path, true);
 }
 
-Path::Path(std::string_view canonical) {
-  std::string_view rest = canonical.substr(1);
-  while (!rest.empty()) {
-    const std::size_t end = std::min(rest.find('/'), rest.size());
-    segments_.push_back(percent_decode(rest.substr(0, end)));
-    if (has_two_readings(segments_.back())) ambiguous_end_ = segments_.size();
-    rest.remove_prefix(std::min(end + 1, rest.size()));
+Path::Path(std::string_view canonical) : Path(canonical, false) {}
+
+Path::Path(std::string_view canonical, bool is_prefix) {
+  std::vector<std::string_view> parts = split_at(canonical.substr(1), '/');
+  if (!parts.empty() && parts.back().empty()) parts.pop_back();
+  for (const std::string_view part : parts) {
+    segments_.push_back(percent_decode(part));
+    if (is_prefix && part == "*") {
+      readings_.push_back(Reading::wildcard);
+      words_.emplace_back();
+      continue;
+    }
+    readings_.push_back(reading_of(segments_.back()));
+    is_ambiguous_ |= readings_.back() != Reading::one;
+    add_words(part);
   }
-  split_into_words(std::string(canonical));
 }
 
-void Path::split_into_words(std::string text) {
-  for (int count = 0; count < kMaxDecodings && has_escape(text); ++count) {
-    text = percent_decode(text);
+Path::Reading Path::reading_of(std::string_view decoded) {
+  if (!may_be_dots(decoded) && std::none_of(decoded.begin(), decoded.end(), may_separate) &&
+      !has_escape(decoded) && !may_hide_punctuation(decoded)) {
+    return Reading::one;
   }
-  is_unreadable_ = has_escape(text) || may_hide_punctuation(text);
+  std::string text = decode_fully(decoded);
+  if (has_escape(text) || may_hide_punctuation(text) ||
+      std::any_of(text.begin(), text.end(), is_control)) {
+    return Reading::upwards;
+  }
+  std::replace_if(text.begin(), text.end(), may_separate, '/');
+  const std::vector<std::string_view> pieces = split_at(text, '/');
+  return pieces.empty() || std::any_of(pieces.begin(), pieces.end(), may_be_dots)
+             ? Reading::upwards
+             : Reading::several;
+}
+
+void Path::add_words(std::string_view segment) {
+  std::string text = decode_fully(segment);
+  is_unreadable_ |= has_escape(text) || may_hide_punctuation(text);
   for (char& c : text) {
     c = may_separate(c) || c == '?' || c == '#' ? '/' : to_lower(c);
   }
@@ -82,21 +110,55 @@ void Path::split_into_words(std::string text) {
 }
 
 bool Path::is_surely_under(const Path& prefix) const {
-  // What the prefix itself spells out is the operator's choice, such as /projects/acme%2Fapp.
-  return ambiguous_end_ <= prefix.segments_.size() && begins_with(segments_, prefix.segments_);
+  if (segments_.size() < prefix.segments_.size()) return false;
+  bool may_shift = false;  // a segment that splits would move those after it
+  for (std::size_t i = 0; i < segments_.size(); ++i) {
+    // What the prefix itself spells out is the operator's choice, such as /projects/acme%2Fapp.
+    if (i < prefix.segments_.size() && prefix.readings_[i] != Reading::wildcard) {
+      if (may_shift || segments_[i] != prefix.segments_[i]) return false;
+    } else if (readings_[i] == Reading::upwards) {
+      return false;
+    } else {
+      may_shift |= readings_[i] == Reading::several;
+    }
+  }
+  return true;
 }
 
 bool Path::may_be_under(const Path& prefix) const {
   if (is_unreadable_) return true;
-  if (!is_ambiguous()) return begins_with(words_, prefix.words_);
+  const std::vector<std::string>& wanted = prefix.words_;
+  // A wildcard may stand for a segment of two words, such as C%23x.
+  const bool is_aligned =
+      prefix.leading_words().size() == wanted.size() || words_.size() == segments_.size();
+  if (!is_ambiguous() && is_aligned) {
+    return words_.size() >= wanted.size() &&
+           std::equal(wanted.begin(), wanted.end(), words_.begin(),
+                      [](const std::string& a, const std::string& b) { return a.empty() || a == b; });
+  }
   // Any reading drops some words and keeps the others in order.
   auto next = words_.begin();
-  for (const std::string& word : prefix.words_) {
+  for (const std::string& word : wanted) {
+    if (word.empty()) continue;
     next = std::find(next, words_.end(), word);
     if (next == words_.end()) return false;
     ++next;
   }
   return true;
+}
+
+bool Path::holds(char c) const {
+  return std::any_of(segments_.begin(), segments_.end(),
+                     [c](const std::string& part) { return part.find(c) != std::string::npos; });
+}
+
+std::span<const std::string> Path::leading_segments() const {
+  const auto wildcard = std::find(readings_.begin(), readings_.end(), Reading::wildcard);
+  return {segments_.data(), static_cast<std::size_t>(wildcard - readings_.begin())};
+}
+
+std::span<const std::string> Path::leading_words() const {
+  return {words_.begin(), std::find(words_.begin(), words_.end(), "")};
 }
 
 }  // namespace exec_server::policy

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,7 @@ namespace exec_server::policy {
 // slashes, `;` and more, so there are two comparisons, and each errs toward refusing.
 class Path {
  public:
+  // In `text`, a segment that is `*` stands for any one segment.
   static Result<Path> parse_prefix(std::string_view text);
 
   // `canonical` is as in Url::path.
@@ -23,19 +25,33 @@ class Path {
   bool may_be_under(const Path& prefix) const;
 
   bool is_root() const { return segments_.empty(); }
-  bool is_ambiguous() const { return ambiguous_end_ > 0 || is_unreadable_; }
-  // Unless this path is ambiguous, the two comparisons are plain prefix tests on these.
-  const std::vector<std::string>& segments() const { return segments_; }
-  const std::vector<std::string>& words() const { return words_; }
+  bool is_ambiguous() const { return is_ambiguous_ || is_unreadable_; }
+  bool holds(char c) const;
+
+  // For an index: a path that is not ambiguous can be under a prefix only if it begins with these
+  // of the prefix. They end before the first `*`.
+  std::span<const std::string> leading_segments() const;
+  std::span<const std::string> leading_words() const;
 
  private:
-  void split_into_words(std::string text);
+  enum class Reading : std::uint8_t {
+    one,      // every origin takes it for one segment
+    several,  // some split it, as at %2f, but it leads only downwards
+    upwards,  // some could take it for a way up or out
+    wildcard,
+  };
+
+  Path(std::string_view canonical, bool is_prefix);
+
+  static Reading reading_of(std::string_view decoded);
+  void add_words(std::string_view segment);
 
   std::vector<std::string> segments_;  // decoded once
-  std::size_t ambiguous_end_ = 0;      // the segments from here on have only one reading
+  std::vector<Reading> readings_;      // one for each
   // What is left after all that any origin does: decoded fully, cut at every kind of separator,
-  // and in lower case.
+  // and in lower case. A wildcard is an empty word.
   std::vector<std::string> words_;
+  bool is_ambiguous_ = false;
   bool is_unreadable_ = false;  // so odd that it could mean anything
 };
 

@@ -1,18 +1,14 @@
 #include "http_runner/policy/policy.h"
 
-#include <fmt/format.h>
+#include <set>
 
 #include "http_runner/policy/address_class.h"
 #include "http_runner/policy/refusals.h"
 #include "protocol/url_host.h"
-#include "support/file.h"
 #include "support/text.h"
-#include "support/units.h"
 
 namespace exec_server::policy {
 namespace {
-
-constexpr std::size_t kMaxPolicyFileSize = 16 * kMiB;
 
 // A range so wide that it means "anywhere" was not written with such an address in mind.
 bool names_address(const RuleSet::Matches& matches, AddressClass address_class) {
@@ -23,15 +19,20 @@ bool names_address(const RuleSet::Matches& matches, AddressClass address_class) 
   });
 }
 
-}  // namespace
-
-Policy::Policy(Definition definition) : definition_(std::move(definition)) {
-  for (const Secret& secret : definition_.secrets) {
-    secret_texts_.insert(secret_texts_.end(), secret.texts.begin(), secret.texts.end());
-  }
+bool names_loopback(const HostPattern& pattern) {
+  return pattern.kind == HostPattern::Kind::range ? pattern.range.base.is_loopback()
+                                                  : is_localhost(pattern.name);
 }
 
+}  // namespace
+
 Verdict Policy::judge(const Subject& subject) const {
+  // Not even report mode lets a tunnel through that no rule allows.
+  if (subject.is_tunnel() && definition_.allow.find(subject).empty()) {
+    const auto denials = definition_.deny.find(subject);
+    return {.refusal = denials.empty() ? not_allowed(subject, definition_)
+                                       : denied_by_rule(subject, *denials.front().rule)};
+  }
   Verdict verdict = definition_.mode == Mode::open ? Verdict() : judge_by_rules(subject);
   if (verdict.refusal) verdict.refusal->is_enforced = definition_.mode == Mode::enforce;
 
@@ -51,7 +52,7 @@ Verdict Policy::judge_by_rules(const Subject& subject) const {
     return {.refusal = denied_by_rule(subject, *denials.front().rule)};
   }
   const RuleSet::Matches matches = definition_.allow.find(subject);
-  if (matches.empty()) return {.refusal = not_allowed(subject, definition_.allow)};
+  if (matches.empty()) return {.refusal = not_allowed(subject, definition_)};
   Verdict verdict{.allowed_by = matches.front().rule};
   for (const RuleSet::Match& match : matches) {
     verdict.allows_private |= match.rule->allows_private;
@@ -101,13 +102,14 @@ SecretChoice Policy::choose_secrets(const Subject& subject) const {
     return true;
   });
 
-  // A header carries one secret: the one that the client names, or else the first in the file.
+  // A header or a parameter carries one secret: the one that the client names, or else the first in
+  // the file.
   const auto use = [&](const Secret& secret, std::string_view prefix) {
-    const auto shares_header = [&](const SecretUse& other) {
-      return other.secret->header == secret.header;
+    const auto shares_place = [&](const SecretUse& other) {
+      return other.secret->header == secret.header && other.secret->query == secret.query;
     };
-    if (std::any_of(choice.uses.begin(), choice.uses.end(), shares_header)) return false;
-    choice.uses.push_back({&secret, secret.basic_user ? std::string_view(secret.prefix) : prefix});
+    if (std::any_of(choice.uses.begin(), choice.uses.end(), shares_place)) return false;
+    choice.uses.push_back({&secret, secret.is_basic() ? std::string_view(secret.prefix) : prefix});
     return true;
   };
   for (const SecretHeader& header : request.secret_headers) {
@@ -125,6 +127,28 @@ SecretChoice Policy::choose_secrets(const Subject& subject) const {
   return choice;
 }
 
+bool Policy::wants_tunnel(const Url& url, std::string_view client) const {
+  const Request request{.method = "CONNECT", .url = url, .kind = RequestKind::tunnel};
+  const Subject subject(request, client);
+  // Where a deny covers some of its requests, the others can still be judged one by one.
+  return !definition_.allow.find(subject).empty() && !judge(subject).refusal;
+}
+
+NamedPorts Policy::named_ports(std::optional<std::string_view> client) const {
+  std::set<std::uint16_t> all;
+  std::set<std::uint16_t> loopback;
+  for (const Rule& rule : definition_.allow.rules()) {
+    if (client && !rule.is_for(*client)) continue;
+    for (const HostPattern& host : rule.hosts) {
+      if (host.port) all.insert(*host.port);
+      if (!names_loopback(host)) continue;
+      if (host.scheme != HostPattern::Scheme::https) loopback.insert(host.port.value_or(80));
+      if (host.scheme != HostPattern::Scheme::http) loopback.insert(host.port.value_or(443));
+    }
+  }
+  return {{all.begin(), all.end()}, {loopback.begin(), loopback.end()}};
+}
+
 const Proxy* Policy::proxy_for(const Url& url) const {
   return definition_.proxies ? definition_.proxies->choose(url) : nullptr;
 }
@@ -134,33 +158,12 @@ bool Policy::has_secret_on_request() const {
                      [](const Secret& secret) { return secret.is_on_request; });
 }
 
-std::shared_ptr<const Policy> load(const PolicyOptions& options) {
-  Definition definition;
-  if (!options.file.empty()) {
-    const auto text = read_file(options.file, kMaxPolicyFileSize);
-    if (!text) throw ConfigError(text.error().message);
-    definition = parse_policy_file(*text, options);
-  } else if (options.allowed_hosts.empty()) {
-    definition.mode = Mode::open;
-    definition.proxies = ProxySettings::from_environment();
+std::vector<std::string> Policy::secret_texts() const {
+  std::vector<std::string> texts;
+  for (const Secret& secret : definition_.secrets) {
+    if (const auto value = secret.state->value()) value->list_echoes(texts);
   }
-  for (const std::string& list : options.allowed_hosts) {
-    Rule rule{.label = std::string(kFlagRuleLabel)};
-    for (const std::string_view text : split_list(list)) {
-      if (text.find(' ') != std::string_view::npos) {
-        throw ConfigError("--allow: put commas between hosts, as in a.example,b.example");
-      }
-      auto pattern = HostPattern::parse(text);
-      if (!pattern) {
-        throw ConfigError(fmt::format("--allow {}: {}", printable(text.substr(text.rfind('@') + 1)),
-                                      pattern.error().message));
-      }
-      rule.hosts.push_back(std::move(*pattern));
-    }
-    if (rule.hosts.empty()) throw ConfigError("--allow needs a host");
-    definition.allow.add(std::move(rule));
-  }
-  return std::make_shared<const Policy>(std::move(definition));
+  return texts;
 }
 
 }  // namespace exec_server::policy

@@ -5,18 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "http_runner/policy/policy_file.h"
+#include "http_runner/policy/file/policy_file.h"
 #include "http_runner/stage.h"
 
 namespace exec_server::policy {
-
-// Of the rules that the flag of this name makes.
-constexpr std::string_view kFlagRuleLabel = "--allow";
 
 struct Refusal {
   std::string_view rule;    // a label that lives as long as the policy; empty if no rule applied
   std::string reason;       // for the client: what stood in the way, and what would lift it
   bool is_enforced = true;  // false when it is only to be reported
+  std::string allow_flag;   // that would lift it, if one would without overriding a rule's limits
 };
 
 struct Verdict {
@@ -32,10 +30,17 @@ struct SecretChoice {
   std::vector<const Secret*> need_https;  // those that were held back only for that
 };
 
-// What clients may fetch, and with which secrets. It never changes and does no I/O.
+// The ports that allow rules name, in order.
+struct NamedPorts {
+  std::vector<std::uint16_t> ports;
+  // Those of localhost and loopback addresses, the schemes' own included.
+  std::vector<std::uint16_t> loopback_ports;
+};
+
+// What clients may fetch, and with which secrets. Its rules never change, and it does no I/O.
 class Policy {
  public:
-  explicit Policy(Definition definition);
+  explicit Policy(Definition definition) : definition_(std::move(definition)) {}
 
   // All that can be said before a name is resolved.
   Verdict judge(const Subject& subject) const;
@@ -43,6 +48,10 @@ class Policy {
   std::optional<Refusal> judge_address(const Subject& subject, const Verdict& verdict,
                                        const IpAddress& address) const;
   SecretChoice choose_secrets(const Subject& subject) const;
+
+  // For a door: whether to ask for a tunnel to the host and port of `url`, and where to listen.
+  bool wants_tunnel(const Url& url, std::string_view client) const;
+  NamedPorts named_ports(std::optional<std::string_view> client) const;  // none: for anybody
 
   const Definition& definition() const { return definition_; }
   // Null for a direct connection.
@@ -53,17 +62,24 @@ class Policy {
   std::vector<std::string> notices() const;
   bool has_secrets() const { return !definition_.secrets.empty(); }
   bool has_secret_on_request() const;
-  // Every form of every secret's value.
-  const std::vector<std::string>& secret_texts() const { return secret_texts_; }
+  // Every form of every value that its secrets have had. Any thread may ask.
+  std::vector<std::string> secret_texts() const;
 
  private:
   Verdict judge_by_rules(const Subject& subject) const;
 
   Definition definition_;
-  std::vector<std::string> secret_texts_;
 };
 
 // Blocks, and throws ConfigError. With no file and no hosts, the policy is open.
 std::shared_ptr<const Policy> load(const PolicyOptions& options);
+
+struct Reload {
+  std::shared_ptr<const Policy> policy;
+  std::vector<std::string> problems;  // one for each secret that has no value
+};
+
+// The same, but a secret that cannot be read does not hold the rules back.
+Reload reload(const PolicyOptions& options, const Policy& previous);
 
 }  // namespace exec_server::policy

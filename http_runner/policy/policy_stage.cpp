@@ -7,90 +7,138 @@
 namespace exec_server {
 namespace {
 
-class JudgedTransfer final : public Relay, public AddressGuard {
- public:
-  JudgedTransfer(std::shared_ptr<const policy::Policy> policy, const StageInput& input, Sink& sink,
-                 Log* log)
-      : Relay(sink),
-        route_{std::move(policy), this},
-        report_(input.report),
-        log_(log),
-        subject_(input.request, input.call.client) {}
-  ~JudgedTransfer() override { inner_.reset(); }
+Failure denial_of(const policy::Refusal& refusal) {
+  return {.kind = ErrorKind::denied, .message = refusal.reason, .allow_flag = refusal.allow_flag};
+}
 
-  void begin(EventLoop& loop, const StageInput& input, Stage& next) {
-    auto failure = judge();
-    route_.proxy = route_.policy->proxy_for(input.request.url);
-    inner_ = failure ? fail_soon(loop, sink_, std::move(*failure))
-                     : next.start(input.with(route_), *this);
+}  // namespace
+
+class PolicyStage::Judged final : public Relay, AddressGuard {
+ public:
+  Judged(PolicyStage& stage, const StageInput& input, Sink& sink)
+      : Relay(sink),
+        stage_(stage),
+        policy_(stage.policy_),
+        route_{policy_, this, policy_->proxy_for(input.request.url)},
+        report_(input.report),
+        subject_(input.request, input.call.client),
+        report_denial_(stage.loop_, input.call.guarded([this] { sink_.on_end(std::move(denial_)); })),
+        position_(stage.hops_.insert(stage.hops_.end(), this)) {}
+
+  ~Judged() override {
+    inner_.reset();
+    stage_.hops_.erase(position_);
   }
 
-  std::optional<Failure> refuse(const IpAddress& address) override {
-    // judge() has dealt with the address in the URL.
-    if (address == subject_.address) return std::nullopt;
-    const auto refusal = route_.policy->judge_address(subject_, verdict_, address);
-    if (refusal && refusal->is_enforced) {
-      refusing_rule_ = refusal->rule;
-      return Failure{ErrorKind::denied, refusal->reason};
+  void begin(const StageInput& input) {
+    if (const auto refusal = choose_secrets()) {
+      deny(*refusal);
+      denial_->is_invalid_params = true;
+      return;
     }
-    if (!verdict_.refusal) record(refusal);
-    return std::nullopt;
+    verdict_ = policy_->judge(subject_);
+    if (verdict_.refusal && verdict_.refusal->is_enforced) return deny(*verdict_.refusal);
+    record(verdict_.refusal);
+    inner_ = stage_.next_.start(input.with(route_), *this);
+  }
+
+  void judge_again() {
+    if (has_ended_ || is_cancelled_) return;
+    policy_ = stage_.policy_;
+    verdict_ = policy_->judge(subject_);
+    const auto is_enforced = [](const auto& refusal) { return refusal && refusal->is_enforced; };
+    std::optional<policy::Refusal> refusal = verdict_.refusal;
+    // Until the request is sent, its address will be judged anyway.
+    if (!is_enforced(refusal) && address_ && report_.was_sent) {
+      refusal = policy_->judge_address(subject_, verdict_, *address_);
+    }
+    if (refusal && refusal->is_enforced) deny(*refusal);
+  }
+
+  void cancel(const Failure& reason) override {
+    report_denial_.cancel();
+    Relay::cancel(reason);
   }
 
   void on_end(std::optional<Failure> failure) override {
+    has_ended_ = true;
     // One refused address does not deny the hop, since the name may have another that passes.
     if (failure && failure->kind == ErrorKind::denied) {
       report_.decision = Decision::denied;
-      report_.rule = refusing_rule_;
+      report_.rule = refusing_rule_.empty() && !route_.secrets.empty()
+                         ? "builtin:secret-unavailable"
+                         : refusing_rule_;
     }
     sink_.on_end(std::move(failure));
   }
 
  private:
-  std::optional<Failure> judge() {
-    const Request& request = subject_.request;
-    if (route_.policy->has_secrets() || !request.secret_headers.empty()) {
-      policy::SecretChoice choice = route_.policy->choose_secrets(subject_);
-      route_.secrets = std::move(choice.uses);
-      if (choice.refused != nullptr && !request.is_redirect) {
-        const policy::Refusal refusal = policy::unavailable_secret(subject_, *choice.refused);
-        record(refusal);
-        return Failure{ErrorKind::denied, refusal.reason, true};
-      }
+  std::optional<Failure> refuse(const IpAddress& address) override {
+    // judge() has dealt with the address in the URL.
+    if (address == subject_.address) return std::nullopt;
+    const auto refusal = policy_->judge_address(subject_, verdict_, address);
+    if (refusal && refusal->is_enforced) {
+      refusing_rule_ = refusal->rule;
+      return denial_of(*refusal);
     }
-    verdict_ = route_.policy->judge(subject_);
-    record(verdict_.refusal);
-    if (!verdict_.refusal || !verdict_.refusal->is_enforced) return std::nullopt;
-    return Failure{ErrorKind::denied, verdict_.refusal->reason};
+    address_ = address;
+    if (report_.decision == Decision::allowed) record(refusal);
+    return std::nullopt;
+  }
+
+  std::optional<policy::Refusal> choose_secrets() {
+    const Request& request = subject_.request;
+    if (!policy_->has_secrets() && request.secret_headers.empty()) return std::nullopt;
+    policy::SecretChoice choice = policy_->choose_secrets(subject_);
+    route_.secrets = std::move(choice.uses);
+    if (choice.refused == nullptr || request.is_redirect) return std::nullopt;
+    return policy::unavailable_secret(subject_, *choice.refused);
+  }
+
+  void deny(const policy::Refusal& refusal) {
+    has_ended_ = true;
+    record(refusal);
+    denial_ = denial_of(refusal);
+    if (inner_) inner_->cancel(*denial_);
+    report_denial_.schedule();
   }
 
   void record(const std::optional<policy::Refusal>& refusal) {
     if (!refusal) {
-      report_.decision = Decision::allowed;
       if (verdict_.allowed_by != nullptr) report_.rule = verdict_.allowed_by->label;
       return;
     }
     report_.decision = refusal->is_enforced ? Decision::denied : Decision::would_deny;
     report_.rule = refusal->rule;
-    if (!refusal->is_enforced && log_ != nullptr) {
-      log_->warn("{}", policy::describe_unenforced(*refusal));
-      log_ = nullptr;  // once is enough for one hop
+    if (!refusal->is_enforced && stage_.log_ != nullptr) {
+      stage_.log_->warn("{}", policy::describe_unenforced(*refusal));
     }
   }
 
+  PolicyStage& stage_;
+  std::shared_ptr<const policy::Policy> policy_;  // the latest; the route keeps the first
   Route route_;
   HopReport& report_;
-  Log* log_;
   policy::Subject subject_;
   policy::Verdict verdict_;
-  std::string_view refusing_rule_;
+  std::optional<IpAddress> address_;  // the last that passed, which is the one in use
+  std::string refusing_rule_;
+  bool has_ended_ = false;
+  std::optional<Failure> denial_;
+  Deferred report_denial_;
+  std::list<Judged*>::iterator position_;
 };
 
-}  // namespace
+void PolicyStage::set_policy(std::shared_ptr<const policy::Policy> policy) {
+  policy_ = std::move(policy);
+  for (Judged* hop : hops_) {
+    hop->judge_again();
+  }
+}
 
 std::unique_ptr<Transfer> PolicyStage::start(const StageInput& input, Sink& sink) {
-  auto transfer = std::make_unique<JudgedTransfer>(policy_, input, sink, log_);
-  transfer->begin(loop_, input, next_);
+  auto transfer = std::make_unique<Judged>(*this, input, sink);
+  transfer->begin(input);
   return transfer;
 }
 

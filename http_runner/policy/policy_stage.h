@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "http_runner/policy/policy.h"
 #include "http_runner/stage.h"
 #include "net/event_loop.h"
@@ -16,16 +18,20 @@ class PolicyStage final : public Stage {
               Log* log = nullptr)
       : loop_(loop), next_(next), policy_(std::move(policy)), log_(log) {}
 
-  // For hops that start from now on. Those under way keep the policy that they began with.
-  void set_policy(std::shared_ptr<const policy::Policy> policy) { policy_ = std::move(policy); }
+  const std::shared_ptr<const policy::Policy>& policy() const { return policy_; }
+  // Hops under way are judged again, and end if it denies them. They keep their secrets and proxy.
+  void set_policy(std::shared_ptr<const policy::Policy> policy);
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
  private:
+  class Judged;
+
   EventLoop& loop_;
   Stage& next_;
   std::shared_ptr<const policy::Policy> policy_;
   Log* log_;
+  std::list<Judged*> hops_;
 };
 
 }  // namespace exec_server

@@ -1,85 +1,54 @@
 #include "http_runner/policy/refusals.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
-#include "http_runner/policy/address_class.h"
+#include "http_runner/policy/hint.h"
 #include "support/text.h"
 
 namespace exec_server::policy {
 namespace {
 
-// A client's text as a TOML string, since the operator may paste it into the file.
-std::string toml_string(std::string_view text) {
-  std::string result = "\"";
-  for (const char c : printable(text, 300)) {
-    if (c == '"' || c == '\\') result += '\\';
-    result += c;
-  }
-  return result + '"';
-}
-
-std::string port_suffix(const Url& url) {
-  return url.port == url.default_port() ? "" : fmt::format(":{}", url.port);
-}
-
-std::string hosts_line(std::string_view host, const Url& url, std::string_view scheme = "") {
-  // A URL's host may hold a star, which in a pattern would allow far more.
-  if (host.find('*') != std::string_view::npos) host = "HOST";
-  return fmt::format("hosts = [{}]",
-                     toml_string(fmt::format("{}{}{}", scheme, host, port_suffix(url))));
-}
-
 std::string summary(const Subject& subject) {
+  const Url& url = subject.request.url;
+  if (subject.is_tunnel()) return fmt::format("a tunnel to {}:{}", printable(url.host), url.port);
   return fmt::format("{} {}", printable(subject.request.method, 40),
-                     printable(subject.request.url.without_query(), 300));
+                     printable(url.without_query(), 300));
 }
 
-// The part of the request's path that `rule` allows already, or else all of it, which spells out
-// whatever is ambiguous in it.
-std::string prefix_to_suggest(const Subject& subject, const Rule& rule) {
-  std::string_view path = subject.request.url.path;
-  for (const Path& prefix : rule.paths) {
-    if (!prefix.is_root() && !subject.path().is_surely_under(prefix)) continue;
-    std::size_t end = 0;
-    for (std::size_t i = 0; i < prefix.segments().size(); ++i) {
-      end = std::min(path.find('/', end + 1), path.size());
-    }
-    // A final slash is not a segment, so an empty segment needs one after it.
-    path = path.substr(0, end == 0 || path[end - 1] == '/' ? end + 1 : end);
-    break;
-  }
-  return replace_all(path, "*", "%2A");
+// Ends a refusal. `other_ways` come first, and `more_keys` end the block.
+std::string advice(const Subject& subject, std::string_view other_ways,
+                   std::string_view more_keys = "") {
+  const auto host = pattern_for(subject.request.url);
+  if (!host) return "No host pattern can name such a host";
+  return fmt::format("To allow it, add {}this to a policy file:\n{}{}", other_ways,
+                     allow_block(subject, {*host}), more_keys);
 }
 
-// The keys of an [[allow]] for this request. Each key that `nearest` restricts stays restricted,
-// to the request's own value, so the advice opens little and tells a client nothing of others.
-std::string allow_keys(const Subject& subject, std::string_view host, const Rule* nearest) {
-  const Request& request = subject.request;
-  if (nearest == nullptr) return hosts_line(host, request.url);
-  const bool has_scheme =
-      std::any_of(nearest->hosts.begin(), nearest->hosts.end(),
-                  [](const HostPattern& one) { return one.scheme != HostPattern::Scheme::either; });
-  std::string keys =
-      hosts_line(host, request.url, has_scheme ? fmt::format("{}://", request.url.scheme()) : "");
-  if (!nearest->methods.empty()) {
-    constexpr std::size_t kMostMethods = 4;
-    std::set<std::string> methods{toml_string(to_upper(request.method))};
-    for (const std::string_view method : subject.method_overrides) {
-      if (methods.size() < kMostMethods) methods.insert(toml_string(to_upper(method)));
-    }
-    keys += fmt::format(" and methods = [{}]", fmt::join(methods, ", "));
+struct NearestRule {
+  const Rule* rule = nullptr;
+  Mismatch mismatch = Mismatch::none;
+};
+
+// Of the rules for the request's host, the one that it gets furthest with.
+NearestRule nearest_rule(const Subject& subject, const RuleSet& allow) {
+  NearestRule nearest;
+  for (const RuleSet::Match& match : allow.find_by_host(subject)) {
+    const Mismatch mismatch = allow.compare(match, subject);
+    if (mismatch > nearest.mismatch) nearest = {match.rule, mismatch};
   }
-  if (!nearest->paths.empty()) {
-    keys += fmt::format(" and paths = [{}]", toml_string(prefix_to_suggest(subject, *nearest)));
-  }
-  if (!nearest->clients.empty()) {
-    keys += fmt::format(" and clients = [{}]", toml_string(subject.client));
-  }
-  return keys;
+  return nearest;
 }
 
-std::string allow_keys(const Subject& subject, const Rule* nearest) {
-  return allow_keys(subject, without_trailing_dots(subject.request.url.host), nearest);
+// None where the file allows the host with limits, since the flag would lift them all.
+std::string lifting_flag(const Subject& subject, const NearestRule& nearest,
+                         const Definition& definition) {
+  const Url& url = subject.request.url;
+  if (subject.is_tunnel() || !pattern_for(url)) return "";
+  if (nearest.mismatch > Mismatch::scheme_or_port) {
+    return nearest.rule->label == kFlagRuleLabel ? "--allow-upgrade" : "";
+  }
+  const bool needs_upgrade = subject.is_upgrade() && !definition.flag_allows_upgrade;
+  return allow_flag(url) + (needs_upgrade ? " --allow-upgrade" : "");
 }
 
 // The header goes out as written, so unlike a URL it is not normalised first.
@@ -101,6 +70,8 @@ std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
   if (mismatch == Mismatch::client) {
     return fmt::format("the client `{}`", printable(subject.client));
   }
+  if (mismatch == Mismatch::upgrade) return "a WebSocket";
+  if (mismatch == Mismatch::tunnel) return "a tunnel";
   if (mismatch == Mismatch::method) {
     return subject.method_overrides.empty() ? "this method"
                                             : "this method with its override header";
@@ -114,53 +85,60 @@ std::string describe_unenforced(const Refusal& refusal) {
 }
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule) {
+  const bool is_partial = !rule.methods.empty() || !rule.paths.empty();
   return {rule.label,
-          fmt::format("{} is denied by the policy's rule `{}`", summary(subject), rule.label)};
+          fmt::format("{} is denied by the policy's rule `{}`{}", summary(subject), rule.label,
+                      subject.is_tunnel() && is_partial ? ", which a tunnel would get around" : "")};
 }
 
-Refusal not_allowed(const Subject& subject, const RuleSet& allow) {
-  const Rule* nearest = nullptr;
-  Mismatch furthest = Mismatch::none;
-  for (const RuleSet::Match& match : allow.find_by_host(subject)) {
-    if (const Mismatch mismatch = allow.compare(match, subject); mismatch > furthest) {
-      furthest = mismatch;
-      nearest = match.rule;
-    }
-  }
-  const std::string cause = nearest == nullptr
-                                ? "no rule allows this host"
-                                : fmt::format("rule `{}` allows this host, but not {}",
-                                              nearest->label, describe_mismatch(furthest, subject));
-  return {"",
-          fmt::format("{} is denied by the policy: {}. To allow it, add [[allow]] with {}{}",
-                      summary(subject), cause, allow_keys(subject, nearest),
-                      nearest != nullptr && nearest->allows_private ? " and private = true" : "")};
+Refusal not_allowed(const Subject& subject, const Definition& definition) {
+  const NearestRule nearest = nearest_rule(subject, definition.allow);
+  const std::string cause =
+      nearest.rule == nullptr
+          ? "no rule allows this host"
+          : fmt::format("rule `{}` allows this host, but not {}", nearest.rule->label,
+                        describe_mismatch(nearest.mismatch, subject));
+  const std::string flag = lifting_flag(subject, nearest, definition);
+  const bool is_private = nearest.rule != nullptr && nearest.rule->allows_private;
+  return {.reason = fmt::format("{} is denied by the policy: {}. {}", summary(subject), cause,
+                                advice(subject, flag.empty() ? "" : flag + ", or ",
+                                       is_private ? "\nprivate = true" : "")),
+          .allow_flag = flag};
 }
 
 Refusal private_address(const Subject& subject, const Verdict& verdict) {
   // The address stays out of it: a client has no need to map the private network.
   const Rule* rule = verdict.allowed_by;
-  std::string advice;
+  const Url& url = subject.request.url;
+  std::string other_way;
   if (rule != nullptr && rule->label == kFlagRuleLabel) {
-    advice = fmt::format("--allow ADDRESS{} with that address, or to a policy file ",
-                         port_suffix(subject.request.url));
+    other_way = fmt::format("--allow ADDRESS{} with that address, or ",
+                            url.port == url.default_port() ? "" : fmt::format(":{}", url.port));
   } else if (rule != nullptr) {
-    advice = fmt::format("private = true to rule `{}`, or ", rule->label);
+    other_way = fmt::format("private = true to rule `{}`, or ", rule->label);
   }
   return {"builtin:private-address",
           fmt::format("{} is denied by the policy: the host has a loopback, private or other "
-                      "special address. To allow it, add {}[[allow]] with {} and private = true",
-                      summary(subject), advice, allow_keys(subject, rule))};
+                      "special address. {}",
+                      summary(subject), advice(subject, other_way, "\nprivate = true"))};
 }
 
 Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address) {
-  const HostPattern pattern{.kind = HostPattern::Kind::range,
-                            .range = {address.unmapped(), address.unmapped().bit_count()}};
+  const Url& url = subject.request.url;
+  const IpAddress plain = address.unmapped();
+  const HostPattern pattern{
+      .kind = HostPattern::Kind::range,
+      .scheme = url.is_https ? HostPattern::Scheme::https : HostPattern::Scheme::http,
+      .range = {plain, plain.bit_count()},
+      .port = url.port == url.default_port() ? std::nullopt : std::optional(url.port)};
+  std::vector<std::string> hosts{pattern.to_string()};
+  if (const auto name = pattern_for(url); name && !subject.address && !verdict.allowed_by) {
+    hosts.push_back(*name);
+  }
   return {"builtin:metadata-address",
-          fmt::format("{} is denied: {} is a link-local or cloud metadata address. To allow it, a "
-                      "policy needs [[allow]] with {}",
-                      summary(subject), address.to_string(),
-                      allow_keys(subject, pattern.to_string(), verdict.allowed_by))};
+          fmt::format("{} is denied: {} is a link-local or cloud metadata address. To allow it, "
+                      "add this to a policy file:\n{}",
+                      summary(subject), address.to_string(), allow_block(subject, hosts))};
 }
 
 Refusal false_localhost(const Subject& subject) {
@@ -172,11 +150,13 @@ std::optional<Refusal> refuse_evasion(const Request& request) {
   // TRACK is IIS's name for TRACE.
   for (const std::string_view method : {"CONNECT", "TRACE", "TRACK"}) {
     if (!equals_ignoring_case(request.method, method)) continue;
+    if (method == "CONNECT" && request.kind == RequestKind::tunnel) continue;
     return Refusal{"builtin:method", fmt::format("{} is always denied under a policy", method)};
   }
   for (const Header& header : request.headers) {
     const std::string_view name = header.name;
-    if (name == "upgrade") {
+    if (name == "upgrade" &&
+        !(request.kind == RequestKind::upgrade && equals_ignoring_case(header.value, "websocket"))) {
       return Refusal{"builtin:upgrade", "an Upgrade header is always denied under a policy"};
     }
     if (name == "host" && !names_same_site(header.value, request.url)) {
@@ -188,16 +168,15 @@ std::optional<Refusal> refuse_evasion(const Request& request) {
 }
 
 Refusal unavailable_secret(const Subject& subject, const SecretHeader& header) {
-  const Url& url = subject.request.url;
-  return {
-      "builtin:value-env-var",
-      fmt::format("http/request header {} cannot use executor environment variable {}: "
-                  "valueEnvVar needs a secret declared for this request and header. To declare "
-                  "it, add to the --policy file:\n[[secret]]\nenv = {}\n{}\nheader = {}\n"
-                  "on_request = true",
-                  printable(header.name), printable(header.secret), toml_string(header.secret),
-                  hosts_line(without_trailing_dots(url.host), url, url.is_https ? "" : "http://"),
-                  toml_string(header.name))};
+  return {"builtin:value-env-var",
+          fmt::format("http/request header {} cannot use executor environment variable {}: "
+                      "valueEnvVar needs a secret declared for this request and header. To declare "
+                      "it, add to the --policy file:\n[[secret]]\nenv = {}\nhosts = [{}]\n"
+                      "header = {}\non_request = true",
+                      printable(header.name), printable(header.secret),
+                      toml_string(printable(header.secret)),
+                      toml_string(pattern_for(subject.request.url).value_or("HOST")),
+                      toml_string(printable(header.name)))};
 }
 
 }  // namespace exec_server::policy

@@ -11,12 +11,13 @@ std::string describe_mismatch(Mismatch mismatch, const Subject& subject);
 std::string describe_unenforced(const Refusal& refusal);
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule);
-Refusal not_allowed(const Subject& subject, const RuleSet& allow);
+Refusal not_allowed(const Subject& subject, const Definition& definition);
 Refusal private_address(const Subject& subject, const Verdict& verdict);
 Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address);
 Refusal false_localhost(const Subject& subject);
 
-// Set for a request that would tunnel, be echoed, or reach another site than its URL names.
+// Set for a request that would be echoed, reach another site than its URL names, or leave HTTP
+// behind without saying so.
 std::optional<Refusal> refuse_evasion(const Request& request);
 
 // The same whether or not such a secret or variable exists.

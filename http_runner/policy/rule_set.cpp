@@ -21,9 +21,13 @@ class RangeKey {
   std::size_t size_;
 };
 
-bool fits_scheme_and_port(const HostPattern& pattern, const Url& url, Effect effect) {
+bool fits_scheme_and_port(const HostPattern& pattern, const Subject& subject, Effect effect) {
   using Scheme = HostPattern::Scheme;
-  if (pattern.scheme == (url.is_https ? Scheme::http : Scheme::https)) return false;
+  const Url& url = subject.request.url;
+  const bool may_be_either = subject.is_tunnel() && effect == Effect::deny;
+  if (!may_be_either && pattern.scheme == (url.is_https ? Scheme::http : Scheme::https)) {
+    return false;
+  }
   if (pattern.port) return url.port == *pattern.port;
   return pattern.has_any_port || effect == Effect::deny || url.port == url.default_port();
 }
@@ -56,6 +60,22 @@ void sort_matches(RuleSet::Matches& matches) {
 
 }  // namespace
 
+bool shares_a_tunnel(const Rule& tunnel, const Rule& other) {
+  const auto& clients = tunnel.clients;
+  if (!clients.empty() && !other.clients.empty() &&
+      std::find_first_of(clients.begin(), clients.end(), other.clients.begin(),
+                         other.clients.end()) == clients.end()) {
+    return false;
+  }
+  return std::any_of(tunnel.hosts.begin(), tunnel.hosts.end(), [&](const HostPattern& a) {
+    return std::any_of(other.hosts.begin(), other.hosts.end(), [&](const HostPattern& b) {
+      const std::uint16_t usual = b.scheme == HostPattern::Scheme::http ? 80 : 443;
+      return a.shares_a_host_with(b) &&
+             (a.has_any_port || b.has_any_port || a.port.value_or(443) == b.port.value_or(usual));
+    });
+  });
+}
+
 void RuleSet::add(Rule added) {
   using Kind = HostPattern::Kind;
   const Rule& rule = rules_.emplace_back(std::move(added));
@@ -80,8 +100,8 @@ void RuleSet::add(Rule added) {
   }
 }
 
-const std::vector<std::string>& RuleSet::parts_of(const Path& path) const {
-  return effect_ == Effect::deny ? path.words() : path.segments();
+std::span<const std::string> RuleSet::parts_of(const Path& path) const {
+  return effect_ == Effect::deny ? path.leading_words() : path.leading_segments();
 }
 
 void RuleSet::add_entry(Bucket& bucket, Entry entry) const {
@@ -120,15 +140,18 @@ RuleSet::Matches RuleSet::find_by_address(const Subject& subject, const IpAddres
 
 Mismatch RuleSet::compare(const Match& match, const Subject& subject) const {
   const Rule& rule = *match.rule;
-  if (!fits_scheme_and_port(*match.pattern, subject.request.url, effect_)) {
+  if (!fits_scheme_and_port(*match.pattern, subject, effect_)) {
     return Mismatch::scheme_or_port;
   }
-  if (!rule.clients.empty() &&
-      std::find(rule.clients.begin(), rule.clients.end(), subject.client) == rule.clients.end()) {
-    return Mismatch::client;
-  }
+  if (!rule.is_for(subject.client)) return Mismatch::client;
+  const bool is_deny = effect_ == Effect::deny;
+  // Any method and path could go through it.
+  if (subject.is_tunnel()) return is_deny || rule.allows_tunnel ? Mismatch::none : Mismatch::tunnel;
   if (!rule.methods.empty() && !fits_method(rule, subject, effect_)) return Mismatch::method;
   if (!rule.paths.empty() && !fits_path(rule, subject.path(), effect_)) return Mismatch::path;
+  if (subject.is_upgrade() && !is_deny && !rule.allows_upgrade && !rule.allows_tunnel) {
+    return Mismatch::upgrade;
+  }
   return Mismatch::none;
 }
 
@@ -142,11 +165,12 @@ void RuleSet::collect(const std::vector<Entry>& entries, const Subject* filter,
 }
 
 void RuleSet::collect(const Bucket& bucket, const Subject* filter, Matches& matches) const {
-  if (filter == nullptr || bucket.by_path.empty() || filter->path().is_ambiguous()) {
+  if (filter == nullptr || bucket.by_path.empty() || filter->is_tunnel() ||
+      filter->path().is_ambiguous()) {
     return collect(bucket.all, filter, matches);
   }
   collect(bucket.any_path, filter, matches);
-  const std::vector<std::string>& parts = parts_of(filter->path());
+  const std::span<const std::string> parts = parts_of(filter->path());
   std::string key;
   for (std::size_t i = 0; i < std::min(parts.size(), bucket.deepest_path); ++i) {
     const auto found = bucket.by_path.find(key.append("/").append(parts[i]));

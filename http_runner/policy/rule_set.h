@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -12,20 +13,29 @@ namespace exec_server::policy {
 
 // The requests that an [[allow]], [[deny]] or [[secret]] block is about. An empty list is "any".
 struct Rule {
+  bool is_for(std::string_view client) const {
+    return clients.empty() || std::find(clients.begin(), clients.end(), client) != clients.end();
+  }
+
   std::string label;  // its name, or else where it stands
   std::vector<HostPattern> hosts;
   std::vector<std::string> methods;
   std::vector<Path> paths;
   std::vector<std::string> clients;
   bool allows_private = false;
+  bool allows_upgrade = false;
+  bool allows_tunnel = false;
 };
+
+// Whether some client could open a tunnel under `tunnel` to a host and port that `other` is about.
+bool shares_a_tunnel(const Rule& tunnel, const Rule& other);
 
 // What is in doubt (a port not given, an ambiguous path) is left out by a rule that grants, and
 // taken in by one that denies.
 enum class Effect : std::uint8_t { grant, deny };
 
 // The first part of a rule that a request does not fit.
-enum class Mismatch : std::uint8_t { none, scheme_or_port, client, method, path };
+enum class Mismatch : std::uint8_t { none, scheme_or_port, client, method, path, upgrade, tunnel };
 
 // Rules of one kind, indexed by host and path so that their number costs nothing.
 class RuleSet {
@@ -71,7 +81,7 @@ class RuleSet {
   };
   using Index = std::unordered_map<std::string, Bucket, KeyHash, std::equal_to<>>;
 
-  const std::vector<std::string>& parts_of(const Path& path) const;
+  std::span<const std::string> parts_of(const Path& path) const;
   void add_entry(Bucket& bucket, Entry entry) const;
   void add_range(const IpRange& range, Entry entry);
   // With a `filter`, these keep only the rules that fit it.

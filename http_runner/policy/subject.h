@@ -16,6 +16,8 @@ class Subject {
   explicit Subject(const Request& viewed, std::string_view identity = "anonymous");
 
   const Path& path() const;
+  bool is_upgrade() const { return request.kind == RequestKind::upgrade; }
+  bool is_tunnel() const { return request.kind == RequestKind::tunnel; }
 
   const Request& request;
   std::string_view client;

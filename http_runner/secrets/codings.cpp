@@ -18,6 +18,21 @@ void offer_only_decodable_codings(Headers& headers) {
   headers.push_back({"accept-encoding", offer.empty() ? "identity" : offer});
 }
 
+void ask_for_plain_bytes(Request& request) {
+  // There is no body to read, and decoding would drop the Content-Length that was asked for.
+  if (request.method == "HEAD") return;
+  Headers& headers = request.headers;
+  if (request.kind == RequestKind::upgrade) remove_header(headers, "sec-websocket-extensions");
+  // Part of a compressed body could not be decoded.
+  const bool is_ranged = find_header(headers, "range") != nullptr;
+  if (is_ranged) remove_header(headers, "accept-encoding");
+  if ((is_ranged || !request.decompress) && find_header(headers, "accept-encoding") == nullptr) {
+    headers.push_back({"accept-encoding", "identity"});
+  }
+  offer_only_decodable_codings(headers);
+  request.decompress = true;
+}
+
 bool is_still_encoded(const Headers& headers) {
   const auto lists_other_than = [&](std::string_view name, std::string_view plain) {
     const std::vector<std::string> codings = header_items(headers, name);

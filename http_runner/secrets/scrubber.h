@@ -1,24 +1,27 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "http_runner/secrets/text_set.h"
 #include "protocol/headers.h"
 
 namespace exec_server {
 
-// Overwrites given texts with as many asterisks, in whole strings or in one stream.
+// Overwrites given texts with as many asterisks, in whole strings or in one stream. A copy is
+// cheap, and has a stream of its own.
 class Scrubber {
  public:
-  Scrubber() = default;
-  explicit Scrubber(const std::vector<std::string>& texts) { add(texts); }
-
-  // The texts must outlive the scrubber.
-  void add(const std::vector<std::string>& texts);
+  explicit Scrubber(const std::vector<std::string>& texts);
 
   void scrub(std::string& text) const;
   void scrub(Headers& headers) const;
+
+  // From now on feed() holds nothing back. Of a text that is cut across pieces, it then masks only
+  // the part in the last one.
+  void never_delay() { may_delay_ = false; }
 
   // Returns what of the stream can go on, which may be nothing. Only a tail that could be the
   // start of a text is held back. The view is good until the next call, and while `piece` is.
@@ -27,15 +30,12 @@ class Scrubber {
   std::string_view finish(bool is_cut_off = false);
 
  private:
-  bool occurs_in(std::string_view bytes) const;
-  // Masks in `output` each place where `bytes` has a text.
-  void mask(std::string_view bytes, std::string& output) const;
-  std::size_t undecided_tail_size(std::string_view bytes) const;
-
-  std::vector<std::string_view> texts_;
-  // Texts may overlap, so the tail is kept both as it came and as it will leave.
-  std::string tail_;
-  std::string masked_tail_;
+  std::shared_ptr<const TextSet> texts_;
+  // A header's name has been put in lower case since the origin wrote it.
+  std::shared_ptr<const TextSet> lower_case_texts_;
+  bool may_delay_ = true;
+  TextSet::State state_ = 0;
+  std::string tail_;  // masked where it overlaps a text that has ended
   std::string output_;
 };
 

@@ -70,7 +70,8 @@ TEST(CheckSecrets, SaysWhyOneForTheHostIsNotSent) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"GET", "https://a.test/r", "secret A is sent in authorization\n"},
       {"GET", "https://a.test/x", partly + "this path\n"},
-      {"GET", "https://a.test/r/a%2Fb", partly + "a path that an origin could read in two ways\n"},
+      {"GET", "https://a.test/r/a%2Fb", "secret A is sent in authorization\n"},
+      {"GET", "https://a.test/r/..%2Fb", partly + "a path that an origin could read in two ways\n"},
       {"GET", "https://a.test:82/r", partly + "this scheme and port\n"},
       {"PUT", "https://a.test/r", partly + "this method\n"},
       {"GET", "https://b.test/", "secret C is not sent unless the client names it: an earlier"},

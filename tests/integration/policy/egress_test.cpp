@@ -17,7 +17,7 @@ TEST_F(Egress, AllowFlagIsAOneLinePolicy) {
   RpcClient rpc(restricted);
   EXPECT_EQ(rpc.fetch(get(api.url())).body, "api");
   const Fetched refused = rpc.fetch(get(other.url()).stream());
-  expect_denied(refused, "hosts = [\"" + other.authority() + "\"]");
+  expect_denied(refused, "hosts = [\"http://" + other.authority() + "\"]");
   EXPECT_EQ(refused.sent, false);
   EXPECT_EQ(other.connections(), 0U);
 }
@@ -154,7 +154,7 @@ TEST_F(Egress, SighupReloadsWhileOpenStreamsGoOn) {
   stream.begin();
   ASSERT_EQ(client->result(id).status, 200);
 
-  write_policy("allow.hosts = '{other}'");
+  write_policy("[[allow]]\nhosts = '{other}'\n[[allow]]\nhosts = '{api}'\npaths = '/stream'");
   server->signal(SIGHUP);
   wait_until("the new policy", [&] { return fetch(get(other.url())).ok(); });
   expect_denied(fetch(get(api.url())), api.authority());

@@ -1,3 +1,4 @@
+#include "http_runner/policy/outline.h"
 #include "support/file.h"
 #include "tests/common/temp_dir.h"
 #include "tests/unit/http_runner/policy/policies.h"
@@ -31,11 +32,12 @@ TEST_F(PolicyFile, LoadsAsPeopleSaveIt) {
       "header = 'Authorization'");
   EXPECT_TRUE(allows(*policy, "https://a.test/"));
   const Secret& secret = policy->definition().secrets.at(0);
-  EXPECT_EQ(secret.prefix + secret.value, "Bearer secret-value");
+  EXPECT_EQ(secret.prefix + secret.state->value()->sent, "Bearer secret-value");
 }
 
 TEST_F(PolicyFile, ErrorsGiveFileLineAndCause) {
   files_.write("two-lines", "a\nb");
+  files_.write("pair", "a:b");
   const std::string secret = "[[secret]]\nhosts = 'a'\n";
   const std::vector<std::pair<std::string, std::string>> table = {
       {"\n\nmode = enforce", "3: "},
@@ -56,7 +58,25 @@ TEST_F(PolicyFile, ErrorsGiveFileLineAndCause) {
       {"[[allow]]\nhosts = 'a'\nmethods = []", "3: `methods` is empty"},
       {"[[deny]]\nhosts = 'a'\nmethods = '*'", "3: `*` in `methods`: leave"},
       {"[[deny]]\nhosts = 'a'\nmethods = 'GET, PUT'", "3: `GET, PUT` in `methods`"},
-      {"[[deny]]\nhosts = 'a'\npaths = '/x/*'", "3: `/x/*` in `paths`"},
+      {"[[deny]]\nhosts = 'a'\npaths = '/x/a*'", "3: `/x/a*` in `paths`: * stands for one whole"},
+      {"[[deny]]\nhosts = 'a'\npaths = '/x/**'", "3: `/x/**` in `paths`"},
+      {"[[deny]]\nhosts = 'a'\nupgrade = true", "3: unknown key `upgrade` in [[deny]]"},
+      {"[[allow]]\nhosts = 'a'\ntunnel = true\npaths = '/'", "4: `paths` cannot stand beside"},
+      {"[[allow]]\nhosts = 'a'\ntunnel = true\nmethods = 'GET'", "4: `methods` cannot stand"},
+      {"[[allow]]\nhosts = 'http://a:22'\ntunnel = true", "2: a tunnel is not http://"},
+      {secret + "env = 'T'\n[[allow]]\nhosts = '*'\ntunnel = true", "6: tunnel = true covers a"},
+      {secret + "env = 'T'\ncommand = ['a']", "1: a secret needs either"},
+      {secret + "command = ['a']", "1: a secret from a `command` needs a `name`"},
+      {secret + "name = 'T'\ncommand = 'gh auth token'", "4: `command` takes a program and its"},
+      {secret + "name = 'T'\ncommand = []", "4: `command` takes a program and its"},
+      {secret + "name = 'T'\ncommand = ['a']\nrefresh = 'soon'", "5: `soon` is not a duration"},
+      {secret + "name = 'T'\ncommand = ['a']\ntimeout = '0s'", "5: `timeout` must be more"},
+      {secret + "env = 'T'\nrefresh = '1m'", "4: `refresh` needs `file` or `command`"},
+      {secret + "env = 'T'\nquery = 'k'\nheader = 'h'", "4: give either `header` or `query`"},
+      {secret + "env = 'T'\nquery = '?k='", "4: `query` takes only the parameter's name"},
+      {secret + "env = 'T'\nbasic_user = ''\nbasic_password = ''", "5: give either `basic_user`"},
+      {secret + "name = 'T'\nfile = 'pair'\nbasic_password = ''", "4: the value holds a colon"},
+      {secret + "name = 'a-b'\nfile = 'x'\nplaceholder = 'x'", "5: `placeholder` needs a `name`"},
       {"[[deny]]\nhosts = 'a'\npaths = 'x'", "3: `x` in `paths`"},
       {"[[allow]]\nhosts = 'a'\nprivate = 'false'", "3: `private` takes true or false"},
       {"[[allow]]\nhosts = 'a'\nclients = 'ci'", "3: `clients` needs --ws-auth signed-bearer"},
@@ -71,6 +91,35 @@ TEST_F(PolicyFile, ErrorsGiveFileLineAndCause) {
   for (const auto& [text, expected] : table) {
     EXPECT_THAT(error_in(text), HasSubstr("/p.toml:" + expected)) << text;
   }
+}
+
+TEST_F(PolicyFile, NamesAnInvisibleSpaceAroundASecret) {
+  const auto error_with = [&](const std::string& token) {
+    files_.write("token", token);
+    return error_in("secret = {name = 'T', file = 'token', hosts = 'a'}");
+  };
+  EXPECT_THAT(error_with("value\u00A0\n"), HasSubstr("token ends in a no-break space (U+00A0)"));
+  EXPECT_THAT(error_with("\u200Bvalue"), HasSubstr("token begins with a zero-width space"));
+}
+
+TEST_F(PolicyFile, ItsOutlineFetchesNothing) {
+  const std::string script = files_.write("mint.sh", "");
+  const std::string text = R"(
+    allow = [{hosts = ["a:8443", "b", "c:*"]}, {hosts = "localhost:81", clients = "ci"}]
+    secret = [
+      {hosts = "a", env = "NOT_SET"},
+      {hosts = "b", env = "NOT_SET", placeholder = "sk-0"},
+      {hosts = "a", name = "GH_TOKEN", command = ["sh", "mint.sh"]},
+      {hosts = "a", name = "key", file = "missing"}])";
+  const Outline outline = outline_of({.file = files_.write("p.toml", text), .allowed_hosts = {"d:22"}});
+  using testing::ElementsAre;
+  using testing::FieldsAre;
+  EXPECT_THAT(outline.placeholders, ElementsAre(FieldsAre("NOT_SET", "sk-0"),
+                                                FieldsAre("GH_TOKEN", "exec-server-placeholder")));
+  EXPECT_THAT(outline.secret_files, ElementsAre(files_.path("missing")));
+  EXPECT_THAT(outline.programs, ElementsAre(script));
+  EXPECT_THAT(outline.ports, ElementsAre(22, 81, 8443));
+  EXPECT_EQ(outline.text, text);
 }
 
 TEST_F(PolicyFile, HasASizeLimit) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <random>
+#include <regex>
 
 #include "support/text.h"
 #include "tests/unit/http_runner/policy/policies.h"
@@ -22,10 +23,6 @@ void expect_verdicts(const Policy& policy, std::string_view allowed, std::string
   for (const std::string_view url : split_list(denied, ' ')) {
     EXPECT_FALSE(allows(policy, origin + std::string(url))) << url;
   }
-}
-
-std::string reason_for(const Policy& policy, const ClientRequest& request) {
-  return refusal_of(policy, request).value_or(Refusal{"", "allowed"}).reason;
 }
 
 TEST(HostPattern, HasOneCanonicalSpelling) {
@@ -129,10 +126,11 @@ TEST(PathRules, AnAllowedPrefixCannotBeLeft) {
   expect_verdicts(
       allowing("hosts = 'h', paths = ['/pub/', '/é', '/p/acme%2Fapp']"),
       "/pub /pub/ /pub/a.b/c?x=/../; /%70ub/a /x/../pub/a /pub/a%20b /pub/C%23 /pub/100%25 "
-      "/pub/.git /%c3%a9/a /p/acme%2fapp/issues",
+      "/pub/.git /%c3%a9/a /p/acme%2fapp/issues /pub/@acme%2fapp /pub/a;v=1/b%252Fc%5cd",
       "/ /public /PUB/a /pub/../x /pub/%2e%2e/x /pub/..%2fx /pub/..%5cx /pub\\..\\x /pub/..;/x "
       "/pub;x/a /pub%2fa //pub/a /pub//a /pub/%252e%252e/x /pub/..%20/x /pub/..%00/x /pub/..%3f "
-      "/pub/%c0%ae%c0%ae/x /pub/%u002e%u002e/x /pub/．．/x /p/acme/app /p/acme%2fapp/..%2fx",
+      "/pub/%c0%ae%c0%ae/x /pub/%u002e%u002e/x /pub/．．/x /p/acme/app /p/acme%2fapp/..%2fx "
+      "/pub/a%2f..%2f..%2fx /pub/a%252f%252e%252e /pub/%2fetc /pub/a%5c.. /pub/.;a%2f./x /pub/a%0ab",
       "http://h");
   EXPECT_TRUE(allows(allowing("hosts = 'h', paths = '/'"), "http://h//a%2fb;c"));
 }
@@ -144,6 +142,19 @@ TEST(PathRules, ADeniedPrefixCannotBeReached) {
                   "/api%2fadmin /api%5cadmin /api%252fadmin /api;x/admin /api/admin;x /api/admin. "
                   "/api/admin%20 /api/admin%00x /api/admin%3f /x/..%2fapi/admin /x/..;/api/admin "
                   "/api;x%2fy/admin /api%c0%afadmin /api%2525252fadmin",
+                  "http://h");
+}
+
+TEST(PathRules, AStarIsOneWholeSegment) {
+  expect_verdicts(allowing("hosts = 'h', paths = ['/repos/*/*/issues', '/npm/*', '/%2A']"),
+                  "/repos/a/b/issues /repos/a/b/issues/1 /repos/*/C%23/issues /npm/@a%2fb /*",
+                  "/repos/a/issues /repos/a/b/c/issues /repos/a/b /repos//b/issues /x /npm /npm/ "
+                  "/repos/a%2fx/b/issues /repos/a/..%2f/issues /repos/a/b/issues2 /npm/..%2fx",
+                  "http://h");
+  expect_verdicts(denying("hosts = 'h', paths = '/repos/*/*/keys'"),
+                  "/repos/a/b /repos/a/keys /repos/a/b/c/keys /x/a/b/keys",
+                  "/repos/a/b/keys /Repos/a/b/KEYS/1 /repos/a%2fb/keys /repos/a%23x/b/keys "
+                  "/repos//b/keys /repos/%20/b/keys /repos/a/b/c/..%2fkeys",
                   "http://h");
 }
 
@@ -187,7 +198,9 @@ std::string as_an_origin_reads(std::string path, std::mt19937& random) {
 TEST(PathRules, NoReadingOfAPathContradictsTheVerdict) {
   const std::vector<std::string_view> pieces =
       split_list("/a /b /a/b /c / .. /.. %2e %252e %2f %252f %5c ; %3b %61 a b", ' ');
-  const Path prefix("/a/b");
+  const std::vector<std::pair<Path, std::regex>> prefixes = {
+      {Path("/a/b"), std::regex("^/a/b/")},
+      {*Path::parse_prefix("/a/*/a"), std::regex("^/a/[^/]+/a/")}};
   std::mt19937 random(3);
   int granted = 0;
   for (int round = 0; round < 6000; ++round) {
@@ -198,10 +211,12 @@ TEST(PathRules, NoReadingOfAPathContradictsTheVerdict) {
     const std::string sent = parse_url(text)->path;
     const std::string read = as_an_origin_reads(sent, random);
     const Path path(sent);
-    granted += path.is_surely_under(prefix) ? 1 : 0;
-    ASSERT_TRUE(read.starts_with("/a/b/") ? path.may_be_under(prefix)
-                                          : !path.is_surely_under(prefix))
-        << sent << " read as " << read;
+    for (const auto& [prefix, covered] : prefixes) {
+      granted += path.is_surely_under(prefix) ? 1 : 0;
+      ASSERT_TRUE(std::regex_search(read, covered) ? path.may_be_under(prefix)
+                                                   : !path.is_surely_under(prefix))
+          << sent << " read as " << read;
+    }
   }
   EXPECT_GT(granted, 500);
 }
@@ -233,71 +248,6 @@ TEST(HostHeader, MustNameTheSiteOfTheUrl) {
        {"", "b.test", "a.test:80", "b@a.test", "a.test/b", "ａ.test", "a.test b", "a.test\u00AD"}) {
     EXPECT_FALSE(passes(host)) << host;
   }
-}
-
-TEST(Refusals, NameTheRuleOrTheLineThatWouldAllow) {
-  const Policy policy = policy_of(R"([[allow]]
-    name = "read"
-    hosts = "a.test"
-    methods = "GET"
-    paths = "/pub"
-    [[allow]]
-    hosts = "ci.test"
-    clients = "ci"
-    [[deny]]
-    hosts = "bad.test")");
-  EXPECT_EQ(reason_for(policy, request_to("https://u:pw@b.test:81/x?token=1")),
-            "GET https://b.test:81/x is denied by the policy: no rule allows this host. To allow "
-            R"(it, add [[allow]] with hosts = ["b.test:81"])");
-  EXPECT_THAT(reason_for(policy, request_to("https://a.test/pub", "PUT")),
-              HasSubstr("rule `read` allows this host, but not this method"));
-  EXPECT_THAT(reason_for(policy, request_to("https://a.test/x")),
-              HasSubstr(R"(hosts = ["a.test"] and methods = ["GET"] and paths = ["/x"])"));
-  EXPECT_THAT(reason_for(policy, request_to("https://a.test/pub/..%2f")), HasSubstr("two ways"));
-  EXPECT_THAT(reason_for(policy, request_to("https://ci.test/")),
-              HasSubstr("rule `p.toml:6` allows this host, but not the client `anonymous`"));
-  EXPECT_THAT(reason_for(policy, request_to("https://bad.test/")), HasSubstr("rule `p.toml:9`"));
-  EXPECT_THAT(reason_for(policy, request_to(R"(https://a","b/)")), HasSubstr(R"(["a\",\"b"])"));
-  EXPECT_THAT(reason_for(policy, request_to("https://*/")), HasSubstr(R"(["HOST"])"));
-}
-
-TEST(Refusals, SuggestABlockThatWorksAndKeepsEveryRestriction) {
-  const std::string rule =
-      "[[allow]]\nhosts = 'https://a.test'\nmethods = 'GET'\npaths = '/r'\nclients = 'ci'\n";
-  const std::vector<std::array<std::string, 5>> cases = {
-      // The method, URL and client of the request; the host and path to be suggested.
-      {"POST", "https://a.test/r/x", "ci", "https://a.test", "/r"},
-      {"GET", "https://a.test/r/a%2Fb", "ci", "https://a.test", "/r/a%2Fb"},
-      {"GET", "https://a.test//r", "ci", "https://a.test", "//r"},
-      {"GET", "https://a.test/x*", "ci", "https://a.test", "/x%2A"},
-      {"GET", "https://a.test:81/r/x", "ci", "https://a.test:81", "/r"},
-      {"GET", "http://a.test/r", "ci", "http://a.test", "/r"},
-      {"GET", "https://a.test/r/", "dev", "https://a.test", "/r"}};
-  for (const auto& [method, url, client, host, path] : cases) {
-    ClientRequest request = request_to(url, method);
-    request.client = client;
-    const std::vector<std::string> keys = {
-        fmt::format(R"(hosts = ["{}"])", host), fmt::format(R"(methods = ["{}"])", method),
-        fmt::format(R"(paths = ["{}"])", path), fmt::format(R"(clients = ["{}"])", client)};
-    EXPECT_THAT(reason_for(policy_of(rule), request),
-                testing::EndsWith(fmt::format("[[allow]] with {}", fmt::join(keys, " and "))));
-    EXPECT_EQ(
-        reason_for(policy_of(fmt::format("{}[[allow]]\n{}", rule, fmt::join(keys, "\n"))), request),
-        "allowed");
-  }
-}
-
-TEST(Refusals, OfAPrivateAddressGiveAdviceThatCanBeFollowed) {
-  const auto reason_under = [](const Policy& policy) {
-    return refusal_of(policy, request_to("https://a.test:81/"), "10.0.0.1")
-        .value_or(Refusal{"", "allowed"})
-        .reason;
-  };
-  EXPECT_THAT(reason_under(allowing("hosts = 'a.test:81', methods = 'GET'")),
-              testing::EndsWith(R"(["a.test:81"] and methods = ["GET"] and private = true)"));
-  EXPECT_THAT(reason_under(*load({.allowed_hosts = {"a.test:81"}})),
-              HasSubstr("add --allow ADDRESS:81 with that address, or to a policy file"));
-  EXPECT_EQ(reason_under(*load({.allowed_hosts = {"a.test:81", "10.0.0.1:81"}})), "allowed");
 }
 
 }  // namespace

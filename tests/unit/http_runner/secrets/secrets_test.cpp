@@ -46,12 +46,59 @@ TEST(SecretChoice, AHeaderCarriesTheNamedSecretOrElseTheFirst) {
 }
 
 TEST(SecretForms, CoverBasicUrlAndJsonEncodings) {
-  Secret secret{.basic_user = "git"};
-  secret.set_value("a/b+");
-  EXPECT_EQ(secret.value, "Z2l0OmEvYis=");
-  EXPECT_THAT(secret.texts,
+  const Secret secret{.basic_user = "git"};
+  ASSERT_FALSE(secret.take("a/b+"));
+  EXPECT_EQ(secret.state->value()->sent, "Z2l0OmEvYis=");
+  EXPECT_THAT(secret.state->value()->echoes.at(0),
               testing::UnorderedElementsAre("a/b+", "a%2Fb%2B", "a\\/b+", "Z2l0OmEvYis",
                                             "Z2l0OmEvYis=", "Z2l0OmEvYis%3D"));
+}
+
+TEST(SecretForms, IncludeALimitedNumberOfEarlierValues) {
+  const Secret secret;
+  for (int i = 0; i < 40; ++i) {
+    ASSERT_FALSE(secret.take("value-" + std::to_string(i / 2)));
+  }
+  std::vector<std::string> texts;
+  secret.state->value()->list_echoes(texts);
+  ASSERT_EQ(texts.size(), 1 + SecretValue::kMaxEarlierValues);
+  EXPECT_EQ(texts.front(), "value-19");
+  EXPECT_EQ(texts.back(), "value-3");
+}
+
+TEST(Scrubber, CanBeToldToDelayNothing) {
+  Scrubber scrubber({"token"});
+  scrubber.never_delay();
+  EXPECT_EQ(scrubber.feed("a token, a tok"), "a *****, a tok");
+  EXPECT_EQ(scrubber.feed("en, a to"), "**, a to");
+  EXPECT_EQ(scrubber.finish(true), "");
+}
+
+TEST(Scrubber, LeapsOverNoneOfManyLongTexts) {
+  std::mt19937 random(5);
+  const auto bytes = [&](std::size_t size) {
+    std::string text(size, ' ');
+    std::generate(text.begin(), text.end(), [&] { return static_cast<char>(random() % 200 + 50); });
+    return text;
+  };
+  for (std::size_t shortest = 4; shortest < 40; ++shortest) {
+    std::vector<std::string> texts;
+    std::string body;
+    std::string expected;
+    for (int i = 0; i < 100; ++i) {
+      const std::string gap = bytes(random() % 100);
+      texts.push_back(bytes(shortest + random() % 20));
+      body += gap + texts.back();
+      expected += gap + std::string(texts.back().size(), '*');
+    }
+    Scrubber scrubber(texts);
+    std::string streamed;
+    for (std::size_t at = 0, size = 0; at < body.size(); at += size) {
+      size = 1 + random() % 300;
+      streamed += scrubber.feed(std::string_view(body).substr(at, size));
+    }
+    ASSERT_TRUE(streamed.append(scrubber.finish()) == expected) << shortest;
+  }
 }
 
 TEST(Scrubber, HoldsBackOnlyWhatCouldStartASecret) {

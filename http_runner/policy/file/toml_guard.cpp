@@ -1,4 +1,4 @@
-#include "http_runner/policy/toml_guard.h"
+#include "http_runner/policy/file/toml_guard.h"
 
 #include <algorithm>
 #include <string>

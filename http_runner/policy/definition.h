@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "http_runner/policy/rule_set.h"
+#include "http_runner/proxy_settings.h"
+#include "http_runner/secrets/secret.h"
+
+namespace exec_server::policy {
+
+// Of the rules that the flag of this name makes.
+constexpr std::string_view kFlagRuleLabel = "--allow";
+
+enum class Mode : std::uint8_t { open, enforce, report };
+
+// All that a policy says.
+struct Definition {
+  Mode mode = Mode::enforce;
+  bool flag_allows_upgrade = false;
+  std::optional<ProxySettings> proxies;
+  RuleSet allow{Effect::grant};
+  RuleSet deny{Effect::deny};
+  RuleSet secret_scopes{Effect::grant};
+  std::vector<Secret> secrets;  // one for each scope, in the same order
+  // What came through pipes, by path, since a reload cannot read them again.
+  std::map<std::string, std::string> piped;
+};
+
+}  // namespace exec_server::policy

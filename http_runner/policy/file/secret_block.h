@@ -1,0 +1,16 @@
+#pragma once
+
+#include "http_runner/policy/file/toml_block.h"
+#include "http_runner/secrets/secret.h"
+
+namespace exec_server::policy {
+
+// The keys that a [[secret]] has beside those of any rule.
+TomlBlock::Keys secret_keys();
+
+Secret read_secret_block(const TomlBlock& block);
+
+// The environment variable in which a tool would look for this secret; empty if there is none.
+std::string variable_for(const Secret& secret);
+
+}  // namespace exec_server::policy

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "http_runner/policy/subject.h"
+
+// What an operator can paste to allow a request. It is made of the request alone, so it tells a
+// client nothing of others.
+namespace exec_server::policy {
+
+// A client's text as a TOML string.
+std::string toml_string(std::string_view text);
+
+// A pattern for only the scheme, host and port of `url`; nothing if no pattern can name the host.
+std::optional<std::string> pattern_for(const Url& url);
+
+// The narrowest [[allow]] block for the request, with these patterns as its `hosts`. More keys can
+// follow on lines of their own.
+std::string allow_block(const Subject& subject, const std::vector<std::string>& hosts);
+
+// `--allow` for the host and port of `url`, as a shell takes it. A pattern can name the host.
+std::string allow_flag(const Url& url);
+
+}  // namespace exec_server::policy

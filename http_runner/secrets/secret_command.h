@@ -1,0 +1,12 @@
+#pragma once
+
+#include "http_runner/secrets/secret_source.h"
+
+namespace exec_server {
+
+// Runs the source's command to its end, with no shell, input or terminal, and returns its standard
+// output. Its standard error is dropped, since that may hold the secret too. At the time limit, or
+// once `stop_fd` is readable, the command and its children are killed.
+Result<std::string> run_secret_command(const SecretSource& source, int stop_fd);
+
+}  // namespace exec_server
