@@ -33,6 +33,7 @@ constexpr std::array kSubcommands = {
     Subcommand{"bridge", "Open a local port that stands for one base URL",
                client::run_bridge_command},
     Subcommand{"check", "Validate a policy, or explain one decision", run_check_command},
+    Subcommand{"token", "Print a JWT that names a client", run_token_command},
     Subcommand{"completion", "Print a shell's completion script", run_completion_command},
     Subcommand{"manual", "Print the manual page", run_manual_command},
 };

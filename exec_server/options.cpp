@@ -15,13 +15,6 @@ Flags::Problem read_socket_mode(const std::string& text, mode_t& mode) {
   return Error{fmt::format("`{}` is not an octal mode such as 0660", printable(text))};
 }
 
-Flags::Problem read_clock_skew(const std::string& text, std::optional<std::chrono::seconds>& skew) {
-  const auto seconds = parse_unsigned(text);
-  if (!seconds) return Error{fmt::format("`{}` is not a number of seconds", printable(text))};
-  skew = std::chrono::seconds(std::min<std::uint64_t>(*seconds, INT64_MAX));
-  return std::nullopt;
-}
-
 Flags::Problem read_rate(std::string_view text, double& per_second) {
   const std::string_view number = text.ends_with("/s") ? text.substr(0, text.size() - 2) : text;
   const char* last = number.data() + number.size();
@@ -50,22 +43,8 @@ void add_listener_flags(Flags& flags, ServerOptions& options) {
 }
 
 void add_auth_flags(Flags& flags, ServerOptions& options) {
-  AuthOptions& auth = options.auth;
   flags.section("Who may connect");
-  flags.choice("--ws-auth",
-               {{"capability-token", AuthMode::capability_token},
-                {"signed-bearer-token", AuthMode::signed_bearer_token}},
-               auth.mode, "Require a bearer token: a fixed one, or an HS256 JWT");
-  flags.text("--ws-token-file", "FILE", auth.token_file, "The fixed token");
-  flags.text("--ws-token-sha256", "HEX", auth.token_sha256, "The fixed token's SHA-256 digest");
-  flags.text("--ws-shared-secret-file", "FILE", auth.shared_secret_file,
-             "The key that signs JWTs, 32 bytes or more");
-  flags.text("--ws-issuer", "TEXT", auth.issuer, "The `iss` that a JWT must have");
-  flags.text("--ws-audience", "TEXT", auth.audience, "The `aud` that a JWT must have");
-  flags.custom(
-      "--ws-max-clock-skew-seconds", "N",
-      [&](const std::string& text) { return read_clock_skew(text, auth.max_clock_skew); },
-      "Leeway for a JWT's `exp` and `nbf` (default: 30)");
+  add_flags(flags, options.auth);
   flags.toggle("--allow-unauthenticated", options.allows_unauthenticated,
                "Listen beyond loopback with no authentication");
   flags.list("--allow-origin", "URL", options.allowed_origins,

@@ -17,7 +17,8 @@ Reloaded load_again(const ServerOptions& options, const InForce& in_force) {
     const policy::Reload reload = policy::reload(options.policy, *in_force.policy);
     result.policy = reload.policy;
     for (const std::string& problem : reload.problems) {
-      result.errors.push_back("the rules apply, but requests that need this secret fail: " + problem);
+      result.errors.push_back("the rules apply, but requests that need this secret fail: " +
+                              problem);
     }
   });
   if (!options.recording.is_offline()) {
@@ -26,6 +27,10 @@ Reloaded load_again(const ServerOptions& options, const InForce& in_force) {
   if (!options.tls_certificate.empty()) {
     attempt("certificate",
             [&] { result.tls = load_tls_identity(options.tls_certificate, options.tls_key); });
+  }
+  if (in_force.authenticator.is_enabled()) {
+    attempt(options.auth.mode == AuthMode::capability_token ? "token" : "JWT keys",
+            [&] { result.authenticator = in_force.authenticator.reloaded(options.auth); });
   }
   return result;
 }

@@ -9,18 +9,20 @@ namespace exec_server {
 // What a reload takes over from, for the parts that cannot be read twice.
 struct InForce {
   std::shared_ptr<const policy::Policy> policy;
+  Authenticator authenticator;
 };
 
 // What could be read again. A part that is null stays as it was.
 struct Reloaded {
   std::shared_ptr<const policy::Policy> policy;
+  std::optional<Authenticator> authenticator;
   std::optional<TrustStore> trust;
   TlsIdentity tls;
   std::vector<std::string> parts;   // those that could, in words
   std::vector<std::string> errors;  // for the others
 };
 
-// Reads the policy, its secrets and the certificates again. It blocks.
+// Reads the policy, its secrets, the tokens and the certificates again. It blocks.
 Reloaded load_again(const ServerOptions& options, const InForce& in_force);
 
 }  // namespace exec_server

@@ -59,6 +59,9 @@ Server::Server(const ServerOptions& options, Log& log)
     listen(address);
   }
   announce(*std::exchange(policy_, nullptr));
+  if (!options.auth.jwks_file.empty() && options.auth.audience.empty()) {
+    log_.warn("without --ws-audience, a token that the issuer made for any other service is taken");
+  }
   if (options.exits_on_stdin_close && !listeners_.empty()) {
     watch_stdin([this, post = loop_.poster()] { post([this] { drain_.end_now(); }); });
   }
@@ -124,7 +127,7 @@ std::string Server::metrics() {
 void Server::on_signal(int signal) {
   if (signal == SIGHUP) {
     if (AuditLog* audit_log = chain_.audit_log()) audit_log->reopen();
-    return reloader_.add({chain_.policy()});
+    return reloader_.add({chain_.policy(), authenticator_});
   }
   if (!connections_.is_draining()) return drain_.begin(options_.drain_timeout);
   drain_.end_now();
@@ -135,6 +138,7 @@ void Server::apply(const Reloaded& reloaded) {
     chain_.set_policy(reloaded.policy);
     announce(*reloaded.policy);
   }
+  if (reloaded.authenticator) authenticator_ = *reloaded.authenticator;
   if (reloaded.trust) chain_.set_trust(*reloaded.trust);
   if (reloaded.tls) tls_ = reloaded.tls;
   for (const std::string& error : reloaded.errors) {

@@ -12,7 +12,6 @@
 namespace exec_server {
 namespace {
 
-constexpr std::size_t kShortestJwtKey = 32;
 constexpr std::size_t kDigestHexSize = 2 * SHA256_DIGEST_LENGTH;
 
 std::string sha256_hex(std::string_view text) {
@@ -21,10 +20,8 @@ std::string sha256_hex(std::string_view text) {
   return to_hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
-std::string read_auth_secret(const std::string& path) {
-  auto secret = read_token_file(path);
-  if (!secret) throw ConfigError("websocket auth secret: " + secret.error().message);
-  return std::move(*secret);
+bool must_read(const std::string& path, bool is_first_time) {
+  return !path.empty() && (is_first_time || !is_read_once(path));
 }
 
 bool is_printable_ascii(std::string_view text) {
@@ -45,25 +42,19 @@ Result<std::string_view> bearer_token(const Headers& headers) {
 
 }  // namespace
 
-Authenticator::Authenticator(const AuthOptions& options) : mode_(options.mode) {
-  const bool has_token_flags = !options.token_file.empty() || !options.token_sha256.empty();
-  const bool has_jwt_flags = !options.shared_secret_file.empty() || !options.issuer.empty() ||
-                             !options.audience.empty() || options.max_clock_skew;
-  if (mode_ == AuthMode::none && (has_token_flags || has_jwt_flags)) {
-    throw ConfigError(
-        "websocket auth flags require `--ws-auth capability-token` or "
-        "`--ws-auth signed-bearer-token`");
-  }
-  if (mode_ == AuthMode::capability_token && has_jwt_flags) {
-    throw ConfigError(
-        "`--ws-shared-secret-file`, `--ws-issuer`, `--ws-audience`, and "
-        "`--ws-max-clock-skew-seconds` require `--ws-auth signed-bearer-token`");
-  }
-  if (mode_ == AuthMode::signed_bearer_token && has_token_flags) {
-    throw ConfigError(
-        "`--ws-token-file` and `--ws-token-sha256` require `--ws-auth capability-token`, not "
-        "`signed-bearer-token`");
-  }
+Authenticator::Authenticator(const AuthOptions& options)
+    : mode_(options.mode), closes_on_expiry_(options.closes_on_expiry) {
+  refuse_idle_flags(options);
+  load(options);
+}
+
+Authenticator Authenticator::reloaded(const AuthOptions& options) const {
+  Authenticator next = *this;
+  next.load(options);
+  return next;
+}
+
+void Authenticator::load(const AuthOptions& options) {
   if (mode_ == AuthMode::capability_token) load_token(options);
   if (mode_ == AuthMode::signed_bearer_token) load_jwt_rules(options);
 }
@@ -76,12 +67,14 @@ void Authenticator::load_token(const AuthOptions& options) {
                           : "`--ws-token-file` and `--ws-token-sha256` are mutually exclusive");
   }
   if (!options.token_file.empty()) {
-    const std::string token = read_auth_secret(options.token_file);
-    if (!is_printable_ascii(token)) {
+    if (!must_read(options.token_file, token_digest_.empty())) return;
+    const auto token = read_token_file(options.token_file);
+    if (!token) throw ConfigError("websocket auth secret: " + token.error().message);
+    if (!is_printable_ascii(*token)) {
       throw ConfigError(fmt::format("websocket auth secret {} must be one line of printable ASCII",
                                     options.token_file));
     }
-    token_digest_ = sha256_hex(token);
+    token_digest_ = sha256_hex(*token);
     return;
   }
   token_digest_ = to_lower(trim(options.token_sha256));
@@ -92,31 +85,37 @@ void Authenticator::load_token(const AuthOptions& options) {
 }
 
 void Authenticator::load_jwt_rules(const AuthOptions& options) {
-  if (options.shared_secret_file.empty()) {
+  if (options.shared_secret_file.empty() && options.jwks_file.empty()) {
     throw ConfigError(
-        "`--ws-shared-secret-file` is required when `--ws-auth signed-bearer-token` is set");
+        "`--ws-shared-secret-file` is required when `--ws-auth signed-bearer-token` is set, "
+        "unless `--ws-jwks-file` is given");
   }
-  jwt_ = {read_auth_secret(options.shared_secret_file), options.issuer, options.audience,
-          options.max_clock_skew.value_or(jwt_.max_clock_skew)};
-  if (jwt_.key.size() < kShortestJwtKey) {
-    throw ConfigError(fmt::format("signed websocket bearer secret {} must be at least {} bytes",
-                                  options.shared_secret_file, kShortestJwtKey));
+  if (must_read(options.shared_secret_file, jwt_.shared_key.empty())) {
+    jwt_.shared_key = read_shared_key(options.shared_secret_file);
   }
+  if (must_read(options.jwks_file, jwt_.public_keys.empty())) {
+    jwt_.public_keys = read_jwks_file(options.jwks_file);
+  }
+  jwt_.issuer = options.issuer;
+  jwt_.audience = options.audience;
+  jwt_.max_clock_skew = options.max_clock_skew.value_or(jwt_.max_clock_skew);
 }
 
-Result<Identity> Authenticator::authenticate(const Headers& headers) const {
-  if (mode_ == AuthMode::none) return Identity{};
+Result<Bearer> Authenticator::authenticate(const Headers& headers) const {
+  if (mode_ == AuthMode::none) return Bearer{};
   const auto token = bearer_token(headers);
   if (!token) return token.error();
   if (mode_ == AuthMode::capability_token) {
     if (CRYPTO_memcmp(sha256_hex(*token).data(), token_digest_.data(), kDigestHexSize) != 0) {
       return Error{"invalid websocket bearer token"};
     }
-    return Identity{"token"};
+    return Bearer{Identity{"token"}};
   }
-  const auto subject = verify_jwt(*token, jwt_, std::chrono::system_clock::now());
-  if (!subject) return subject.error();
-  return subject->empty() ? Identity{"jwt"} : Identity{*subject, true};
+  const auto jwt = verify_jwt(*token, jwt_, std::chrono::system_clock::now());
+  if (!jwt) return jwt.error();
+  Bearer bearer{jwt->subject.empty() ? Identity{"jwt"} : Identity{jwt->subject, true}};
+  if (closes_on_expiry_) bearer.closes_at = Clock::now() + jwt->time_left;
+  return bearer;
 }
 
 }  // namespace exec_server

@@ -1,12 +1,14 @@
 #include "exec_server/auth/jwt.h"
 
+#include <fmt/core.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include <array>
+#include <cmath>
 
-#include "protocol/base64.h"
+#include "exec_server/auth/base64url.h"
+#include "support/file.h"
 #include "support/json/reader.h"
 
 // On OpenSSL directly: Debian 12's cpp-jwt compares signatures in variable time, and cannot read
@@ -14,30 +16,21 @@
 namespace exec_server {
 namespace {
 
-std::optional<Buffer> decode_base64url(std::string_view part) {
-  if (part.find_first_of("+/=") != std::string_view::npos) return std::nullopt;
-  std::string text(part);
-  std::replace(text.begin(), text.end(), '-', '+');
-  std::replace(text.begin(), text.end(), '_', '/');
-  text.append((4 - text.size() % 4) % 4, '=');
-  Buffer bytes;
-  if (decode_base64(text, bytes)) return std::nullopt;
-  return bytes;
-}
+constexpr std::size_t kShortestSharedKey = 32;
 
-bool is_signed_by(std::string_view content, std::string_view signature, const std::string& key) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> expected{};
-  const auto given = decode_base64url(signature);
-  return given && given->size() == expected.size() &&
-         HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-              reinterpret_cast<const unsigned char*>(content.data()), content.size(),
-              expected.data(), nullptr) != nullptr &&
-         CRYPTO_memcmp(given->data(), expected.data(), expected.size()) == 0;
+std::string hmac_sha256(std::string_view content, const std::string& key) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+           reinterpret_cast<const unsigned char*>(content.data()), content.size(),
+           reinterpret_cast<unsigned char*>(digest.data()), nullptr) == nullptr) {
+    throw std::bad_alloc();
+  }
+  return digest;
 }
 
 // Null unless it is a JSON object.
 const JsonValue* decode_part(JsonReader& reader, std::string_view part) {
-  const auto root = reader.parse_copy(decode_base64url(part).value_or(Buffer()).view());
+  const auto root = reader.parse_copy(from_base64url(part).value_or(""));
   return root && (*root)->is(JsonType::object) ? *root : nullptr;
 }
 
@@ -51,8 +44,22 @@ const JsonValue& claim(const JsonValue& claims, std::string_view name) {
   return *found;
 }
 
-bool is_whole_number(const JsonValue& value) {
-  return value.is(JsonType::number) && value.text.find_first_of(".eE") == std::string_view::npos;
+// A token chooses among the keys, but each key has one algorithm, whatever the token says.
+bool is_signed(const JsonValue& header, std::string_view content, std::string_view signature,
+               const JwtRules& rules) {
+  const JsonValue& algorithm = claim(header, "alg");
+  if (algorithm.is_text("HS256")) {
+    const std::string expected = hmac_sha256(content, rules.shared_key);
+    return !rules.shared_key.empty() && signature.size() == expected.size() &&
+           CRYPTO_memcmp(signature.data(), expected.data(), expected.size()) == 0;
+  }
+  const std::string_view name = algorithm.is_text("Ed25519") ? "EdDSA" : algorithm.text;
+  const JsonValue& id = claim(header, "kid");
+  return std::any_of(rules.public_keys.begin(), rules.public_keys.end(), [&](const PublicKey& key) {
+    return key.algorithm == name &&
+           (key.id.empty() || id.is(JsonType::null) || id.is_text(key.id)) &&
+           key.verifies(content, signature);
+  });
 }
 
 bool names_audience(const JsonValue& value, const std::string& audience) {
@@ -64,20 +71,17 @@ bool names_audience(const JsonValue& value, const std::string& audience) {
 
 }  // namespace
 
-Result<std::string> verify_jwt(std::string_view token, const JwtRules& rules,
+Result<VerifiedJwt> verify_jwt(std::string_view token, const JwtRules& rules,
                                std::chrono::system_clock::time_point now) {
   const Error invalid{"invalid websocket jwt"};
   const std::size_t first_dot = token.find('.');
   const std::size_t last_dot = token.rfind('.');
-  // The signature comes first, so that no stranger's JSON is ever parsed.
-  if (first_dot == last_dot ||
-      !is_signed_by(token.substr(0, last_dot), token.substr(last_dot + 1), rules.key)) {
-    return invalid;
-  }
+  if (first_dot == last_dot) return invalid;
   JsonReader reader({.allows_repeated_keys = true});
   const JsonValue* header = decode_part(reader, token.substr(0, first_dot));
-  if (header == nullptr || !claim(*header, "alg").is_text("HS256") ||
-      header->find("crit") != nullptr) {
+  const auto signature = from_base64url(token.substr(last_dot + 1));
+  if (header == nullptr || header->find("crit") != nullptr || !signature ||
+      !is_signed(*header, token.substr(0, last_dot), *signature, rules)) {
     return invalid;
   }
   const JsonValue* claims =
@@ -86,16 +90,18 @@ Result<std::string> verify_jwt(std::string_view token, const JwtRules& rules,
   const JsonValue& expiry = claim(*claims, "exp");
   const JsonValue& not_before = claim(*claims, "nbf");
   const JsonValue& subject = claim(*claims, "sub");
-  if (!is_whole_number(expiry) || !(not_before.is(JsonType::null) || is_whole_number(not_before)) ||
+  if (!expiry.is(JsonType::number) ||
+      !(not_before.is(JsonType::null) || not_before.is(JsonType::number)) ||
       !(subject.is(JsonType::null) || subject.is(JsonType::string))) {
     return invalid;
   }
 
-  const auto seconds =
-      static_cast<double>(std::chrono::floor<std::chrono::seconds>(now.time_since_epoch()).count());
+  // Times count in whole seconds, and a token is good throughout its last.
+  const double seconds = std::chrono::duration<double>(now.time_since_epoch()).count();
   const auto skew = static_cast<double>(rules.max_clock_skew.count());
-  if (seconds > expiry.as_double() + skew) return Error{"expired websocket jwt"};
-  if (!not_before.is(JsonType::null) && seconds < not_before.as_double() - skew) {
+  const double seconds_left = std::floor(expiry.as_double()) + 1 + skew - seconds;
+  if (seconds_left <= 0) return Error{"expired websocket jwt"};
+  if (!not_before.is(JsonType::null) && seconds < std::floor(not_before.as_double()) - skew) {
     return Error{"websocket jwt is not valid yet"};
   }
   if (!rules.issuer.empty() && !claim(*claims, "iss").is_text(rules.issuer)) {
@@ -104,7 +110,26 @@ Result<std::string> verify_jwt(std::string_view token, const JwtRules& rules,
   if (!rules.audience.empty() && !names_audience(claim(*claims, "aud"), rules.audience)) {
     return Error{"websocket jwt audience mismatch"};
   }
-  return std::string(subject.is(JsonType::null) ? "" : subject.text);
+  using Seconds = std::chrono::duration<double>;
+  return VerifiedJwt{std::string(subject.is(JsonType::null) ? "" : subject.text),
+                     std::chrono::ceil<Duration>(
+                         std::min<Seconds>(Seconds(seconds_left), std::chrono::years(10)))};
+}
+
+std::string sign_jwt(std::string_view claims, const std::string& shared_key) {
+  const std::string content =
+      to_base64url(R"({"alg":"HS256","typ":"JWT"})") + '.' + to_base64url(claims);
+  return content + '.' + to_base64url(hmac_sha256(content, shared_key));
+}
+
+std::string read_shared_key(const std::string& path) {
+  auto key = read_token_file(path);
+  if (!key) throw ConfigError("websocket auth secret: " + key.error().message);
+  if (key->size() < kShortestSharedKey) {
+    throw ConfigError(fmt::format("signed websocket bearer secret {} must be at least {} bytes",
+                                  path, kShortestSharedKey));
+  }
+  return std::move(*key);
 }
 
 }  // namespace exec_server

@@ -18,7 +18,8 @@ HttpFront::HttpFront(FrontServices& shared, std::unique_ptr<Wire> wire, bool is_
       claim_(std::make_unique<SocketClaim>(shared.services.accounts.whole(), nullptr)),
       http_(shared.services.loop, std::move(wire), *this),
       responder_(shared.services.loop, http_),
-      leave_(shared.services.loop, [this] { shared_.connections.remove(*this); }) {}
+      leave_(shared.services.loop, [this] { shared_.connections.remove(*this); }),
+      token_expiry_(shared.services.loop, [this] { leave_.schedule(); }) {}
 
 void HttpFront::on_head(const IncomingRequest& request) {
   forget_request();
@@ -31,6 +32,7 @@ std::optional<Rejection> HttpFront::prepare(const IncomingRequest& request) {
   auto admission = shared_.router.admit(request, is_loopback_tcp_);
   if (!admission) return admission.error();
   admission_ = std::move(*admission);
+  if (admission_.closes_at) token_expiry_.start_at(*admission_.closes_at);
   if (const auto full = shared_.services.accounts.attribute(claim_, admission_.identity)) {
     http_.close_when_idle();
     return Rejection::from(*full);
@@ -105,7 +107,7 @@ std::optional<Rejection> HttpFront::dispatch(IncomingRequest& request) {
       shared_.connections.add(std::make_unique<WebSocketConnection>(
           services, shared_.connections, std::move(account_), std::move(claim_),
           http_.release_wire(), *find_header(request.headers, "sec-websocket-key"),
-          request.path() == "/acp" ? random_uuid() : ""));
+          request.path() == "/acp" ? random_uuid() : "", admission_.closes_at));
       leave_.schedule();
       break;
     case Entrance::rpc:
@@ -151,6 +153,7 @@ void HttpFront::on_sent() {
 }
 
 void HttpFront::forget_request() {
+  token_expiry_.cancel();
   exchange_.reset();
   body_memory_.reset();
   account_.reset();

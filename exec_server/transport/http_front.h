@@ -47,6 +47,7 @@ class HttpFront final : public Connection, HttpConnection::Handler {
   HttpConnection http_;
   Responder responder_;
   Deferred leave_;
+  Timer token_expiry_;
 
   // Of the current request.
   Admission admission_;

@@ -126,14 +126,14 @@ Result<Admission, Rejection> Router::admit(const IncomingRequest& request,
   if (entrance == Entrance::websocket) {
     if (auto refusal = check_upgrade(request)) return std::move(*refusal);
   }
-  auto identity = authenticator_.authenticate(request.headers);
-  if (!identity) {
-    return Rejection{401, identity.error().message, {}, {{"www-authenticate", "Bearer"}}};
+  auto bearer = authenticator_.authenticate(request.headers);
+  if (!bearer) {
+    return Rejection{401, bearer.error().message, {}, {{"www-authenticate", "Bearer"}}};
   }
   if (request.method == "POST" && !has_json_body(request)) {
     return Rejection{415, "Content-Type must be application/json"};
   }
-  return Admission{entrance, std::move(*identity)};
+  return Admission{entrance, std::move(bearer->identity), {}, bearer->closes_at};
 }
 
 }  // namespace exec_server

@@ -21,6 +21,7 @@ struct Admission {
   Entrance entrance = Entrance::ready;
   Identity identity;
   Headers headers;  // that the answer to a preflight needs
+  std::optional<TimePoint> closes_at;
 };
 
 class Router {

@@ -14,7 +14,8 @@ WebSocketConnection::WebSocketConnection(Services& services, Connections& connec
                                          std::shared_ptr<Account> account,
                                          std::unique_ptr<SocketClaim> claim,
                                          std::unique_ptr<Wire> wire, const std::string& key,
-                                         const std::string& acp_id)
+                                         const std::string& acp_id,
+                                         std::optional<TimePoint> closes_at)
     : services_(services),
       connections_(connections),
       account_(std::move(account)),
@@ -27,10 +28,12 @@ WebSocketConnection::WebSocketConnection(Services& services, Connections& connec
                     socket_.ping();
                     ping_timer_.start(kPingInterval);
                   }),
+      token_expiry_(services.loop, [this] { close_as_expired(); }),
       close_if_drained_(services.loop, [this] { close_if_drained(); }) {
   session_.emplace(services, *account_, Session::Mode::negotiated, [this] {
     if (connections_.is_draining()) close_if_drained_.schedule();
   });
+  if (closes_at) token_expiry_.start_at(*closes_at);
   session_->set_acp_id(acp_id);
   socket_.accept(key, acp_id.empty() ? Headers() : Headers{{"acp-connection-id", acp_id}});
 }
@@ -79,6 +82,12 @@ void WebSocketConnection::close_if_overflowing() {
   close(CloseCode::policy_violation,
         fmt::format("the client keeps sending but has left more than {} of answers unread",
                     format_size(outbox_.overflow_cap())));
+}
+
+void WebSocketConnection::close_as_expired() {
+  const Failure expired{ErrorKind::denied, "the connection's token has expired"};
+  if (session_) session_->abort_all(expired);
+  close(CloseCode::policy_violation, expired.message);
 }
 
 void WebSocketConnection::close(CloseCode code, const std::string& reason) {

@@ -13,8 +13,8 @@ class WebSocketConnection final : public Connection, WebSocket::Observer, Outlet
   // `acp_id` is empty unless the request was for /acp.
   WebSocketConnection(Services& services, Connections& connections,
                       std::shared_ptr<Account> account, std::unique_ptr<SocketClaim> claim,
-                      std::unique_ptr<Wire> wire, const std::string& key,
-                      const std::string& acp_id);
+                      std::unique_ptr<Wire> wire, const std::string& key, const std::string& acp_id,
+                      std::optional<TimePoint> closes_at);
 
   void begin_drain() override { close_if_drained_.schedule(); }
   void shut_down() override;
@@ -34,6 +34,7 @@ class WebSocketConnection final : public Connection, WebSocket::Observer, Outlet
 
   void close_if_drained();
   void close_if_overflowing();
+  void close_as_expired();
   void close(CloseCode code, const std::string& reason);
 
   Services& services_;
@@ -44,6 +45,7 @@ class WebSocketConnection final : public Connection, WebSocket::Observer, Outlet
   WebSocket socket_;
   Outbox outbox_;
   Timer ping_timer_;
+  Timer token_expiry_;
   Deferred close_if_drained_;
   std::optional<Session> session_;  // gone as soon as the conversation has ended
 };
