@@ -108,7 +108,8 @@ std::vector<std::string> CommandHelp::sections() const {
 }
 
 std::string help_text(const CommandHelp& command) {
-  std::string out = fmt::format("{}\nUsage: {}\n", help_prose(command.description), command.usage());
+  std::string out =
+      fmt::format("{}\nUsage: {}\n", help_prose(command.description), command.usage());
   for (const std::string& section : command.sections()) {
     out += fmt::format("\n{}:\n", section);
     for (const FlagHelp& flag : command.flags) {
@@ -133,9 +134,10 @@ std::string roff_text(const std::string& text) {
 
 std::string manual_part(const CommandHelp& command) {
   const std::string subcommand = command.subcommand();
-  std::string out = subcommand.empty() ? ".SH DESCRIPTION\n"
-                                       : fmt::format(".SH \"{} COMMAND\"\n.B {}\n",
-                                                     to_upper(subcommand), roff_text(command.usage()));
+  std::string out = subcommand.empty()
+                        ? ".SH DESCRIPTION\n"
+                        : fmt::format(".SH \"{} COMMAND\"\n.B {}\n", to_upper(subcommand),
+                                      roff_text(command.usage()));
   const std::string prose = manual_prose(command.description);
   // A heading begins a paragraph by itself.
   out += subcommand.empty() ? prose.substr(prose.find('\n') + 1) : prose;

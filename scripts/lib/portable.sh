@@ -1,7 +1,7 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # build.sh sets source_dir and unity_options.
 # The archive that runs on any x86-64 Linux with glibc 2.28. Sourced after build.sh, not run.
 
-# shellcheck source=scripts/lib/conda.sh disable=SC2154 # build.sh sets source_dir.
+# shellcheck source=scripts/lib/conda.sh
 source "$source_dir/scripts/lib/conda.sh"
 
 pins=$source_dir/deploy/portable
@@ -17,9 +17,10 @@ build_portable() {
   install_pinned "$tools" "${packages[@]}"
   # No header or library of this machine may get in.
   PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig:$tools/share/pkgconfig configure "$folder" \
-    -DCMAKE_BUILD_TYPE=Release -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=32 \
+    -DCMAKE_BUILD_TYPE=Release "${unity_options[@]}" \
     -DCMAKE_CXX_COMPILER="$tools/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH="$tools" \
     -DCMAKE_IGNORE_PREFIX_PATH='/;/usr;/usr/local' \
+    -DCMAKE_CXX_FLAGS="-ffile-prefix-map=$source_dir=. -ffile-prefix-map=$folder=." \
     -DCMAKE_EXE_LINKER_FLAGS="-Wl,--as-needed,-O1,-rpath-link,$tools/lib" "$@"
   PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig:$tools/share/pkgconfig build "$folder" exec_server_generated
 }

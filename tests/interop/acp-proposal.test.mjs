@@ -1,4 +1,4 @@
-// Where /acp meets ACP's transport proposal and its SDK, and where docs/transports.md says it differs.
+// Where /acp meets ACP's proposal and its SDK, and where docs/transports.md says that it differs.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
