@@ -3,7 +3,12 @@ add_executable(bench_load ${load_sources})
 exec_server_configure(bench_load)
 target_link_libraries(bench_load PRIVATE exec_server_protocol fmt::fmt)
 
-add_custom_target(bench_programs DEPENDS bench_load)
+file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.cpp)
+add_executable(bench_tool ${tool_sources})
+exec_server_configure(bench_tool)
+target_link_libraries(bench_tool PRIVATE exec_server_support OpenSSL::SSL)
+
+add_custom_target(bench_programs DEPENDS bench_load bench_tool)
 
 # Each of these measures one part of the server from inside and prints its own figures.
 file(GLOB programs CONFIGURE_DEPENDS *_bench.cpp)

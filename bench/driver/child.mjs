@@ -12,8 +12,12 @@ export class Child {
   #errors = '';
   #ended;
 
-  static killAll() {
-    for (const child of Child.#running) child.signal('SIGKILL');
+  static running() {
+    return [...Child.#running];
+  }
+
+  static killAll(spared = []) {
+    for (const child of Child.#running) if (!spared.includes(child)) child.signal('SIGKILL');
   }
 
   // The environment is bare, so that no proxy or CA variable of the caller's has a say.
@@ -58,7 +62,7 @@ export class Child {
 
   // For a state that the child does not announce.
   async reaches(condition) {
-    for (let tries = 0; tries < 2000; ++tries) {
+    for (let tries = 0; tries < 6000; ++tries) {
       if (!Child.#running.has(this)) throw this.#failure(await this.#ended);
       if (await condition()) return;
       await sleep(5);

@@ -19,6 +19,10 @@ export const sample = (figure, run, work) => ({ value: figure.of(run, work), bus
 
 export const ratioAtLeast = (limit) => ({ text: `≥ ${limit}×`, isMet: (r) => r.ratio >= limit });
 export const ratioAtMost = (limit) => ({ text: `≤ ${limit}×`, isMet: (r) => r.ratio <= limit });
+export const aheadOfBoth = (limit) => ({
+  text: `≥ ${limit}×, and ahead of both`,
+  isMet: (r) => r.ratio >= limit && r.ours > (r.ceiling ?? 0),
+});
 export const atMost = (limit) => ({
   text: `≤ ${limit}`,
   hasUnit: true,

@@ -1,4 +1,5 @@
 // What the kernel says about processes and cores.
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 
 const TICKS_PER_SECOND = 100;
@@ -18,9 +19,19 @@ export function cpuSeconds(pid) {
 
 // One core for the server and one for all the rest; the same one if there is no other.
 export function chooseCores() {
-  const ranges = statusField('self', 'Cpus_allowed_list').split(',');
-  return { server: parseInt(ranges[0]), load: Number(ranges.at(-1).split('-').at(-1)) };
+  const all = statusField('self', 'Cpus_allowed_list');
+  return { all, server: parseInt(all), load: Number(all.split(/[,-]/).at(-1)) };
 }
+
+export function pinThisProcess(core) {
+  execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', core, process.pid].map(String));
+}
+
+export const findProgram = (name) =>
+  `${process.env.PATH}:/usr/sbin`
+    .split(':')
+    .map((folder) => `${folder}/${name}`)
+    .find((file) => fs.existsSync(file));
 
 function idleSeconds(core) {
   const line = fs.readFileSync('/proc/stat', 'utf8').match(`\ncpu${core} (.*)`)[1];

@@ -12,19 +12,36 @@ function medianBusy(samples) {
   return samples[0]?.busy?.map((_, core) => median(samples.map((sample) => sample.busy[core])));
 }
 
+// Another program's failure costs only its own figure.
+async function sampleOfOther(bed, row, measure) {
+  try {
+    return [await measure(bed)];
+  } catch (error) {
+    console.error(`${row.name}: what it is compared with failed: ${error.message}`);
+    process.exitCode = 1;
+    return [];
+  }
+}
+
 // The sides take turns, so that a change in the machine's speed falls on all of them.
 export async function measureRow(bed, row) {
-  const { rounds, oursOnly } = bed.options;
+  const { rounds, oursOnly, smoke } = bed.options;
+  const hasCeiling = row.ceiling && !oursOnly && (row.wantsCeiling?.(bed.options) ?? true);
   const ours = [];
   const ceiling = [];
   let baselines = (row.baselines?.(bed.options) ?? []).map((side) => ({ ...side, samples: [] }));
-  for (let round = 0; round < (row.isMeasuredOnce ? 1 : rounds); ++round) {
+  // A measurement that takes only milliseconds is noisy, and cheap to repeat.
+  const count = row.isMeasuredOnce ? 1 : rounds * (row.isBrief && !smoke ? 5 : 1);
+  for (let round = 0; round < count; ++round) {
     ours.push(await row.ours(bed));
-    for (const side of baselines) side.samples.push(await side.measure(bed));
-    if (row.ceiling && !oursOnly) ceiling.push(await row.ceiling(bed));
+    for (const side of baselines) {
+      side.samples.push(...(await sampleOfOther(bed, row, side.measure)));
+    }
+    if (hasCeiling) ceiling.push(...(await sampleOfOther(bed, row, row.ceiling)));
     // Only the baseline's best setting goes on to the next round.
     const score = (side) => medianValue(side.samples) * (row.isMoreBetter ? 1 : -1);
-    baselines = baselines.sort((a, b) => score(b) - score(a)).slice(0, 1);
+    const measured = baselines.filter((side) => side.samples.length > 0);
+    baselines = measured.sort((a, b) => score(b) - score(a)).slice(0, 1);
   }
 
   const [best = { samples: ours.map((sample) => ({ value: sample.baseline })) }] = baselines;
@@ -37,5 +54,6 @@ export async function measureRow(bed, row) {
     baselineNote: best.note ?? '',
     ceiling: medianValue(ceiling),
   };
-  return { ...result, ratio: result.baseline > 0 ? result.ours / result.baseline : undefined };
+  const hasRatio = result.baseline > 0 && !row.hasNoRatio;
+  return { ...result, ratio: hasRatio ? result.ours / result.baseline : undefined };
 }

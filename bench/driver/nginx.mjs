@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
+import zlib from 'node:zlib';
 
 import { Child } from './child.mjs';
 import { KiB, block, writePattern } from './pattern.mjs';
@@ -10,7 +11,7 @@ import { KiB, block, writePattern } from './pattern.mjs';
 export const SMALL = KiB;
 export const EVENT = 300;
 
-async function freePorts(count) {
+export async function freePorts(count) {
   const listeners = Array.from({ length: count }, () => net.createServer().listen(0, '127.0.0.1'));
   await Promise.all(listeners.map((listener) => once(listener, 'listening')));
   const ports = listeners.map((listener) => listener.address().port);
@@ -59,7 +60,7 @@ async function makeCertificates(folder) {
   );
 }
 
-function originConfig(plain, tls, resumingTls) {
+function originConfig(plain, tls, resumingTls, http2) {
   const body = (size) => block.subarray(0, size);
   const small = `return 200 "${body(SMALL)}";`;
   const server = (listen, extra = '') => `
@@ -68,7 +69,7 @@ function originConfig(plain, tls, resumingTls) {
       ${extra}
       location = /small { ${small} }
       location = /close { keepalive_timeout 0; ${small} }
-      location /files/ { root .; sendfile on; }
+      location /files/ { root .; sendfile on; gzip_static always; }
 
       # SSI makes the response chunked, as an MCP server's is.
       location = /events { default_type text/event-stream; ssi on; return 200 "${body(EVENT)}"; }
@@ -98,13 +99,14 @@ function originConfig(plain, tls, resumingTls) {
     ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
     ${server(plain)}
     ${server(`${tls} ssl`, 'ssl_session_tickets off;')}
-    ${server(`${resumingTls} ssl`)}`;
+    ${server(`${resumingTls} ssl`)}
+    ${server(`${http2} ssl http2`)}`;
 }
 
 export async function startOrigin(folder, core) {
   await makeCertificates(folder);
   fs.mkdirSync(path.join(folder, 'files'));
-  const ports = await freePorts(3);
+  const ports = await freePorts(4);
   const nginx = await startNginx(folder, 'origin', core, originConfig(...ports));
   const http = `http://127.0.0.1:${ports[0]}`;
   // The first few requests to a rate limit pass at once, so they are spent here.
@@ -119,13 +121,27 @@ export async function startOrigin(folder, core) {
     http,
     https: `https://127.0.0.1:${ports[1]}`,
     resumingHttps: `https://127.0.0.1:${ports[2]}`,
+    http2: `https://127.0.0.1:${ports[3]}`,
     caFile: path.join(folder, 'ca.pem'),
     fileUrl(size) {
       const file = path.join(folder, 'files', String(size));
       if (!fs.existsSync(file)) writePattern(file, size);
       return `${http}/files/${size}`;
     },
+    gzippedUrl(size) {
+      const file = path.join(folder, 'files', `packed-${size}.gz`);
+      fs.writeFileSync(file, zlib.gzipSync(Buffer.alloc(size, block)));
+      return `${http}/files/packed-${size}`;
+    },
   };
+}
+
+// A second origin, for requests that must not wait while the first is busy. Returns its URL.
+export async function startQuietOrigin(folder, core) {
+  const [port] = await freePorts(1);
+  const answer = `return 200 "${block.subarray(0, SMALL)}";`;
+  await startNginx(folder, 'quiet', core, `server { listen 127.0.0.1:${port}; ${answer} }`);
+  return `http://127.0.0.1:${port}`;
 }
 
 // Calls `work` with a URL that reaches `target` through a reverse proxy.

@@ -13,11 +13,13 @@ export const block = Buffer.from(
   createHash('shake128', { outputLength: PERIOD }).digest('hex').slice(0, PERIOD),
 );
 
-export function writePattern(file, size) {
+export function* patternPieces(size) {
   const blocks = Buffer.alloc(16 * PERIOD, block);
-  for (let left = size; left > 0; left -= blocks.length) {
-    fs.appendFileSync(file, blocks.subarray(0, left));
-  }
+  for (let left = size; left > 0; left -= blocks.length) yield blocks.subarray(0, left);
+}
+
+export function writePattern(file, size) {
+  for (const piece of patternPieces(size)) fs.appendFileSync(file, piece);
 }
 
 // Reads `stream` to its end, and throws unless it holds `size` bytes of the pattern.

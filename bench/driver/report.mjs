@@ -15,13 +15,14 @@ function coreUse(busy) {
 
 function verdict(result) {
   const { goal, unit } = result.row;
+  if (result.note) return result.note;
   if (!goal) return '';
   if (goal.hasUnit) return `${goal.text} ${unit}: ${goal.isMet(result) ? 'met' : '**missed**'}`;
   if (result.ratio === undefined) return goal.text;
   return `${goal.text}: ${goal.isMet(result) ? 'met' : '**missed**'}`;
 }
 
-export function table({ title, headings: [ours, baseline] }, results) {
+export function table({ title, headings: [ours, baseline, ceiling = 'nginx'] }, results) {
   const columns = [
     ['Row', ({ row }) => `\`${row.name}\``],
     ['Work', ({ row }) => row.title],
@@ -29,7 +30,7 @@ export function table({ title, headings: [ours, baseline] }, results) {
     [baseline, (r) => amount(r.baseline, r.row.unit, r.baselineNote)],
     ['Ratio', (r) => (r.ratio === undefined ? '' : `${r.ratio.toFixed(2)}×`)],
     ['Goal', verdict],
-    ['nginx', (r) => amount(r.ceiling, r.row.unit)],
+    [ceiling, (r) => amount(r.ceiling, r.row.unit)],
     [`CPU, ${ours.toLowerCase()}`, (r) => coreUse(r.oursBusy)],
     [`CPU, ${baseline?.toLowerCase()}`, (r) => coreUse(r.baselineBusy)],
   ].filter(([, cell]) => results.some(cell));

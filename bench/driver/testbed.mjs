@@ -6,9 +6,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
 import { Child } from './child.mjs';
-import { chooseCores, cpuSeconds, residentKiB, statusField, watchCores } from './machine.mjs';
-import { SMALL, startOrigin, withProxy } from './nginx.mjs';
+import * as machine from './machine.mjs';
+import { SMALL, startOrigin, startQuietOrigin, withProxy } from './nginx.mjs';
 import { block } from './pattern.mjs';
+
+const { chooseCores, cpuSeconds, pinThisProcess, residentKiB, statusField, watchCores } = machine;
 
 const WRK_SCRIPT = fileURLToPath(new URL('wrk.lua', import.meta.url));
 
@@ -29,9 +31,11 @@ export class Testbed {
   }
 
   async start() {
+    pinThisProcess(this.cores.load);
     this.patternFile = this.write('pattern', block);
     this.write('config.toml', '[analytics]\nenabled = false\n');
     this.origin = await startOrigin(this.folder, this.cores.load);
+    this.quietOrigin = await startQuietOrigin(this.folder, this.cores.load);
     this.small = { url: `${this.origin.http}/small`, size: SMALL };
   }
 
@@ -63,15 +67,15 @@ export class Testbed {
   // Starts a fresh server, and calls `work` with its `url` and `pid`.
   withServer(command, { env, isPinned = true }, work) {
     const server = new Child(command, {
-      core: isPinned ? this.cores.server : undefined,
+      core: isPinned ? this.cores.server : this.cores.all,
       // A machine's openssl.cnf could change our handshake, but never the reference's.
       env: { HOME: this.folder, CODEX_HOME: this.folder, OPENSSL_CONF: '/dev/null', ...env },
     });
     return server.during(async () => work({ url: await server.line(), pid: server.pid }));
   }
 
-  // Runs the load generator. `settings` are its flags.
-  async load(server, settings) {
+  // Starts a load generator, and waits until it measures. `settings` are its flags.
+  async startLoad(server, settings, program = 'bench_load') {
     const { seconds, build } = this.options;
     const flags = toFlags({
       port: new URL(server.url).port,
@@ -80,8 +84,17 @@ export class Testbed {
       duration: `${seconds}s`,
       ...settings,
     });
-    const load = new Child([`${build}/bench/bench_load`, ...flags], { core: this.cores.load });
+    const load = new Child([`${build}/bench/${program}`, ...flags], {
+      core: this.cores.load,
+      env: { OPENSSL_CONF: '/dev/null' },
+    });
     await load.line();
+    return load;
+  }
+
+  // Runs a load generator to its end.
+  async load(server, settings, program) {
+    const load = await this.startLoad(server, settings, program);
     const resident = residentKiB(server.pid);
     const cpuBefore = cpuSeconds(server.pid);
     const coreUse = watchCores(this.cores);

@@ -30,12 +30,13 @@ std::string request_text(const Workload& workload, const Pattern& pattern, std::
     headers += fmt::format(R"({}{{"name":"x-bench-{:04}","value":"an ordinary value"}})",
                            i > 0 ? "," : "", i);
   }
-  const bool is_post = workload.upload_size > 0;
+  const std::string body = workload.upload_text + pattern.bytes(0, workload.upload_size);
+  const bool is_post = !body.empty();
   return fmt::format(
       R"({{"id":{0},"method":"http/request","params":{{"requestId":"{0}","method":"{1}",)"
       R"("url":"{2}","headers":[{3}],"streamResponse":{4},"bodyBase64":{5}}}}})",
       id, is_post ? "POST" : "GET", workload.url, headers, workload.is_streamed,
-      is_post ? '"' + to_base64(pattern.bytes(0, workload.upload_size)) + '"' : "null");
+      is_post ? '"' + to_base64(body) + '"' : "null");
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ struct Workload {
   std::string url;
   std::size_t response_size = 0;
   std::size_t upload_size = 0;  // above zero, the request is a POST
+  std::string upload_text;      // or this is POSTed, in place of the pattern
   std::size_t header_count = 0;
   bool is_streamed = false;
   std::size_t in_flight = 0;  // on each connection

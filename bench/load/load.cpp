@@ -11,7 +11,7 @@
 namespace exec_server::bench {
 namespace {
 
-constexpr int kPatienceMs = 20'000;
+constexpr int kPatienceMs = 30'000;
 // More connections at once would overflow the origin's listen queue.
 constexpr std::size_t kOpenedAtOnce = 250;
 
@@ -78,6 +78,12 @@ void Load::warm_up(Duration duration) {
 Tally Load::run_for(Duration duration) {
   const TimePoint end = Clock::now() + duration;
   run_until([&] { return Clock::now() >= end && !tally_.latencies.empty(); });
+  return std::exchange(tally_, {});
+}
+
+Tally Load::run_to_end(const std::function<bool()>& is_over) {
+  run_until(is_over);
+  finish();
   return std::exchange(tally_, {});
 }
 

@@ -29,6 +29,8 @@ class Load {
   void warm_up(Duration duration);
   // Goes on beyond `duration` if that is what it takes for one call to complete.
   Tally run_for(Duration duration);
+  // Goes on until `is_over` holds, and then until the calls that are open have completed.
+  Tally run_to_end(const std::function<bool()>& is_over);
   // Waits for the measured calls that are still open.
   void finish();
 

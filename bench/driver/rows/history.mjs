@@ -74,9 +74,9 @@ function replayChat(bed, fullTurns) {
 
 export const chatReplay = {
   name: 'chat-replay',
-  title: 'Replaying a redacted chat of 200 turns; and of 100, with a quarter of the bytes',
+  title: 'Replaying a redacted chat of 200 turns; and of 50, with a sixteenth of the bytes',
   unit: 'ms',
-  goal: ratioAtMost(6),
+  goal: ratioAtMost(16 * 1.5),
   ours: (bed) => replayChat(bed, 200),
-  baselines: () => [{ measure: (bed) => replayChat(bed, 100) }],
+  baselines: () => [{ measure: (bed) => replayChat(bed, 50) }],
 };

@@ -68,7 +68,13 @@ async function transfer(bed, proxy, { isUpload, isSlow }) {
 function peaks({ name, title, ...manner }) {
   const ours = (bed) =>
     bed.withServer(bed.ours('--ca-file', bed.origin.caFile), {}, (server) => {
-      const command = bed.ours('proxy', '--server', server.url, '--ca-dir', `${bed.folder}/proxy-ca`);
+      const command = bed.ours(
+        'proxy',
+        '--server',
+        server.url,
+        '--ca-dir',
+        `${bed.folder}/proxy-ca`,
+      );
       return bed.withServer(command, {}, async (proxy) => {
         await transfer(bed, proxy, manner);
         const [value, baseline] = [proxy, server].map(({ pid }) => peakResidentKiB(pid) / KiB);
@@ -92,4 +98,8 @@ const rows = [
   peaks({ name: 'download-2g-slow', title: 'A 2 GiB download by a slow tool', isSlow: true }),
 ];
 
-export const section = { title: 'Peak memory through `proxy`', headings: ['Proxy', 'Server'], rows };
+export const section = {
+  title: 'Peak memory through `proxy`',
+  headings: ['Proxy', 'Server'],
+  rows,
+};

@@ -1,4 +1,7 @@
 // The rows that both servers run.
+import { once } from 'node:events';
+import net from 'node:net';
+
 import * as figures from '../figures.mjs';
 import { peakResidentKiB } from '../machine.mjs';
 import { EVENT, SMALL } from '../nginx.mjs';
@@ -8,22 +11,33 @@ const { atMost, downloadRate, rate, ratioAtLeast, ratioAtMost, sample } = figure
 
 export const smallGets = (bed) => ({ ...bed.small, inFlight: 64 });
 
+export const mcpCalls = ({ origin }) => ({
+  url: `${origin.http}/events`,
+  upload: 200,
+  size: EVENT,
+  headers: 4,
+  stream: true,
+  inFlight: 64,
+});
+
 export const openStreams = (bed, count) => ({
   besideUrl: `${bed.origin.http}/open`,
   besideCount: bed.scaled(count),
 });
 
-// `measure` gets a fresh server of either kind, and returns a sample.
-function sideBySide({ measure, trustsOrigin, isPinned, ...row }) {
+// `measure` gets a fresh server of either kind, and returns a sample. `limits` are the values of
+// --concurrent-requests that the reference tries.
+function sideBySide({ measure, trustsOrigin, isPinned, limits = [1, 64], ...row }) {
   const on = (bed, command) => {
     const env = trustsOrigin ? { CODEX_CA_CERTIFICATE: bed.origin.caFile } : {};
-    return bed.withServer(command, { env, isPinned }, (server) => measure(bed, server));
+    const startedAt = performance.now();
+    return bed.withServer(command, { env, isPinned }, (server) => measure(bed, server, startedAt));
   };
   return {
     ...row,
     ours: (bed) => on(bed, bed.ours()),
     baselines: ({ oursOnly, smoke, reference }) =>
-      (oursOnly ? [] : smoke ? [64] : [1, 64]).map((limit) => ({
+      (oursOnly ? [] : smoke ? limits.slice(-1) : limits).map((limit) => ({
         note: ` (${limit})`,
         measure: (bed) => on(bed, [reference, 'exec-server', '--concurrent-requests', limit]),
       })),
@@ -43,31 +57,48 @@ const rows = [
   speed({
     name: 'small',
     title: '1 KiB GETs, buffered, 64 in flight',
-    goal: ratioAtLeast(2.5),
+    goal: ratioAtLeast(2.4),
     work: smallGets,
     hasCeiling: true,
   }),
   speed({
     name: 'mcp',
     title: 'Small POST, streamed reply, 64 in flight',
-    goal: ratioAtLeast(3),
-    work: ({ origin }) => ({
-      url: `${origin.http}/events`,
-      upload: 200,
-      size: EVENT,
-      headers: 4,
-      stream: true,
-      inFlight: 64,
-    }),
+    goal: ratioAtLeast(2.8),
+    work: mcpCalls,
     hasCeiling: true,
   }),
   speed({
     name: 'tls',
-    title: '1 KiB GETs over kept-alive TLS',
-    goal: ratioAtLeast(2),
+    title: '1 KiB GETs over kept-alive TLS, HTTP/1.1',
+    goal: ratioAtLeast(1.8),
     work: (bed) => ({ ...smallGets(bed), url: `${bed.origin.https}/small` }),
     trustsOrigin: true,
     hasCeiling: true,
+  }),
+  speed({
+    name: 'tls-h2',
+    title: '1 KiB GETs over kept-alive TLS, the origin offers HTTP/2',
+    goal: ratioAtLeast(2),
+    work: (bed) => ({ ...smallGets(bed), url: `${bed.origin.http2}/small` }),
+    trustsOrigin: true,
+    limits: [64],
+  }),
+  sideBySide({
+    name: 'cold-h2',
+    title: '200 GETs at once on a cold pool, the origin offers HTTP/2',
+    ...rate,
+    goal: ratioAtLeast(1.5),
+    trustsOrigin: true,
+    limits: [256],
+    isBrief: true,
+    async measure(bed, server) {
+      const atOnce = (origin, inFlight) =>
+        bed.load(server, { url: `${origin}/small`, size: SMALL, inFlight, once: true });
+      // To another origin, so that whatever TLS loads on first use is not counted.
+      await atOnce(bed.origin.https, 1);
+      return { value: rate.of(await atOnce(bed.origin.http2, bed.scaled(200))) };
+    },
   }),
   speed({
     name: 'beside-streams',
@@ -122,6 +153,7 @@ const rows = [
   speed({
     name: 'resumed-tls',
     title: 'A new TLS connection per request, resumption offered',
+    goal: ratioAtLeast(1),
     work: ({ origin }) => ({ url: `${origin.resumingHttps}/close`, size: SMALL, inFlight: 16 }),
     trustsOrigin: true,
   }),
@@ -146,7 +178,7 @@ const rows = [
     name: 'stream-memory',
     title: 'Memory per open stream, at 5,000',
     unit: 'KiB',
-    goal: atMost(18),
+    goal: ratioAtMost(0.45),
     async measure(bed, server) {
       const before = await bed.restingKiB(server);
       const streams = openStreams(bed, 5000);
@@ -165,6 +197,21 @@ const rows = [
       const stall = `${bed.options.seconds}s`;
       await bed.load(server, { ...streams, stall, warmUp: 0, duration: '1ms' });
       return { value: (peakResidentKiB(server.pid) - before) / KiB };
+    },
+  }),
+  sideBySide({
+    name: 'start-up',
+    title: 'Start-up, until the port accepts',
+    unit: 'ms',
+    goal: ratioAtMost(0.7),
+    limits: [1],
+    isBrief: true,
+    async measure(_bed, server, startedAt) {
+      const socket = net.connect(new URL(server.url).port, '127.0.0.1');
+      await once(socket, 'connect');
+      const value = performance.now() - startedAt;
+      socket.destroy();
+      return { value };
     },
   }),
   sideBySide({

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { rate, ratioAtLeast, ratioAtMost, sample } from '../figures.mjs';
 import { peakResidentKiB, residentKiB } from '../machine.mjs';
 import { KiB, MiB } from '../pattern.mjs';
+import { chatReplay, manyHosts } from './history.mjs';
 import { openStreams, smallGets } from './reference.mjs';
 
 const FLAT = ratioAtMost(1.5);
@@ -36,10 +37,15 @@ function policyFlags(bed) {
   return ['--policy', bed.write('policy.toml', policy), '--audit-log', bed.write('audit.log', '')];
 }
 
-const smallRate = (bed, flags) =>
-  bed.withServer(bed.ours(...flags), {}, async (server) => {
-    return sample(rate, await bed.load(server, smallGets(bed)));
-  });
+// The rate of `work` with the flags that `flags` gives, against the rate with none.
+function withAndWithout({ work, flags, isPinned, ...row }) {
+  const measure = (bed, given) =>
+    bed.withServer(bed.ours(...given), { isPinned }, async (server) => {
+      return sample(rate, await bed.load(server, work(bed)));
+    });
+  const baselines = () => [{ measure: (bed) => measure(bed, []) }];
+  return { ...row, ...rate, ours: (bed) => measure(bed, flags(bed)), baselines };
+}
 
 async function burst(bed, server) {
   const resting = await bed.restingKiB(server);
@@ -53,14 +59,13 @@ async function burst(bed, server) {
 }
 
 const rows = [
-  {
+  withAndWithout({
     name: 'policy',
     title: '1 KiB GETs with 1,000 rules, a secret and the audit log; and without',
-    ...rate,
     goal: ratioAtLeast(0.8),
-    ours: (bed) => smallRate(bed, policyFlags(bed)),
-    baselines: () => [{ measure: (bed) => smallRate(bed, []) }],
-  },
+    work: smallGets,
+    flags: policyFlags,
+  }),
   tenfold({
     name: 'scale-connections',
     title: 'CPU per request with 1,000 connections; and 100',
@@ -87,6 +92,8 @@ const rows = [
     work: (bed, headers) => ({ ...smallGets(bed), headers }),
     units: (run, headers) => run.requests * headers,
   }),
+  manyHosts,
+  chatReplay,
   {
     name: 'burst',
     title: 'Memory kept within 10 s of a burst; and its peak growth',

@@ -29,7 +29,10 @@ const atOnce = (bed, requests) => (server) => bed.load(server, { ...requests, on
 
 function manySecrets(bed) {
   const secrets = Array.from({ length: 100 }, (_, i) => {
-    const file = bed.write(`secret-${i}`, `made-up/token+${i}-${block.subarray(i * 32, i * 32 + 32)}`);
+    const file = bed.write(
+      `secret-${i}`,
+      `made-up/token+${i}-${block.subarray(i * 32, i * 32 + 32)}`,
+    );
     return `[[secret]]
       name = "SECRET_${i}"
       file = "${file}"
@@ -79,7 +82,11 @@ const rows = [
     title: '600 new TLS connections at once',
     prepare: (bed) => ({
       flags: ['--ca-file', bed.origin.caFile],
-      work: atOnce(bed, { url: `${bed.origin.https}/small`, size: SMALL, inFlight: bed.scaled(600) }),
+      work: atOnce(bed, {
+        url: `${bed.origin.https}/small`,
+        size: SMALL,
+        inFlight: bed.scaled(600),
+      }),
     }),
   }),
   stall({
