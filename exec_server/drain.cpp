@@ -1,5 +1,7 @@
 #include "exec_server/drain.h"
 
+#include "exec_server/session/session.h"
+
 namespace exec_server {
 namespace {
 
@@ -11,6 +13,7 @@ constexpr auto kGoodbyeTime = std::chrono::milliseconds(250);
 Drain::Drain(Services& services, Connections& connections)
     : services_(services),
       connections_(connections),
+      look_for_idle_(services.loop, [this] { end_idle_streams(); }),
       half_time_(services.loop, [this] { services_.refuses_requests = true; }),
       deadline_(services.loop, [this] { fail_the_rest(kLastMessagesTime); }),
       give_up_(services.loop, [this] { services_.loop.stop(); }),
@@ -25,6 +28,15 @@ void Drain::begin(Duration timeout) {
   // A running MCP call can need another request, such as the answer to a question.
   half_time_.start(timeout / 2);
   deadline_.start(timeout);
+  end_idle_streams();
+}
+
+// Every MCP client holds one, and it would never end by itself.
+void Drain::end_idle_streams() {
+  for (Session* session : services_.sessions) {
+    session->end_idle_streams();
+  }
+  look_for_idle_.start(std::chrono::milliseconds(100));
 }
 
 void Drain::end_now() {

@@ -19,10 +19,12 @@ class Drain {
   void on_quiet();
 
  private:
+  void end_idle_streams();
   void fail_the_rest(Duration time_to_tell);
 
   Services& services_;
   Connections& connections_;
+  Timer look_for_idle_;
   Timer half_time_;
   Timer deadline_;
   Timer give_up_;  // on clients that do not take their last messages

@@ -54,7 +54,9 @@ void add_auth_flags(Flags& flags, ServerOptions& options) {
 void add_egress_flags(Flags& flags, ServerOptions& options) {
   flags.section("What they may fetch");
   policy::add_flags(flags, options.policy);
-  flags.text("--audit-log", "FILE", options.audit_log, "Append one JSON line per hop");
+  flags.text("--audit-log", "FILE", options.audit.path, "Append one JSON line per hop");
+  flags.toggle("--audit-starts", options.audit.notes_starts,
+               "Also append a line when a hop begins");
   flags.list("--ca-file", "FILE", options.ca_files,
              "Also trust these PEM certificates; can repeat");
   flags.toggle("--http2", options.uses_http2, "Offer HTTP/2 to origins (libcurl 8.14 or later)");

@@ -3,6 +3,7 @@
 #include "exec_server/auth/authenticator.h"
 #include "exec_server/listen_address.h"
 #include "exec_server/session/limits.h"
+#include "http_runner/audit/audit_log.h"
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/options.h"
 #include "support/flags.h"
@@ -23,7 +24,7 @@ struct ServerOptions {
   std::vector<std::string> allowed_origins;
 
   policy::PolicyOptions policy;
-  std::string audit_log;
+  AuditOptions audit;
   std::vector<std::string> ca_files;
   bool uses_http2 = false;
   recording::RecordingOptions recording;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/file.h"
+
 namespace exec_server {
 
 Reloaded load_again(const ServerOptions& options, const InForce& in_force) {
@@ -22,9 +24,11 @@ Reloaded load_again(const ServerOptions& options, const InForce& in_force) {
     }
   });
   if (!options.recording.is_offline()) {
-    attempt("trusted roots", [&] { result.trust = load_trust_store(options.ca_files); });
+    attempt("trusted roots",
+            [&] { result.trust = load_trust_store(options.ca_files, in_force.piped_roots); });
   }
-  if (!options.tls_certificate.empty()) {
+  if (!options.tls_certificate.empty() && !is_read_once(options.tls_certificate) &&
+      !is_read_once(options.tls_key)) {
     attempt("certificate",
             [&] { result.tls = load_tls_identity(options.tls_certificate, options.tls_key); });
   }

@@ -10,6 +10,7 @@ namespace exec_server {
 struct InForce {
   std::shared_ptr<const policy::Policy> policy;
   Authenticator authenticator;
+  std::map<std::string, std::string> piped_roots;
 };
 
 // What could be read again. A part that is null stays as it was.

@@ -26,6 +26,25 @@ TlsIdentity tls_identity_if_any(const ServerOptions& options) {
   return load_tls_identity(options.tls_certificate, options.tls_key);
 }
 
+// For after the loop, when all that is left is to wait for the disk. A second signal leaves that a
+// little time, so a late one does not change the exit status of a healthy server.
+void exit_if_signalled_while_stuck(bool was_signalled_twice) {
+  contain([was_signalled_twice] {
+    start_thread([was_signalled_twice] {
+      sigset_t signals;
+      sigemptyset(&signals);
+      sigaddset(&signals, SIGTERM);
+      sigaddset(&signals, SIGINT);
+      if (int received = 0; !was_signalled_twice) ::sigwait(&signals, &received);
+      std::this_thread::sleep_for(std::chrono::seconds(5));
+      write_all(
+          STDERR_FILENO,
+          "Error: gave up waiting for the disk; the recording or the audit log is incomplete\n");
+      ::_exit(1);
+    }).detach();
+  });
+}
+
 }  // namespace
 
 Server::Server(const ServerOptions& options, Log& log)
@@ -39,7 +58,7 @@ Server::Server(const ServerOptions& options, Log& log)
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }),
       trimmer_(loop_, [this] { services_.json.shrink(); }),
       chain_(loop_, log,
-             {policy_, options.audit_log, options.recording, options.ca_files,
+             {policy_, options.audit, options.recording, options.ca_files,
               curl_options(options, descriptors_)}),
       services_{.loop = loop_,
                 .log = log,
@@ -52,8 +71,8 @@ Server::Server(const ServerOptions& options, Log& log)
       acp_(services_, connections_),
       front_services_{services_, connections_, router_, acp_, [this] { return metrics(); }},
       drain_(services_, connections_),
-      reloader_(0, [this, post = loop_.poster()](auto& signals) {
-        post([this, reloaded = load_again(options_, signals.back())] { apply(reloaded); });
+      reloader_(0, [this, options, post = loop_.poster()](auto& signals) {
+        post([this, reloaded = load_again(options, signals.back())] { apply(reloaded); });
       }) {
   for (const ListenAddress& address : addresses_) {
     listen(address);
@@ -75,6 +94,8 @@ int Server::run() {
   block_signals();  // a late one must not change the exit status
   listeners_.clear();
   connections_.clear();
+  exit_if_signalled_while_stuck(stop_signals_ > 1);
+  reloader_.finish(std::chrono::seconds(1));  // it may be reading a file that never ends
   return chain_.finish() ? 0 : 1;
 }
 
@@ -127,8 +148,9 @@ std::string Server::metrics() {
 void Server::on_signal(int signal) {
   if (signal == SIGHUP) {
     if (AuditLog* audit_log = chain_.audit_log()) audit_log->reopen();
-    return reloader_.add({chain_.policy(), authenticator_});
+    return reloader_.add({chain_.policy(), authenticator_, chain_.trust().piped});
   }
+  ++stop_signals_;
   if (!connections_.is_draining()) return drain_.begin(options_.drain_timeout);
   drain_.end_now();
 }
@@ -150,7 +172,7 @@ void Server::apply(const Reloaded& reloaded) {
 }
 
 void Server::announce(const policy::Policy& policy) {
-  services_.offers_named_secrets = policy.has_secret_on_request();
+  services_.policy = chain_.policy();
   // Nothing is fetched in a replay, so it needs no policy.
   if (options_.recording.is_offline() && policy.definition().mode == policy::Mode::open) return;
   for (const std::string& notice : policy.notices()) {

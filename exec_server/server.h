@@ -53,6 +53,7 @@ class Server {
   std::list<Listener> listeners_;
   std::vector<std::string> urls_;
 
+  int stop_signals_ = 0;
   Drain drain_;
   Worker<InForce> reloader_;  // signals that come during a load make one more
 };

@@ -34,11 +34,13 @@ Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
     add<DecodeStage>(loop, first());
   }
   policy_ = add<PolicyStage>(loop, first(), options.policy, &log);
-  if (!options.audit_log.empty()) {
-    audit_log_ = std::make_unique<AuditLog>(options.audit_log, log);
-    add<AuditStage>(*audit_log_, first());
+  if (options.audit.notes_starts && options.audit.path.empty())
+    throw ConfigError("--audit-starts needs --audit-log");
+  if (!options.audit.path.empty()) {
+    audit_log_ = std::make_unique<AuditLog>(options.audit.path, log);
+    add<AuditStage>(*audit_log_, options.audit.notes_starts, first());
   }
-  add<RedirectStage>(loop, first());
+  add<RedirectStage>(loop, log, first());
 }
 
 Chain::~Chain() {
@@ -49,10 +51,13 @@ Chain::~Chain() {
 
 void Chain::set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }
 
+TrustStore Chain::trust() const { return curl_ != nullptr ? curl_->trust() : TrustStore(); }
+
 bool Chain::finish() {
   const bool is_recorded = record_ == nullptr || record_->finish();
   const bool is_replayed = replay_ == nullptr || replay_->finish();
-  return is_recorded && is_replayed;
+  const bool is_audited = !audit_log_ || audit_log_->finish();
+  return is_recorded && is_replayed && is_audited;
 }
 
 }  // namespace exec_server

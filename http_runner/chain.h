@@ -16,7 +16,7 @@ class ReplayStage;
 
 struct ChainOptions {
   std::shared_ptr<const policy::Policy> policy;
-  const std::string& audit_log;
+  const AuditOptions& audit;
   const recording::RecordingOptions& recording;
   const std::vector<std::string>& ca_files;
   CurlOptions curl;
@@ -36,9 +36,11 @@ class Chain {
     policy_->set_policy(std::move(policy));
   }
   void set_trust(TrustStore trust);  // not if offline
+  TrustStore trust() const;
   AuditLog* audit_log() const { return audit_log_.get(); }
 
-  // Once all transfers are gone. Returns false if a replay missed or a recording failed.
+  // Once all transfers are gone. Returns false if a replay missed, a recording failed or audit
+  // lines were lost.
   bool finish();
 
  private:

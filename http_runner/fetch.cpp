@@ -28,13 +28,13 @@ Fetch::Fetch(EventLoop& loop, Request request, CallContext call, FetchDeadlines 
       memory_(call_.memory, base_memory_),
       descriptor_(call_.descriptors),
       deadline_(loop, [this] { on_deadline(); }),
-      idle_timer_(loop, [this] { check_idle(); }) {
-  call_.on_exception = [this](const Error& error) {
-    stop({ErrorKind::overloaded, "the server could not go on: " + error.message});
-  };
+      idle_timer_(loop, [this] { check_idle(); }),
+      connect_timer_(loop, [this] { check_connecting(); }) {
+  call_.on_exception = [this](const Error& error) { stop(could_not_go_on(error)); };
 }
 
 void Fetch::start(Stage& chain) {
+  if (has_ended_) return;  // stopped while it was queued
   started_ = quiet_since_ = Clock::now();
   if (!descriptor_.try_resize(1)) return stop(out_of_descriptors());
   if (!call_.run([&] { transfer_ = chain.start({request_, call_, no_route_, report_}, *this); }))
@@ -47,6 +47,18 @@ void Fetch::start(Stage& chain) {
   if (allowed == Duration::zero()) return on_deadline();  // before the origin is contacted
   if (allowed) deadline_.start_at(started_ + *allowed);
   check_idle();
+  check_connecting();
+}
+
+void Fetch::check_connecting() {
+  const auto& timeout = deadlines_.connect_timeout_ms;
+  if (!timeout || has_head_ || has_ended_) return;
+  // A hop that has connected may still be followed by another, which is heard of as it begins.
+  const TimePoint now = Clock::now();
+  const TimePoint due = (report_.was_sent ? now : std::max(started_, report_.last_heard)) +
+                        from_milliseconds(*timeout);
+  if (now < due) return connect_timer_.start_at(due);
+  time_out(fmt::format("timed out after {} ms (connectTimeoutMs)", *timeout));
 }
 
 void Fetch::on_deadline() {

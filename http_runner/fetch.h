@@ -6,9 +6,10 @@
 namespace exec_server {
 
 struct FetchDeadlines {
-  std::optional<std::uint64_t> timeout_ms;       // for all hops and the whole body
-  std::optional<std::uint64_t> idle_timeout_ms;  // for silence from the origin
-  Duration cap{};                                // the operator's; zero for none
+  std::optional<std::uint64_t> timeout_ms;          // for all hops and the whole body
+  std::optional<std::uint64_t> idle_timeout_ms;     // for silence from the origin
+  Duration cap{};                                   // the operator's; zero for none
+  std::optional<std::uint64_t> connect_timeout_ms;  // for each hop, until its request can go out
 };
 
 // The runner's front door: one request on its way down the chain, with its deadlines and the
@@ -20,6 +21,7 @@ class Fetch final : Sink {
    public:
     virtual void on_head(const ResponseHead& head) = 0;
     virtual void on_data(std::string_view bytes) = 0;
+    virtual void on_eof() {}  // as in Sink
     // Once more if stop() or a deadline overtakes a response that still waits for its client.
     virtual void on_end() = 0;
     // Whether a response that has arrived whole is out of the deadlines' reach.
@@ -58,10 +60,12 @@ class Fetch final : Sink {
  private:
   void on_head(ResponseHead head) override;
   void on_data(std::string_view bytes) override;
+  void on_eof() override { listener_.on_eof(); }
   void on_end(std::optional<Failure> failure) override;
 
   void on_deadline();
   void check_idle();
+  void check_connecting();
   void time_out(const std::string& message);
 
   Request request_;
@@ -83,6 +87,7 @@ class Fetch final : Sink {
   std::optional<Failure> failure_;
   Timer deadline_;
   Timer idle_timer_;
+  Timer connect_timer_;
   std::unique_ptr<Transfer> transfer_;
 };
 

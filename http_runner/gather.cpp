@@ -27,16 +27,9 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
     source_.set_reader(nullptr);
   }
 
-  void pause() override {
-    if (inner_) inner_->pause();
-  }
-  void resume() override {
-    if (inner_) inner_->resume();
-  }
   void cancel(const Failure& reason) override {
-    is_cancelled_ = true;
     read_.cancel();
-    if (inner_) inner_->cancel(reason);
+    Relay::cancel(reason);
   }
 
  private:

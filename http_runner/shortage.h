@@ -4,12 +4,17 @@
 
 #include "protocol/failure.h"
 #include "support/quota.h"
+#include "support/result.h"
 #include "support/units.h"
 
 namespace exec_server {
 
 inline Failure out_of_descriptors() {
   return {ErrorKind::overloaded, "no room is left in the limit on file descriptors (ulimit -n)"};
+}
+
+inline Failure could_not_go_on(const Error& exception) {
+  return {ErrorKind::overloaded, "the server could not go on: " + exception.message};
 }
 
 inline Failure out_of_memory(const Quota& memory) {

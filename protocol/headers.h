@@ -41,5 +41,7 @@ bool is_http_token(std::string_view text);
 
 // No control character but tab.
 bool is_header_value(std::string_view text);
+// Origins send other control bytes too, and only these three are dangerous: CR, LF and NUL.
+bool is_response_header_value(std::string_view text);
 
 }  // namespace exec_server

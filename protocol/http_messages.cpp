@@ -2,6 +2,7 @@
 
 #include "protocol/base64.h"
 #include "support/json/writer.h"
+#include "support/text.h"
 
 namespace exec_server {
 namespace {
@@ -9,6 +10,12 @@ namespace {
 // Enough for the envelope, and for the headers of most responses.
 constexpr std::size_t kReplyRoom = 768;
 constexpr std::size_t kDeltaRoom = 192;
+
+// The JSON writer reads it so, and a client that wants the bytes back has to know.
+bool is_latin1(std::string_view text) {
+  return std::any_of(text.begin(), text.end(), [](char c) { return (c & 0x80) != 0; }) &&
+         !is_utf8(text);
+}
 
 Buffer begin_delta(Dialect dialect, std::string_view request_id, std::uint64_t seq,
                    std::string_view bytes) {
@@ -44,9 +51,13 @@ ReplyWriter::ReplyWriter(Dialect dialect, std::string_view id, const ResponseHea
       .key("headers")
       .array();
   for (const Header& header : head.headers) {
-    json.object().key("name").text(header.name).key("value").text(header.value).end();
+    json.object().key("name").text(header.name).key("value").text(header.value);
+    if (is_latin1(header.value)) json.key("latin1").boolean(true);
+    json.end();
   }
-  json.end().key("url").text(url.to_string());
+  json.end().key("statusText").text(head.status_text);
+  if (is_latin1(head.status_text)) json.key("statusTextLatin1").boolean(true);
+  json.key("url").text(url.to_string());
   message_.append(R"(,"bodyBase64":")");
   message_.reserve(message_.size() + base64_size(expected_body_size) + 3);
 }
@@ -74,6 +85,20 @@ Buffer delta_message(Dialect dialect, std::string_view request_id, std::uint64_t
                      std::string_view bytes) {
   Buffer out = begin_delta(dialect, request_id, seq, bytes);
   out.append(R"(","done":false,"error":null}})");
+  return out;
+}
+
+Buffer eof_message(Dialect dialect, std::string_view request_id, std::uint64_t seq) {
+  Buffer out = begin_delta(dialect, request_id, seq, "");
+  out.append(R"(","eof":true,"done":false,"error":null}})");
+  return out;
+}
+
+Buffer upload_credit_message(Dialect dialect, std::string_view request_id, std::uint64_t bytes) {
+  Buffer out;
+  begin_notification(out, dialect, "http/request/uploadCredit");
+  JsonWriter(out).object().key("requestId").text(request_id).key("bytes").number(bytes).end();
+  out.append('}');
   return out;
 }
 

@@ -27,6 +27,9 @@ class ReplyWriter {
 Buffer delta_message(Dialect dialect, std::string_view request_id, std::uint64_t seq,
                      std::string_view bytes);
 
+// The origin has closed its half of an upgrade or a tunnel.
+Buffer eof_message(Dialect dialect, std::string_view request_id, std::uint64_t seq);
+Buffer upload_credit_message(Dialect dialect, std::string_view request_id, std::uint64_t bytes);
 Buffer terminal_message(Dialect dialect, std::string_view request_id, std::uint64_t seq,
                         const std::optional<Failure>& failure);
 

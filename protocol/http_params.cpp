@@ -24,8 +24,8 @@ void read_headers(Fields& fields, Dialect dialect, std::vector<HttpParams::RawHe
   headers.reserve(list->size);
   for (const JsonValue& entry : *list) {
     Fields header(&entry, dialect, kHeaderOrder);
-    headers.push_back(
-        {header.required_text("name"), header.required_text("value"), header.text("valueEnvVar")});
+    headers.push_back({header.required_text("name"), header.required_text("value"),
+                       header.text("valueEnvVar"), header.boolean("latin1", false)});
     if (const auto& error = header.error()) {
       return fields.fail(fmt::format("`headers`[{}]: {}", headers.size() - 1, error->message));
     }
@@ -44,17 +44,41 @@ bool read_follows_redirects(Fields& fields) {
   return word == "follow";
 }
 
-Result<Url> read_url(std::string_view text) {
-  if (text.size() > kMaxUrlSize) {
-    return Error{"http/request url is invalid: it passes the limit of " + format_size(kMaxUrlSize)};
+void read_upload(Fields& fields, HttpParams& params) {
+  CallOptions& options = params.options;
+  options.is_upload = fields.boolean("streamRequest", false);
+  options.content_length = fields.number("contentLength");
+  if (options.is_upload && !params.body.empty())
+    fields.fail("`bodyBase64` cannot stand beside `streamRequest`");
+  if (options.content_length && !options.is_upload)
+    fields.fail("`contentLength` needs `streamRequest`");
+  if (options.content_length > std::uint64_t{INT64_MAX})
+    fields.fail("`contentLength` must be below 2^63");
+
+  const auto upgrade = fields.text("upgrade");
+  const bool is_tunnel = fields.boolean("tunnel", false);
+  if (!upgrade && !is_tunnel) return;
+  params.kind = is_tunnel ? RequestKind::tunnel : RequestKind::upgrade;
+  if (upgrade && (*upgrade != "websocket" || is_tunnel))
+    fields.fail(R"(`upgrade` must be "websocket", and cannot stand beside `tunnel`)");
+  if (!options.is_upload || !options.is_streamed || options.content_length) {
+    fields.fail(
+        "`upgrade` and `tunnel` need `streamRequest` and `streamResponse`, and no `contentLength`");
   }
-  auto url = parse_url(text);
-  if (url) return std::move(*url);
-  if (url.error().other_scheme.empty()) {
-    return Error{"http/request url is invalid: " + url.error().message};
+  if (params.method != (is_tunnel ? "CONNECT" : "GET"))
+    fields.fail("`method` must be GET for an upgrade, and CONNECT for a tunnel");
+  if (is_tunnel && !params.headers.empty()) fields.fail("a tunnel has no `headers`");
+}
+
+// The bytes whose Latin-1 reading is `text`, if there are such.
+std::optional<std::string> latin1_bytes(std::string_view text) {
+  std::string bytes;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto first = static_cast<unsigned char>(text[at]);
+    if (first > 0xC3) return std::nullopt;
+    bytes += first < 0x80 ? text[at] : static_cast<char>(first << 6 | (text[++at] & 0x3F));
   }
-  return Error{"http/request only supports http and https URLs, got " +
-               printable(url.error().other_scheme, 40)};
+  return bytes;
 }
 
 std::optional<Error> add_headers(const HttpParams& params, Request& request) {
@@ -78,15 +102,24 @@ std::optional<Error> add_headers(const HttpParams& params, Request& request) {
           fmt::format("http/request header value is invalid for {}: it holds a control character",
                       printable(header.name))};
     }
+    std::optional<std::string> value =
+        header.is_latin1 ? latin1_bytes(header.value) : std::string(header.value);
+    if (!value) {
+      return Error{fmt::format("http/request header value is invalid for {}: it is not Latin-1",
+                               printable(header.name))};
+    }
     std::string name = to_lower(header.name);
+    // An upgrade's own are ours to write.
+    if (request.kind == RequestKind::upgrade && (name == "connection" || name == "upgrade"))
+      continue;
     if (name == "host" && find_header(request.headers, name) != nullptr) {
       return Error{"http/request headers name the host twice"};
     }
     if (header.variable) {
       request.secret_headers.push_back(
-          {std::move(name), std::string(header.value), std::string(*header.variable)});
+          {std::move(name), std::move(*value), std::string(*header.variable)});
     } else if (name != "content-length" && name != "transfer-encoding") {
-      request.headers.push_back({std::move(name), std::string(header.value)});
+      request.headers.push_back({std::move(name), std::move(*value)});
     }
   }
   return std::nullopt;
@@ -103,6 +136,19 @@ void move_userinfo_to_header(Request& request) {
 
 }  // namespace
 
+Result<Url> read_url(std::string_view text) {
+  if (text.size() > kMaxUrlSize) {
+    return Error{"http/request url is invalid: it passes the limit of " + format_size(kMaxUrlSize)};
+  }
+  auto url = parse_url(text);
+  if (url) return std::move(*url);
+  if (url.error().other_scheme.empty()) {
+    return Error{"http/request url is invalid: " + url.error().message};
+  }
+  return Error{"http/request only supports http and https URLs, got " +
+               printable(url.error().other_scheme, 40)};
+}
+
 Result<HttpParams> read_http_params(const JsonValue* params, Dialect dialect) {
   Fields fields(params, dialect, kParamsOrder);
   HttpParams result{.method = fields.required_text("method"), .url = fields.required_text("url")};
@@ -118,7 +164,9 @@ Result<HttpParams> read_http_params(const JsonValue* params, Dialect dialect) {
   options.idle_timeout_ms = fields.number("idleTimeoutMs");
   options.window_bytes = fields.number("windowBytes");
   options.is_streamed = fields.boolean("streamResponse", false);
-  if (options.is_streamed) {
+  options.connect_timeout_ms = fields.number("connectTimeoutMs");
+  read_upload(fields, result);
+  if (options.has_request_id()) {
     options.request_id = fields.required_text("requestId");
   } else {
     fields.text("requestId");  // unused, but its type is checked
@@ -142,8 +190,11 @@ Result<Request> make_request(const HttpParams& params) {
                   .url = std::move(*url),
                   .body = params.body.view(),
                   .follows_redirects = params.follows_redirects,
-                  .decompress = params.decompress};
+                  .decompress = params.decompress,
+                  .kind = params.kind};
   if (auto error = add_headers(params, request)) return std::move(*error);
+  if (request.kind == RequestKind::tunnel && request.url.target() != "/")
+    return Error{"http/request url is invalid: a tunnel's has only a host and a port"};
   move_userinfo_to_header(request);
   return request;
 }

@@ -12,10 +12,15 @@ namespace exec_server {
 
 // What a call asks for beyond the HTTP request itself.
 struct CallOptions {
-  bool is_streamed = false;
+  bool has_request_id() const { return is_streamed || is_upload; }
+
+  bool is_streamed = false;  // the response
+  bool is_upload = false;    // the request is streamed
+  std::optional<std::uint64_t> content_length;
   std::string request_id;
   std::optional<std::uint64_t> timeout_ms;
   std::optional<std::uint64_t> idle_timeout_ms;
+  std::optional<std::uint64_t> connect_timeout_ms;
   std::optional<std::uint64_t> window_bytes;
 };
 
@@ -25,6 +30,7 @@ struct HttpParams {
     std::string_view name;
     std::string_view value;
     std::optional<std::string_view> variable;
+    bool is_latin1 = false;
   };
 
   std::string_view method;
@@ -33,6 +39,7 @@ struct HttpParams {
   Buffer body;
   bool follows_redirects = true;
   bool decompress = true;
+  RequestKind kind = RequestKind::ordinary;
   CallOptions options;
 };
 
@@ -40,6 +47,9 @@ Result<HttpParams> read_http_params(const JsonValue* params, Dialect dialect);
 
 // The request views `params.body`, whose bytes stay in place when the buffer is moved.
 Result<Request> make_request(const HttpParams& params);
+
+// An absolute http or https URL, from a client.
+Result<Url> read_url(std::string_view text);
 
 // Whether `message` is an http/request with streamResponse, valid or not.
 bool asks_for_stream(const Message& message);

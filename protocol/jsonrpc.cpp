@@ -36,8 +36,12 @@ std::optional<Error> check_standard_members(const JsonValue& value, const JsonVa
 }  // namespace
 
 RpcError RpcError::from(const Failure& failure, bool was_sent) {
-  RpcError error{rpc_code::kInternalError, "http/request failed: " + failure.message, failure.kind,
-                 was_sent, failure.retry_after_ms};
+  RpcError error{rpc_code::kInternalError,
+                 "http/request failed: " + failure.message,
+                 failure.kind,
+                 was_sent,
+                 failure.retry_after_ms,
+                 failure.allow_flag};
   if (failure.kind == ErrorKind::cancelled) error.code = rpc_code::kCancelled;
   if (failure.is_invalid_params) {
     error.code = rpc_code::kInvalidParams;
@@ -126,6 +130,7 @@ Buffer error_message(Dialect dialect, std::string_view id, const RpcError& error
     json.key("data").object().key("kind").text(to_string(*error.kind));
     json.key("sent").boolean(error.was_sent);
     if (error.retry_after_ms) json.key("retryAfterMs").number(*error.retry_after_ms);
+    if (!error.allow_flag.empty()) json.key("allowFlag").text(error.allow_flag);
     json.end();
   }
   json.end().key("id").raw(id).end();

@@ -40,6 +40,7 @@ struct RpcError {
   std::optional<ErrorKind> kind;
   bool was_sent = false;
   std::optional<std::uint64_t> retry_after_ms;
+  std::string allow_flag;
 };
 
 // Views the document that it was read from.

@@ -5,21 +5,19 @@
 namespace exec_server {
 namespace {
 
-// What one connection, or one individual, may hold of the whole.
-std::size_t memory_share(const Limits& limits) { return limits.max_memory / 2; }
 Quota three_quarters(Quota& whole) { return Quota(whole.limit() - whole.limit() / 4, &whole); }
 
 }  // namespace
 
 ClientShare::ClientShare(Identity client, const Limits& limits, Resources& whole)
     : identity(std::move(client)),
-      resources{Quota(memory_share(limits), &whole.memory), three_quarters(whole.descriptors),
+      resources{Quota(limits.memory_share(), &whole.memory), three_quarters(whole.descriptors),
                 three_quarters(whole.sessions), three_quarters(whole.sockets)} {}
 
 Account::Account(const Limits& limits, std::shared_ptr<ClientShare> client, Resources& parent)
     : limits_(limits),
       client_(std::move(client)),
-      memory_(memory_share(limits), &parent.memory),
+      memory_(limits.memory_share(), &parent.memory),
       descriptors_(client_->resources.descriptors.limit(), &parent.descriptors),
       session_(parent.sessions, 1) {}
 

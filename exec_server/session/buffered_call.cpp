@@ -67,11 +67,13 @@ void BufferedCall::take_turn() {
 }
 
 void BufferedCall::send_last(bool /*salvage*/) {
+  Buffer reply;
+  if (!fetch_.failure()) fetch_.call().run([&] { reply = reply_->finish(); });
   fetch_.hold(0);
   if (fetch_.failure()) {
     send_failure(*fetch_.failure());
   } else {
-    send_reply(reply_->finish());
+    send_reply(std::move(reply));
   }
   finish();
 }

@@ -7,8 +7,8 @@ void CallTable::add(std::unique_ptr<RpcCall> owned) {
   call.number = ++last_number_;
   calls_.emplace(std::pair<std::string_view, std::uint64_t>(call.id(), call.number),
                  std::move(owned));
-  if (call.options().is_streamed) {
-    streams_.emplace(call.options().request_id, static_cast<StreamedCall*>(&call));
+  if (call.options().has_request_id()) {
+    streams_.emplace(call.options().request_id, &call);
   }
   if (concurrency_ == 0) return call.start();
   queue_.emplace(call.number, &call);
@@ -22,7 +22,7 @@ void CallTable::start_queued() {
   }
 }
 
-StreamedCall* CallTable::find_stream(std::string_view request_id) const {
+RpcCall* CallTable::find_stream(std::string_view request_id) const {
   const auto found = streams_.find(request_id);
   return found != streams_.end() ? found->second : nullptr;
 }
@@ -53,7 +53,7 @@ void CallTable::on_answered(RpcCall& call) {
 }
 
 void CallTable::on_finished(RpcCall& call) {
-  if (call.options().is_streamed) streams_.erase(call.options().request_id);
+  if (call.options().has_request_id()) streams_.erase(call.options().request_id);
   calls_.erase(calls_.find({call.id(), call.number}));
   if (calls_.empty()) on_empty_();
 }

@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "exec_server/session/streamed_call.h"
+#include "exec_server/session/rpc_call.h"
 
 namespace exec_server {
 
@@ -20,7 +20,8 @@ class CallTable final : public RpcCall::Owner {
   void add(std::unique_ptr<RpcCall> call);
 
   std::size_t size() const { return calls_.size(); }
-  StreamedCall* find_stream(std::string_view request_id) const;
+  // A call whose request or response is streamed.
+  RpcCall* find_stream(std::string_view request_id) const;
   // Ids need not be unique.
   std::vector<RpcCall*> find_unanswered(std::string_view id) const;
   // Newest first: aborting them in this order starts none of the queued ones.
@@ -36,7 +37,7 @@ class CallTable final : public RpcCall::Owner {
   std::size_t running_ = 0;  // started and not yet answered
   std::uint64_t last_number_ = 0;
   std::map<std::uint64_t, RpcCall*> queue_;
-  std::unordered_map<std::string_view, StreamedCall*> streams_;
+  std::unordered_map<std::string_view, RpcCall*> streams_;
   std::map<std::pair<std::string_view, std::uint64_t>, std::unique_ptr<RpcCall>> calls_;
 };
 

@@ -1,7 +1,8 @@
 #include "exec_server/session/descriptions.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
+#include "http_runner/policy/policy.h"
 #include "support/json/writer.h"
 #include "support/text.h"
 
@@ -14,24 +15,41 @@ std::string environment_info(const Services& services) {
   json.object().key("shell").raw(R"({"name":"sh","path":"/bin/sh"})");
   json.key("executorVersion").text(EXEC_SERVER_VERSION).key("capabilities").object();
   // Codex stops sending tokens of its own when it sees this.
-  if (services.offers_named_secrets) json.key("httpHeaderEnvVars").boolean(true);
+  if (services.policy && services.policy->has_secret_on_request())
+    json.key("httpHeaderEnvVars").boolean(true);
   json.end().end();
   return std::string(out.view());
 }
 
 std::string initialize_result(const Services& services, const std::string& session_id,
-                              const std::string& acp_id, bool is_posted) {
-  const std::size_t max_message_size =
-      std::min(services.limits.max_message_size, is_posted ? kMaxPostSize : SIZE_MAX);
+                              const std::string& acp_id, Carrier carrier) {
+  const std::size_t max_message_size = std::min(
+      services.limits.largest_message(), carrier == Carrier::socket ? SIZE_MAX : kMaxPostSize);
   Buffer out;
   JsonWriter json(out);
   json.object().key("sessionId").text(session_id);
   if (!acp_id.empty()) json.key("connectionId").text(acp_id);
   json.key("environmentInfo").raw(environment_info(services));
-  json.key("extensions").raw(R"(["cancel","decompress","idleTimeout","window"])");
-  json.key("limits").object().key("maxMessageSize").number(max_message_size);
+  json.key("extensions")
+      .array()
+      .raw(R"("cancel","connectTimeout","decompress","idleTimeout","window")");
+  if (carrier != Carrier::one_post) json.text("upload").text("upgrade").text("tunnel");
+  json.end().key("limits").object().key("maxMessageSize").number(max_message_size);
+  if (carrier != Carrier::one_post)
+    json.key("uploadWindowBytes").number(services.limits.upload_window());
   json.end().end();
   return std::string(out.view());
+}
+
+std::string route_result(const Services& services, const Url& url, std::string_view client) {
+  return fmt::format(R"({{"tunnel":{}}})",
+                     services.policy && services.policy->wants_tunnel(url, client));
+}
+
+std::string ports_result(const Services& services, std::string_view client) {
+  const auto named = services.policy ? services.policy->named_ports(client) : policy::NamedPorts();
+  return fmt::format(R"({{"ports":[{}],"loopbackPorts":[{}]}})", fmt::join(named.ports, ","),
+                     fmt::join(named.loopback_ports, ","));
 }
 
 RpcError missing_method(std::string_view method) {

@@ -96,7 +96,7 @@ std::string render_metrics(const Metrics& metrics, const ServerState& state) {
   render_outcomes(out, metrics);
   render_denials(counter("denials_total", "Calls that the policy refused, by rule."),
                  metrics.denials);
-  render_denials(counter("reported_denials_total", "Calls that report mode let through, by rule."),
+  render_denials(counter("reported_denials_total", "Hops that report mode let through, by rule."),
                  metrics.reported_denials);
   Family refusals = counter("http_refusals_total", "Requests that a listener refused, by status.");
   for (const auto& [status, count] : metrics.http_refusals) {

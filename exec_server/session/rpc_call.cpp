@@ -7,7 +7,7 @@ RpcCall::RpcCall(Order order)
       order_(std::move(order)),
       fetch_(order_.services.loop, std::move(order_.request), order_.context,
              {options().timeout_ms, options().idle_timeout_ms,
-              order_.services.limits.max_request_time},
+              order_.services.limits.max_request_time, options().connect_timeout_ms},
              *this),
       id_memory_(fetch_.call().memory, order_.id.size()) {
   Metrics& metrics = order_.services.metrics;
@@ -27,11 +27,13 @@ RpcCall::~RpcCall() {
   const std::optional<Failure> failure =
       fetch_.has_ended() ? fetch_.failure() : Failure{ErrorKind::cancelled, "the client left"};
   services.note_outcome(fetch_.call().client, failure);
-  const HopReport& report = fetch_.report();
-  if (failure && failure->kind == ErrorKind::denied) {
-    ++metrics.denials[report.rule];
-  } else if (report.decision == Decision::would_deny) {
-    ++metrics.reported_denials[report.rule];
+  const bool is_denied = failure && failure->kind == ErrorKind::denied;
+  for (const HopReport* hop = &fetch_.report(); hop != nullptr; hop = hop->previous.get()) {
+    if (hop->decision == Decision::denied || (is_denied && hop == &fetch_.report())) {
+      ++metrics.denials[hop->rule];
+    } else if (hop->decision == Decision::would_deny) {
+      ++metrics.reported_denials[hop->rule];
+    }
   }
   if (services.log.shows(LogLevel::debug)) {
     services.log.debug("{} {} {}: {}", fetch_.call().client, fetch_.request().method,
@@ -42,6 +44,18 @@ RpcCall::~RpcCall() {
 void RpcCall::abort(const Failure& reason, bool salvage) {
   if (!salvage || !fetch_.has_ended() || !can_complete()) fetch_.stop(reason);
   send_last(salvage);
+}
+
+void RpcCall::add_upload(const Result<UploadDelta>& delta) {
+  // After an early answer, what was on its way is no mistake.
+  if (!order_.upload || fetch_.has_ended()) return;
+  if (!delta)
+    return fetch_.stop({ErrorKind::protocol, "the upload is broken: " + delta.error().message});
+  fetch_.call().run([&] {
+    const std::uint64_t before = order_.upload->received();
+    if (const auto failure = order_.upload->add(*delta)) return fetch_.stop(*failure);
+    order_.services.metrics.request_bytes += order_.upload->received() - before;
+  });
 }
 
 void RpcCall::set_paused(bool is_paused) {

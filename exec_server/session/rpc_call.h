@@ -4,6 +4,7 @@
 
 #include "exec_server/session/outbox.h"
 #include "exec_server/session/services.h"
+#include "exec_server/session/upload.h"
 #include "http_runner/fetch.h"
 #include "protocol/http_params.h"
 
@@ -33,7 +34,8 @@ class RpcCall : protected Fetch::Listener, protected Outbox::Source {
     std::string id;
     CallContext context;
     Request request;  // until the fetch has it
-    Buffer body;      // which the request views
+    Buffer body;      // which the request views, unless it has the next as its source
+    std::unique_ptr<Upload> upload;
     CallOptions options;
   };
 
@@ -43,6 +45,12 @@ class RpcCall : protected Fetch::Listener, protected Outbox::Source {
   // Sends the last message now, whatever the outbox's state, and so destroys the call. With
   // `salvage`, what has arrived is sent first, and a response that is whole is still a success.
   void abort(const Failure& reason, bool salvage);
+
+  // Ends the call if the delta is wrong. `delta` is what is wrong with it if it could not be read.
+  void add_upload(const Result<UploadDelta>& delta);
+  virtual void add_credit(std::uint64_t /*bytes*/) {}
+  // Whether this is a standing event stream, as MCP clients hold, with nothing to say since `time`.
+  virtual bool is_idle_since(TimePoint /*time*/) const { return false; }
 
   const std::string& id() const { return order_.id; }
   const CallOptions& options() const { return order_.options; }

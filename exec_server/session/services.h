@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "exec_server/session/accounts.h"
 #include "exec_server/session/metrics.h"
 #include "exec_server/session/registry.h"
@@ -9,6 +11,8 @@
 #include "support/log.h"
 
 namespace exec_server {
+
+class Session;
 
 inline Failure shutting_down() { return {ErrorKind::shutdown, "the server is shutting down"}; }
 
@@ -25,8 +29,10 @@ struct Services {
   SessionRegistry registry;
   Metrics metrics;
   JsonReader json;
-  std::function<void()> on_activity;  // memory may have been freed
-  bool offers_named_secrets = false;
+  std::function<void()> on_activity;             // memory may have been freed
+  std::shared_ptr<const policy::Policy> policy;  // the one in force
+  std::unordered_set<Session*> sessions;
+
   bool refuses_requests = false;  // in the second half of a drain
 };
 

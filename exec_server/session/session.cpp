@@ -5,7 +5,7 @@
 #include <array>
 
 #include "exec_server/session/buffered_call.h"
-#include "exec_server/session/descriptions.h"
+#include "exec_server/session/streamed_call.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 
@@ -15,6 +15,7 @@ namespace {
 constexpr std::string_view kCancelStream = "http/request/cancel";
 constexpr std::string_view kCancelCall = "$/cancel_request";
 constexpr std::string_view kCredit = "http/request/credit";
+constexpr std::string_view kUploadDelta = "http/request/uploadDelta";
 
 bool needs_handshake(Session::Mode mode) {
   return mode == Session::Mode::negotiated || mode == Session::Mode::standard;
@@ -33,7 +34,7 @@ std::string cancel_result(bool is_cancelled) {
 // Only these mean anything as notifications.
 bool is_flow_control(const Message& message) {
   return message.method == kCancelStream || message.method == kCancelCall ||
-         message.method == kCredit;
+         message.method == kCredit || message.method == kUploadDelta;
 }
 
 }  // namespace
@@ -49,9 +50,12 @@ Session::Session(Services& services, Account& account, Mode mode, std::function<
       dialect_(mode == Mode::negotiated ? Dialect::reference : Dialect::standard),
       state_(needs_handshake(mode) ? State::fresh : State::ready),
       id_(needs_handshake(mode) ? "" : random_uuid()),
-      calls_(services.limits.concurrent_requests, std::move(on_idle)) {}
+      calls_(services.limits.concurrent_requests, std::move(on_idle)) {
+  services_.sessions.insert(this);
+}
 
 Session::~Session() {
+  services_.sessions.erase(this);
   services_.on_activity();
   if (needs_handshake(mode_) && has_started()) services_.registry.detach(id_, Clock::now());
 }
@@ -86,7 +90,11 @@ void Session::handle(const Message& message, Outbox& outbox) {
       services_.log.debug("ignored a notification: {}", result.error().message);
     }
   } else if (message.method == "http/request") {
-    if (const auto error = start_call(message, outbox)) {
+    std::optional<RpcError> error;
+    if (const auto exception = contain([&] { error = start_call(message, outbox); })) {
+      error = RpcError::from(could_not_go_on(*exception), false);
+    }
+    if (error) {
       note_refusal(*error);
       outbox.send(error_message(dialect_, message.id, *error));
     }
@@ -98,10 +106,16 @@ void Session::handle(const Message& message, Outbox& outbox) {
 }
 
 Session::Answer Session::answer(const Message& message) {
+  if (message.method == kUploadDelta) return add_upload(message);
   if (message.method == kCredit) return add_credit(message);
   if (message.method == kCancelStream) return cancel_stream(message);
   if (message.method == kCancelCall) return cancel_call(message);
   if (message.method == "initialize") return initialize(message);
+  if (message.method == "http/route") return describe_route(message);
+  if (message.method == "http/ports") {
+    if (auto error = require_ready("http")) return std::move(*error);
+    return ports_result(services_, account_.identity().name);
+  }
   if (message.method == "environment/info") {
     if (auto error = require_ready("environment info")) return std::move(*error);
     return environment_info(services_);
@@ -120,14 +134,18 @@ std::optional<RpcError> Session::require_ready(std::string_view family) const {
                               has_started() ? "send initialized" : "call initialize", family)};
 }
 
+Carrier Session::carrier() const {
+  if (mode_ == Mode::negotiated) return Carrier::socket;
+  return needs_handshake(mode_) ? Carrier::posts : Carrier::one_post;
+}
+
 Session::Answer Session::initialize(const Message& message) {
   constexpr std::array<std::string_view, 2> kOrder = {"clientName", "resumeSessionId"};
   Fields fields(message.params, dialect_, kOrder);
   const std::string_view client_name = fields.required_text("clientName");
   const auto resumed = fields.text("resumeSessionId");
   if (const auto& error = fields.error()) return invalid_params(message, *error);
-  if (!needs_handshake(mode_))
-    return initialize_result(services_, id_, acp_id_, mode_ != Mode::negotiated);
+  if (!needs_handshake(mode_)) return initialize_result(services_, id_, acp_id_, carrier());
   if (has_started()) {
     return RpcError{rpc_code::kInvalidRequest, "initialize may only be sent once per connection"};
   }
@@ -142,7 +160,7 @@ Session::Answer Session::initialize(const Message& message) {
   state_ = State::initializing;
   services_.log.debug("session {} opened by {} as `{}`", id_, account_.identity().name,
                       printable(client_name));
-  return initialize_result(services_, id_, acp_id_, mode_ != Mode::negotiated);
+  return initialize_result(services_, id_, acp_id_, carrier());
 }
 
 Session::Answer Session::cancel_stream(const Message& message) {
@@ -172,8 +190,28 @@ Session::Answer Session::add_credit(const Message& message) {
   if (!bytes) fields.fail("missing field `bytes`");
   if (const auto& error = fields.error()) return invalid_params(message, *error);
   // Credit for a stream that has just ended is no mistake.
-  if (StreamedCall* stream = calls_.find_stream(request_id)) stream->add_credit(bytes.value_or(0));
+  if (RpcCall* stream = calls_.find_stream(request_id)) stream->add_credit(bytes.value_or(0));
   return std::string("{}");
+}
+
+Session::Answer Session::add_upload(const Message& message) {
+  Fields fields(message.params, dialect_);
+  RpcCall* call = calls_.find_stream(fields.required_text("requestId"));
+  const UploadDelta delta{fields.number("seq").value_or(0), fields.text("deltaBase64").value_or(""),
+                          fields.boolean("done", false)};
+  const std::optional<Error>& error = fields.error();
+  if (call != nullptr) call->add_upload(error ? Result<UploadDelta>(*error) : delta);
+  if (error) return invalid_params(message, *error);
+  return std::string("{}");
+}
+
+Session::Answer Session::describe_route(const Message& message) {
+  Fields fields(message.params, dialect_);
+  const auto url = read_url(fields.required_text("url"));
+  if (!url) fields.fail("`url` must be an http or https URL");
+  if (const auto& error = fields.error()) return invalid_params(message, *error);
+  if (auto error = require_ready("http")) return std::move(*error);
+  return route_result(services_, *url, account_.identity().name);
 }
 
 std::optional<RpcError> Session::start_call(const Message& message, Outbox& outbox) {
@@ -187,7 +225,11 @@ std::optional<RpcError> Session::start_call(const Message& message, Outbox& outb
   if (is_streamed && mode_ == Mode::batch) {
     return invalid("http/request streamResponse cannot be used in a batch");
   }
-  if (is_streamed && calls_.find_stream(params->options.request_id) != nullptr) {
+  if (params->options.is_upload && !needs_handshake(mode_)) {
+    return invalid("http/request streamRequest needs a session: use WebSocket, stdio or /acp");
+  }
+  if (params->options.has_request_id() &&
+      calls_.find_stream(params->options.request_id) != nullptr) {
     return invalid(fmt::format("http/request streamResponse requestId `{}` is already active",
                                params->options.request_id));
   }
@@ -200,6 +242,12 @@ std::optional<RpcError> Session::start_call(const Message& message, Outbox& outb
   const std::string& asker =
       identity.is_individual || !needs_handshake(mode_) ? identity.name : id_;
   const CallContext call{identity.name, id_, asker, account_.memory(), account_.descriptors()};
+  std::unique_ptr<Upload> upload;
+  if (const CallOptions& options = params->options; options.is_upload) {
+    upload = std::make_unique<Upload>(outbox, account_.memory(), dialect_, options.request_id,
+                                      options.content_length, services_.limits.upload_window());
+    request->body = Body(*upload, options.content_length);
+  }
   RpcCall::Order order{services_,
                        calls_,
                        outbox,
@@ -208,6 +256,7 @@ std::optional<RpcError> Session::start_call(const Message& message, Outbox& outb
                        call,
                        std::move(*request),
                        std::move(params->body),
+                       std::move(upload),
                        std::move(params->options)};
   if (is_streamed) {
     calls_.add(std::make_unique<StreamedCall>(std::move(order)));
@@ -244,6 +293,14 @@ void Session::abort_all(const Failure& reason) {
   for (RpcCall* call : calls_.all()) {
     call->abort(reason, true);
   }
+}
+
+void Session::end_idle_streams() {
+  const TimePoint since = Clock::now() - std::chrono::seconds(2);
+  const std::vector<RpcCall*> calls = calls_.all();
+  if (std::all_of(calls.begin(), calls.end(),
+                  [&](RpcCall* call) { return call->is_idle_since(since); }))
+    abort_all(shutting_down());
 }
 
 void Session::abort_streams(const Outbox& outbox, const Failure& reason) {

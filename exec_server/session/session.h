@@ -1,6 +1,7 @@
 #pragma once
 
 #include "exec_server/session/call_table.h"
+#include "exec_server/session/descriptions.h"
 
 namespace exec_server {
 
@@ -33,6 +34,8 @@ class Session {
 
   // The Acp-Connection-Id that carries this session, which `initialize` then gives too.
   void set_acp_id(const std::string& id) { acp_id_ = id; }
+  // For a drain: ends the standing event streams, if they are all that is left and are silent.
+  void end_idle_streams();
 
   Dialect dialect() const { return dialect_; }
   bool has_started() const { return state_ != State::fresh; }
@@ -42,11 +45,14 @@ class Session {
   enum class State : std::uint8_t { fresh, initializing, ready };
   using Answer = Result<std::string, RpcError>;
 
+  Carrier carrier() const;
   Answer answer(const Message& message);
   Answer initialize(const Message& message);
   Answer cancel_stream(const Message& message);
   Answer cancel_call(const Message& message);
   Answer add_credit(const Message& message);
+  Answer add_upload(const Message& message);
+  Answer describe_route(const Message& message);
   std::optional<RpcError> require_ready(std::string_view family) const;
 
   std::optional<RpcError> start_call(const Message& message, Outbox& outbox);

@@ -1,5 +1,6 @@
 #include "exec_server/session/streamed_call.h"
 
+#include "protocol/event_stream.h"
 #include "protocol/http_messages.h"
 
 namespace exec_server {
@@ -39,7 +40,13 @@ void StreamedCall::add_credit(std::uint64_t bytes) {
   update_pause();
 }
 
+bool StreamedCall::is_idle_since(TimePoint time) const {
+  return is_event_stream_ && has_replied() && !fetch_.has_ended() && pending().empty() &&
+         fetch_.report().last_heard <= time;
+}
+
 void StreamedCall::take_head(const ResponseHead& head) {
+  is_event_stream_ = fetch_.request().method == "GET" && is_event_stream(head.headers);
   reply_ = ReplyWriter(order_.dialect, order_.id, head, fetch_.url(), 0).finish();
   if (!fetch_.try_hold(reply_.size()) &&
       (order_.outbox.is_congested() || reply_.size() > kBulkPiece)) {
@@ -64,6 +71,11 @@ void StreamedCall::take_data(std::string_view bytes) {
   update_pause();
 }
 
+void StreamedCall::on_eof() {
+  has_eof_to_send_ = true;
+  ask_for_turn();
+}
+
 void StreamedCall::take_end() {
   // The origin's failure comes after the bytes that did arrive, but ours waits for no credit.
   if (fetch_.is_stopped()) {
@@ -76,8 +88,10 @@ void StreamedCall::take_end() {
 
 void StreamedCall::ask_for_turn() {
   const std::size_t size = sendable();
-  if (size == 0 && !(fetch_.has_ended() && pending().empty())) return;
-  const bool is_full = size >= kUnmergedSize || size < pending().size();
+  if (size == 0 && !((fetch_.has_ended() || has_eof_to_send_) && pending().empty())) return;
+  // Raw bytes are a conversation, in which every delay counts.
+  const bool is_full = size >= kUnmergedSize || size < pending().size() ||
+                       fetch_.request().kind != RequestKind::ordinary;
   if (!fetch_.has_ended() && !is_full && !is_linked()) {
     if (merge_timer_.is_running()) return;
     if (Clock::now() < next_small_delta_) return merge_timer_.start_at(next_small_delta_);
@@ -96,7 +110,10 @@ void StreamedCall::update_pause() {
 
 void StreamedCall::take_turn() {
   send_head();
-  send_delta();
+  if (!fetch_.call().run([this] { send_delta(); })) return send_last(false);
+  if (pending().empty() && std::exchange(has_eof_to_send_, false)) {
+    order_.outbox.send(eof_message(order_.dialect, options().request_id, ++seq_));
+  }
   if (fetch_.has_ended() && pending().empty()) return send_last(true);
   ask_for_turn();
   update_pause();
@@ -111,7 +128,8 @@ void StreamedCall::send_head() {
 void StreamedCall::send_delta() {
   const std::string_view bytes = pending().substr(0, std::min(sendable(), kMaxDeltaSize));
   if (bytes.empty()) return;
-  order_.outbox.send(delta_message(order_.dialect, options().request_id, ++seq_, bytes));
+  order_.outbox.send(delta_message(order_.dialect, options().request_id, seq_ + 1, bytes));
+  ++seq_;
   if (credit_) *credit_ -= bytes.size();
   pending_start_ += bytes.size();
   if (pending().empty()) {

@@ -9,11 +9,13 @@ class StreamedCall final : public RpcCall {
  public:
   explicit StreamedCall(Order order);
 
-  void add_credit(std::uint64_t bytes);
+  void add_credit(std::uint64_t bytes) override;
+  bool is_idle_since(TimePoint time) const override;
 
  private:
   void take_head(const ResponseHead& head) override;
   void take_data(std::string_view bytes) override;
+  void on_eof() override;
   void take_end() override;
   void take_turn() override;
   void send_last(bool salvage) override;
@@ -31,6 +33,8 @@ class StreamedCall final : public RpcCall {
   std::size_t pending_start_ = 0;
   std::optional<std::uint64_t> credit_;  // empty if there is no window
   std::uint64_t seq_ = 0;
+  bool is_event_stream_ = false;  // that answers a GET
+  bool has_eof_to_send_ = false;
   TimePoint next_small_delta_;
   unsigned merged_in_a_row_ = 0;
   Timer merge_timer_;

@@ -31,7 +31,8 @@ std::optional<Error> AuditFile::open() {
     return Error{fmt::format("cannot open the audit log {}: {}", path_, cause)};
   }
   fd_ = std::move(fd);
-  if (S_ISREG(status.st_mode)) {
+  is_regular_ = S_ISREG(status.st_mode);
+  if (is_regular_) {
     // A crash or a full disk may have torn a line. The next must not be glued to it, and a line
     // that was torn here is written again from its start.
     ends_mid_line_ = lacks_final_newline(path_, status.st_size);

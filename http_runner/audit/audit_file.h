@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,10 +23,15 @@ class AuditFile {
   // Writes as much as it can. A pipe that is full for the moment is no error.
   std::optional<Error> write();
   std::string_view unwritten() const { return lines_.view().substr(written_); }
+  std::uint64_t unwritten_lines() const {
+    return static_cast<std::uint64_t>(std::count(unwritten().begin(), unwritten().end(), '\n'));
+  }
+  bool is_regular() const { return is_regular_; }
 
  private:
   std::string path_;
   UniqueFd fd_;
+  bool is_regular_ = false;
   bool ends_mid_line_ = false;
   Buffer lines_;
   std::size_t written_ = 0;

@@ -1,5 +1,7 @@
 #include "http_runner/audit/audit_log.h"
 
+#include <algorithm>
+
 #include "support/clock.h"
 
 namespace exec_server {
@@ -8,6 +10,7 @@ namespace {
 // A lone line is written at once. Under load, this pause makes batches and saves wake-ups.
 constexpr auto kBatchPause = std::chrono::milliseconds(10);
 constexpr auto kRetryPause = std::chrono::milliseconds(200);
+constexpr auto kLongestOutage = std::chrono::seconds(5);
 constexpr auto kExitWait = std::chrono::seconds(2);
 
 }  // namespace
@@ -20,17 +23,21 @@ AuditLog::AuditLog(const std::string& path, Log& log)
   if (const auto error = file_.open()) throw ConfigError(error->message);
 }
 
-AuditLog::~AuditLog() {
+bool AuditLog::finish() {
+  if (is_whole_) return *is_whole_;
   worker_.add("", 0);  // so that the last losses are noted in the file
   worker_.finish();
-  const std::string_view rest = file_.unwritten();
-  const auto lost = std::count(rest.begin(), rest.end(), '\n');
+  const std::uint64_t lost = file_.unwritten_lines();
   if (lost > 0) log_.error("the audit log lost {} lines", lost);
+  return is_whole_.emplace(lost + dropped_ == 0);
 }
 
 void AuditLog::append(std::string_view line) {
-  if (worker_.try_add(std::string(line), line.size())) return;
-  ++lost_lines_;
+  if (worker_.try_add(std::string(line), line.size())) {
+    ++queued_;
+    return;
+  }
+  ++dropped_;
   if (++unreported_losses_ > 1) return;
   log_.error("the audit log is losing lines: {} are waiting to be written",
              format_size(kMaxQueuedBytes));
@@ -42,6 +49,8 @@ void AuditLog::reopen() {
 }
 
 void AuditLog::write(std::deque<std::string>& lines) {
+  taken_ += static_cast<std::uint64_t>(std::count_if(
+      lines.begin(), lines.end(), [](const std::string& line) { return !line.empty(); }));
   if (const std::uint64_t lost = unreported_losses_.exchange(0); lost > 0) {
     log_.error("the audit log lost {} lines", lost);
     lines.push_back(fmt::format("{{\"time\":\"{}\",\"lost_lines\":{}}}\n",
@@ -65,10 +74,25 @@ bool AuditLog::try_writing() {
     log_.error("{}; the old one stays in use", error->message);
   }
   const auto error = file_.write();
-  if (error && !is_failing_) log_.error("{}; its lines wait in memory", error->message);
-  if (!error && is_failing_) log_.info("the audit log can be written again");
-  is_failing_ = error.has_value();
-  return !is_failing_;
+  if (!error) {
+    if (std::exchange(failing_since_, std::nullopt))
+      log_.info("the audit log can be written again");
+    return true;
+  }
+  if (!failing_since_) {
+    log_.error("{}; its lines wait in memory", error->message);
+    failing_since_ = Clock::now();
+  }
+  // Room may be made on a disk, but not in a device or a pipe without a reader.
+  if (!file_.is_regular() || Clock::now() - *failing_since_ > kLongestOutage) count_overdue();
+  return false;
+}
+
+void AuditLog::count_overdue() {
+  const std::uint64_t written = taken_ - std::min(taken_, file_.unwritten_lines());
+  const std::uint64_t queued = std::max<std::uint64_t>(queued_, taken_);
+  overdue_ += queued - std::max(judged_, written);
+  judged_ = queued;
 }
 
 }  // namespace exec_server

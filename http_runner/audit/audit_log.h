@@ -11,6 +11,11 @@
 
 namespace exec_server {
 
+struct AuditOptions {
+  std::string path;
+  bool notes_starts = false;
+};
+
 // Queues lines for a thread that writes them in batches. While the disk is slow or full they
 // wait; those that do not fit in the queue are counted, in the file and on stderr.
 class AuditLog {
@@ -19,28 +24,37 @@ class AuditLog {
 
   // Throws ConfigError.
   AuditLog(const std::string& path, Log& log);
-  // Writes what is queued, or says how much it could not.
-  ~AuditLog();
+  ~AuditLog() { finish(); }
 
   // `line` ends in a newline. It never waits for the disk.
   void append(std::string_view line);
   // For rotation. Lines appended from now on go to the file that the path then names.
   void reopen();
-  std::uint64_t lost_lines() const { return lost_lines_; }
+  // Those that were dropped, and those that are overdue, which may yet be written.
+  std::uint64_t lost_lines() const { return dropped_ + overdue_; }
+  // Writes what is queued, or says how much it could not. Returns whether every line is in the
+  // file.
+  bool finish();
 
  private:
   void write(std::deque<std::string>& lines);
   // Returns whether the file took all it could without an error.
   bool try_writing();
+  void count_overdue();
 
   Log& log_;
-  AuditFile file_;  // the worker's own, like the next two
-  bool is_failing_ = false;
+  AuditFile file_;  // the worker's own, like the next four
+  std::optional<TimePoint> failing_since_;
   std::optional<TimePoint> give_up_at_;
+  std::uint64_t taken_ = 0;   // lines given to the file
+  std::uint64_t judged_ = 0;  // the first so many are written, or counted as overdue
 
-  std::atomic<std::uint64_t> lost_lines_ = 0;
+  std::atomic<std::uint64_t> queued_ = 0;
+  std::atomic<std::uint64_t> dropped_ = 0;
+  std::atomic<std::uint64_t> overdue_ = 0;
   std::atomic<std::uint64_t> unreported_losses_ = 0;
   std::atomic<bool> wants_reopen_ = false;
+  std::optional<bool> is_whole_;
   Worker<std::string> worker_;
 };
 

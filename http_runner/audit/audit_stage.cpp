@@ -26,9 +26,14 @@ class AuditStage::AuditedTransfer final : public Relay {
         call_(input.call),
         report_(input.report) {
     inner_ = stage.next_.start(input, *this);
+    if (!stage.notes_starts_) return;
+    JsonWriter json = begin_line("start");
+    end_line(json);
   }
 
-  ~AuditedTransfer() override { record(to_string(ErrorKind::cancelled)); }
+  ~AuditedTransfer() override {
+    contain([this] { record(to_string(ErrorKind::cancelled)); });
+  }
 
   void cancel(const Failure& reason) override {
     Relay::cancel(reason);
@@ -53,14 +58,7 @@ class AuditStage::AuditedTransfer final : public Relay {
  private:
   void record(std::string_view error_kind) {
     if (std::exchange(is_recorded_, true)) return;
-    Buffer& line = stage_.line_;
-    line.clear();
-    JsonWriter json(line);
-    json.object().key("time").text(stage_.timestamp());
-    json.key("client").text(call_.client).key("session").text(call_.session);
-    json.key("method").text(request_.method).key("url").text(request_.url.without_query());
-    json.key("from_redirect").boolean(request_.is_redirect);
-    write_decision(json);
+    JsonWriter json = begin_line("end");
     status_ == 0 ? json.key("status").raw("null") : json.key("status").number(status_);
     json.key("request_bytes")
         .number(report_.sent_bytes)
@@ -69,9 +67,27 @@ class AuditStage::AuditedTransfer final : public Relay {
     const auto micro = (Clock::now() - started_) / std::chrono::microseconds(1);
     json.key("duration_ms").raw(fmt::format("{}.{:03}", micro / 1000, micro % 1000));
     write_text_or_null(json, "error_kind", error_kind);
+    end_line(json);
+  }
+
+  JsonWriter begin_line(std::string_view event) {
+    stage_.line_.clear();
+    JsonWriter json(stage_.line_);
+    json.object().key("time").text(stage_.timestamp());
+    if (stage_.notes_starts_) json.key("event").text(event).key("hop").number(number_);
+    json.key("client").text(call_.client).key("session").text(call_.session);
+    json.key("method").text(request_.method).key("url").text(request_.url.without_query());
+    if (request_.kind != RequestKind::ordinary)
+      json.key(request_.kind == RequestKind::tunnel ? "tunnel" : "upgrade").boolean(true);
+    json.key("from_redirect").boolean(request_.is_redirect);
+    write_decision(json);
+    return json;
+  }
+
+  void end_line(JsonWriter& json) {
     json.end();
-    line.append('\n');
-    stage_.log_.append(line.view());
+    stage_.line_.append('\n');
+    stage_.log_.append(stage_.line_.view());
   }
 
   void write_decision(JsonWriter& json) const {
@@ -90,6 +106,7 @@ class AuditStage::AuditedTransfer final : public Relay {
   const Request& request_;
   const CallContext& call_;
   const HopReport& report_;
+  std::uint64_t number_ = ++stage_.hops_;
   TimePoint started_ = Clock::now();
   unsigned status_ = 0;
   std::uint64_t response_bytes_ = 0;

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
-#include "http_runner/curl/curl_transfer.h"
+#include "http_runner/curl/http_transfer.h"
+#include "http_runner/curl/raw_transfer.h"
+#include "http_runner/curl/request_options.h"
 
 namespace exec_server {
 namespace {
@@ -36,6 +38,12 @@ CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& optio
       resolver_(loop),
       poller_(loop),
       tls_sessions_(new_session_cache()),
+      start_queue_(loop,
+                   [this] {
+                     for (const auto& shard : shards_) {
+                       shard->act_if_due();
+                     }
+                   }),
       close_idle_(loop, [this] {
         std::erase_if(shards_, [](const auto& shard) { return shard->size() == 0; });
       }) {
@@ -54,7 +62,9 @@ CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& optio
 }
 
 std::unique_ptr<Transfer> CurlStage::start(const StageInput& input, Sink& sink) {
-  return std::make_unique<CurlTransfer>(*this, input, sink);
+  if (input.request.kind == RequestKind::ordinary)
+    return std::make_unique<HttpTransfer>(*this, input, sink);
+  return std::make_unique<RawTransfer>(*this, input, sink);
 }
 
 void CurlStage::set_trust(TrustStore trust) {
@@ -87,6 +97,8 @@ EasyHandle CurlStage::take_handle() {
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set(CURLOPT_NOPROXY, "");  // we have chosen the proxy; ignore the environment
   set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(CURLOPT_DNS_CACHE_TIMEOUT, -1L);  // see Shard::remember_name()
+  set(CURLOPT_TRANSFER_ENCODING, libcurl_undoes_transfer_codings() ? 1L : 0L);
   set(CURLOPT_QUICK_EXIT, 1L);  // should libcurl ever look a name up itself, do not wait for it
   set(CURLOPT_CLOSESOCKETFUNCTION, on_close_socket);
   set(CURLOPT_CLOSESOCKETDATA, this);
@@ -108,16 +120,18 @@ void CurlStage::return_handle(EasyHandle handle) {
   }
 }
 
-Shard* CurlStage::add(CURL* easy) {
+Shard* CurlStage::add(CURL* easy, std::string_view owner) {
   const bool is_tight = (shards_.size() + 1) * Shard::kCapacity > options_.max_sockets;
   for (const auto& shard : shards_) {
-    if (shard->has_room() && shard->add(easy, is_tight)) return shard.get();
+    if (shard->has_room_for(owner) && shard->add(easy, is_tight)) return shard.get();
   }
-  const bool is_first = std::all_of(shards_.begin(), shards_.end(),
-                                    [](const auto& shard) { return shard->is_retired(); });
+  const bool is_first =
+      owner.empty() && std::all_of(shards_.begin(), shards_.end(), [](const auto& shard) {
+        return shard->is_retired() || shard->is_private();
+      });
   const Duration idle_time = is_first ? kFirstShardIdleTime : kOtherShardIdleTime;
   shards_.push_back(
-      std::make_unique<Shard>(loop_, poller_, tls_sessions_, idle_time, [this](Shard& idle) {
+      std::make_unique<Shard>(loop_, poller_, tls_sessions_, owner, idle_time, [this](Shard& idle) {
         std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
       }));
   if (shards_.back()->add(easy, is_tight)) return shards_.back().get();

@@ -5,6 +5,7 @@
 #include "http_runner/curl/curl_options.h"
 #include "http_runner/curl/resolver.h"
 #include "http_runner/curl/shard.h"
+#include "http_runner/curl/start_queue.h"
 #include "http_runner/curl/trust_store.h"
 #include "http_runner/stage.h"
 
@@ -22,15 +23,17 @@ class CurlStage final : public Stage {
   EventLoop& loop() { return loop_; }
   Resolver& resolver() { return resolver_; }
   SocketPoller& poller() { return poller_; }
+  StartQueue& start_queue() { return start_queue_; }
   // If the roots differ, no connection or TLS session of the old ones gets another transfer.
   void set_trust(TrustStore trust);
+  const TrustStore& trust() const { return trust_; }
 
   // A handle with the options that never change. The caller must set all others, every time.
   EasyHandle take_handle();
   void return_handle(EasyHandle handle);  // null if it is not fit for reuse
 
-  // Null if libcurl cannot take the handle.
-  Shard* add(CURL* easy);
+  // With an `owner`, no other asker gets the connection. Null if libcurl cannot take the handle.
+  Shard* add(CURL* easy, std::string_view owner);
   bool is_crowded() const { return handles_in_use_ > options_.max_large_readers; }
 
   // Frees the descriptors of pools that no transfer is using. Safe inside a libcurl callback.
@@ -55,6 +58,7 @@ class CurlStage final : public Stage {
   std::vector<EasyHandle> spare_handles_;
   std::size_t handles_in_use_ = 0;
   std::vector<std::unique_ptr<Shard>> shards_;
+  StartQueue start_queue_;
   Deferred close_idle_;
 };
 

@@ -3,50 +3,53 @@
 #include <array>
 
 #include "http_runner/curl/curl_stage.h"
-#include "http_runner/curl/head_parser.h"
-#include "http_runner/proxy_settings.h"
+#include "http_runner/curl/diagnosis.h"
 #include "http_runner/stage.h"
 
 namespace exec_server {
 
-// One hop through libcurl. Its methods may be called from inside libcurl's callbacks, where
-// little is allowed, so they only note what is wanted and step() acts on it afterwards.
-class CurlTransfer final : public Transfer, Shard::Member {
+// What every hop through libcurl does: look the name up, wait for its turn, and dial only the
+// addresses that the policy allows. Its methods may be called from inside libcurl's callbacks,
+// where little is allowed, so they only note what is wanted and step() acts on it afterwards.
+class CurlTransfer : public Transfer,
+                     Shard::Member,
+                     protected StartQueue::Waiter,
+                     BodySource::Reader {
  public:
-  CurlTransfer(CurlStage& stage, const StageInput& input, Sink& sink);
   ~CurlTransfer() override;
 
   void pause() override;
   void resume() override;
   void cancel(const Failure& reason) override;
 
- private:
-  enum class State : std::uint8_t { created, started, stopped };
+ protected:
+  CurlTransfer(CurlStage& stage, const StageInput& input, Sink& sink);
 
-  void step();
-  void find_addresses();
-  void begin(const std::vector<IpAddress>* addresses);
-  void fail_lookup(Failure failure);
-  // No exception may pass through libcurl.
-  template <auto method, typename Value, typename... Arguments>
-  static Value call_back(void* self, Value if_thrown, const Arguments&... arguments);
-  void set_callbacks();
+  // Sets the options for one attempt.
+  virtual void configure(CURL* easy) = 0;
+  // Acts on a pause, a resume or more of the body, while libcurl has the handle.
+  virtual void proceed() = 0;
+  // libcurl has finished with the attempt.
+  virtual void conclude(CURLcode result) = 0;
+  // The handle is about to leave its shard. Returns whether another transfer may have it.
+  virtual bool prepare_release() = 0;
+
+  // Calls `method` of the transfer from a libcurl callback, which no exception may pass through.
+  template <auto method, typename Self, typename Value, typename... Arguments>
+  static Value call_back(void* self, Value if_thrown, const Arguments&... arguments) {
+    auto& transfer = *static_cast<Self*>(self);
+    Value result = if_thrown;
+    transfer.call_.run([&] { result = (transfer.*method)(arguments...); });
+    return result;
+  }
+
+  void wait_for_turn();
+  // The destructor of a derived class must call this.
   void release_handle();
-  void on_done(CURLcode result) override {
-    call_.run([&] { conclude(result); });
-  }
-  void conclude(CURLcode result);
+  void stop();
   void end(std::optional<Failure> failure);
-
-  curl_socket_t open_socket(const curl_sockaddr& address);
-  bool may_send(const char* peer, int peer_port, int local_port);
-  bool take_header_line(std::string_view line);
-  std::size_t take_body(std::string_view bytes);
-
-  const Url& dialled() const {
-    return route_.proxy != nullptr ? route_.proxy->endpoint : request_.url;
-  }
   std::optional<Failure> refuse(const IpAddress& address);
+  Failure explain(CURLcode result, bool has_head);
 
   CurlStage& stage_;
   const Request& request_;
@@ -54,27 +57,37 @@ class CurlTransfer final : public Transfer, Shard::Member {
   const Route& route_;
   HopReport& report_;
   Sink& sink_;
-
-  std::unique_ptr<Resolver::Lookup> lookup_;
+  BodySource* const source_;
   EasyHandle easy_;
   Shard* shard_ = nullptr;
-  LineList header_lines_;
-  LineList address_lines_;
-  HeadParser head_;
 
-  State state_ = State::created;
+  std::vector<int> opened_sockets_;
+  bool is_stopped_ = false;
   bool wants_pause_ = false;
-  bool is_paused_ = false;
-  bool has_dialled_ = false;
-  bool has_sent_ = false;
-  bool was_resent_ = false;
-  bool ends_with_head_ = false;
-  bool has_succeeded_ = false;
-  std::size_t bytes_since_pause_ = 0;
-  std::optional<Failure> failure_;       // why one of our callbacks aborted the transfer
+  Deferred step_;
+
+ private:
+  void on_turn() override {
+    call_.run([this] { find_addresses(); });
+  }
+  void on_done(CURLcode result) override;
+  void on_body_ready() override { step_.schedule(); }
+
+  void step();
+  void find_addresses();
+  void take_answer(const Resolver::Answer& answer);
+  void begin(const std::vector<IpAddress>* addresses);
+  curl_socket_t open_socket(const curl_sockaddr& address);
+  const Url& dialled() const;
+  bool is_ready_to_start() const;
+
+  std::unique_ptr<Resolver::Lookup> lookup_;
+  std::vector<IpAddress> found_addresses_;
+  LineList address_lines_;
+  bool has_queued_ = false;
+
   std::optional<Failure> dial_failure_;  // counts only if no other address could be dialled
   std::array<char, CURL_ERROR_SIZE> error_text_;
-  Deferred step_;
 };
 
 }  // namespace exec_server

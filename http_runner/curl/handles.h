@@ -33,6 +33,8 @@ class LineList {
     ++count_;
   }
 
+  std::size_t size() const { return text_.size(); }
+
   // Null if there are no lines. Nothing may be added afterwards.
   curl_slist* link() {
     nodes_.resize(count_);

@@ -18,6 +18,7 @@ Failure malformed_head(std::string_view problem) {
 
 std::optional<Failure> HeadParser::add_line(std::string_view line) {
   bytes_ += line.size();
+  ++lines_;
   if (bytes_ > kMaxHeaderBytes || head_.headers.size() > kMaxHeaderCount) {
     return Failure{ErrorKind::too_large,
                    fmt::format("the response's headers pass the limit of {} headers or {}",
@@ -39,12 +40,13 @@ std::optional<Failure> HeadParser::add_status_line(std::string_view line) {
     return malformed_head("its status line is malformed");
   }
   head_.status = static_cast<int>(status);
+  if (is_response_header_value(rest)) head_.status_text = trim(rest.substr(code.size()));
   head_.headers.reserve(kUsualHeaderCount);
   return std::nullopt;
 }
 
 std::optional<Failure> HeadParser::add_header(std::string_view line) {
-  if (!is_header_value(line)) return malformed_head("a header holds a control character");
+  if (!is_response_header_value(line)) return malformed_head("a header holds a NUL or a lone CR");
   const bool is_folded = line[0] == ' ' || line[0] == '\t';
   if (is_folded && !head_.headers.empty()) {
     std::string& value = head_.headers.back().value;
@@ -78,6 +80,7 @@ std::optional<Failure> HeadParser::end_head() {
       agreed = length;
     }
   }
+  if (find_header(head_.headers, "transfer-encoding") == nullptr) content_length_ = agreed;
   is_complete_ = true;
   return std::nullopt;
 }

@@ -15,6 +15,10 @@ class HeadParser {
   std::optional<Failure> add_line(std::string_view line);
 
   bool is_complete() const { return is_complete_; }
+  // Roughly what holding the lines so far takes.
+  std::size_t memory_size() const { return bytes_ + lines_ * sizeof(Header); }
+  // Of a complete head that has one.
+  std::optional<std::uint64_t> content_length() const { return content_length_; }
   ResponseHead take() { return std::move(head_); }
 
  private:
@@ -24,6 +28,8 @@ class HeadParser {
 
   ResponseHead head_;
   std::size_t bytes_ = 0;  // over interim responses too, which could otherwise go on for ever
+  std::size_t lines_ = 0;
+  std::optional<std::uint64_t> content_length_;
   bool is_complete_ = false;
 };
 

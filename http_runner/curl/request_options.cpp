@@ -37,6 +37,7 @@ void list_headers(const Request& request, bool has_body, LineList& lines) {
   }
   if (has_body && lacks("content-type")) lines.add({"content-type:"});
   if (has_body) lines.add({"expect:"});
+  if (libcurl_undoes_transfer_codings() && lacks("te")) lines.add({"te:"});
 }
 
 // Empty where libcurl derives the right one from the URL.
@@ -58,25 +59,52 @@ void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
                          LineList& headers) {
   curl_easy_setopt(easy, CURLOPT_URL, request.url.to_string().c_str());
   const std::string_view body = request.body.bytes();
-  const bool has_body = !body.empty() || expects_body(request.method);
+  const bool has_body = !request.body.is_empty() || expects_body(request.method);
   curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
   // Never null, which would make libcurl read the body from stdin.
   curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
   if (!has_body) curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
   curl_easy_setopt(easy, CURLOPT_NOBODY, request.method == "HEAD" && !has_body ? 1L : 0L);
+  if (request.body.source() != nullptr && !request.body.is_empty()) {
+    const auto length = request.body.length();
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, static_cast<const char*>(nullptr));
+    curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE,
+                     length ? static_cast<curl_off_t>(*length) : curl_off_t{-1});
+  }
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST,
                    request.method == "GET" && !has_body ? nullptr : request.method.c_str());
   const std::string target = forced_target(request, proxy);
   curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, target.empty() ? nullptr : target.c_str());
-  curl_easy_setopt(easy, CURLOPT_PROXY, proxy != nullptr ? proxy->url.c_str() : "");
+  const std::vector<std::string> options = header_items(request.headers, "connection");
+  curl_easy_setopt(easy, CURLOPT_FORBID_REUSE,
+                   std::count(options.begin(), options.end(), "close") > 0 ? 1L : 0L);
   if (proxy != nullptr && find_header(request.headers, "proxy-connection") == nullptr) {
     headers.add({"proxy-connection:"});
   }
-  curl_easy_setopt(
-      easy, CURLOPT_UPLOAD_BUFFERSIZE,
-      static_cast<long>(std::clamp(body.size(), kSmallestUploadBuffer, kLargestUploadBuffer)));
+  curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
+                   static_cast<long>(upload_buffer_size(request.body)));
   list_headers(request, has_body, headers);
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.link());
+}
+
+std::size_t upload_buffer_size(const Body& body) {
+  return std::clamp<std::uint64_t>(body.length().value_or(64 * kKiB), kSmallestUploadBuffer,
+                                   kLargestUploadBuffer);
+}
+
+bool libcurl_undoes_transfer_codings() {
+  static const bool undoes = curl_version_info(CURLVERSION_NOW)->version_num >= 0x080d00;
+  return undoes;
+}
+
+void forget_transfer_codings(Headers& headers) {
+  const std::vector<std::string> codings = header_items(headers, "transfer-encoding");
+  const bool is_chunked = !codings.empty() && codings.back() == "chunked";
+  if (codings.size() == (is_chunked ? 1 : 0)) return;
+  remove_header(headers, "transfer-encoding");
+  remove_header(headers, "content-length");
+  if (is_chunked) headers.push_back({"transfer-encoding", "chunked"});
 }
 
 bool is_idempotent(std::string_view method) {

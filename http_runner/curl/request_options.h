@@ -10,6 +10,13 @@ namespace exec_server {
 // `request` and `headers` must last until the transfer ends.
 void set_request_options(CURL* easy, const Request& request, const Proxy* proxy, LineList& headers);
 
+std::size_t upload_buffer_size(const Body& body);
+
+// Newer versions refuse a response with `Transfer-Encoding: gzip` unless they may decode it
+// themselves. The header is then cut down to what is still true.
+bool libcurl_undoes_transfer_codings();
+void forget_transfer_codings(Headers& headers);
+
 // Whether sending it twice does no more than sending it once (RFC 9110, 9.2.2).
 bool is_idempotent(std::string_view method);
 

@@ -2,6 +2,8 @@
 
 #include <sys/epoll.h>
 
+#include "http_runner/curl/early_answer.h"
+
 namespace exec_server {
 namespace {
 
@@ -12,10 +14,11 @@ void share_sessions(CURL* easy, CURLSH* sessions) {
 
 }  // namespace
 
-Shard::Shard(EventLoop& loop, SocketPoller& poller, ShareHandle tls_sessions, Duration idle_time,
-             std::function<void(Shard&)> on_idle)
+Shard::Shard(EventLoop& loop, SocketPoller& poller, ShareHandle tls_sessions,
+             std::string_view owner, Duration idle_time, std::function<void(Shard&)> on_idle)
     : poller_(poller),
       tls_sessions_(std::move(tls_sessions)),
+      owner_(owner),
       idle_time_(idle_time),
       idle_timer_(loop, [this, notify = std::move(on_idle)] { notify(*this); }),
       act_later_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
@@ -47,8 +50,26 @@ bool Shard::add(CURL* easy, bool is_tight) {
                     static_cast<long>(is_tight ? size_ : 0));
   idle_timer_.cancel();
   // libcurl 7.88 does not repeat a timer call when it thinks that the time has not changed.
-  act_soon_.schedule();
+  is_due_ = true;
   return true;
+}
+
+void Shard::act_if_due() {
+  if (!std::exchange(is_due_, false)) return;
+  act_soon_.cancel();
+  act(CURL_SOCKET_TIMEOUT, 0);
+}
+
+// libcurl walks its whole cache after each transfer to expire entries, and finds one among 71
+// buckets. So ours never expire, and there are few.
+std::optional<std::string> Shard::remember_name(const std::string& name) {
+  const auto [place, is_new] = names_.insert(name);
+  if (is_new) names_by_age_.push_back(&*place);
+  if (names_.size() <= 2 * kCapacity) return std::nullopt;
+  std::string oldest = *names_by_age_.front();
+  names_by_age_.pop_front();
+  names_.erase(oldest);
+  return oldest;
 }
 
 void Shard::remove(CURL* easy) {
@@ -94,7 +115,10 @@ void Shard::on_socket_ready(int fd, std::uint32_t epoll_events) {
 
 void Shard::act(curl_socket_t fd, int events) {
   int ignored = 0;
-  curl_multi_socket_action(multi_.get(), fd, events, &ignored);
+  {
+    const AnswersBeforeSendErrors early_answers;
+    curl_multi_socket_action(multi_.get(), fd, events, &ignored);
+  }
   while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &ignored)) {
     if (message->msg != CURLMSG_DONE) continue;
     void* member = nullptr;

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <deque>
+#include <string>
+#include <unordered_set>
+
 #include "http_runner/curl/handles.h"
 #include "http_runner/curl/socket_poller.h"
 
@@ -20,9 +24,10 @@ class Shard final : SocketPoller::Watcher {
 
   static constexpr std::size_t kCapacity = 100;
 
+  // With an `owner`, its connections are that asker's alone.
   // `on_idle` is called after `idle_time` with no transfer, and may destroy the shard.
-  Shard(EventLoop& loop, SocketPoller& poller, ShareHandle tls_sessions, Duration idle_time,
-        std::function<void(Shard&)> on_idle);
+  Shard(EventLoop& loop, SocketPoller& poller, ShareHandle tls_sessions, std::string_view owner,
+        Duration idle_time, std::function<void(Shard&)> on_idle);
   ~Shard();
 
   // Neither may be called from inside a libcurl callback.
@@ -30,12 +35,20 @@ class Shard final : SocketPoller::Watcher {
   bool add(CURL* easy, bool is_tight);
   void remove(CURL* easy);
 
+  // Makes libcurl do now what it would at the end of the turn.
+  void act_if_due();
+  // Notes a "host:port" that a transfer puts in libcurl's address cache. Returns one to take out.
+  std::optional<std::string> remember_name(const std::string& name);
+
   // It takes no more transfers, and is idle as soon as those that it has are gone.
   void retire();
 
   std::size_t size() const { return size_; }
   bool is_retired() const { return is_retired_; }
-  bool has_room() const { return size_ < kCapacity && !is_retired_; }
+  bool is_private() const { return !owner_.empty(); }
+  bool has_room_for(std::string_view owner) const {
+    return size_ < kCapacity && !is_retired_ && owner == owner_;
+  }
 
  private:
   static int on_socket(CURL* easy, curl_socket_t fd, int what, void* self, void* socket_data);
@@ -46,6 +59,10 @@ class Shard final : SocketPoller::Watcher {
 
   SocketPoller& poller_;
   ShareHandle tls_sessions_;
+  std::string owner_;
+  std::unordered_set<std::string> names_;
+  std::deque<const std::string*> names_by_age_;
+  bool is_due_ = false;
   std::size_t size_ = 0;
   bool is_retired_ = false;
   Duration idle_time_;

@@ -4,9 +4,11 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
+#include "http_runner/curl/turns.h"
 #include "support/text.h"
 
 namespace exec_server {
@@ -49,21 +51,30 @@ SocketPoller::Entry& SocketPoller::entry(int fd) {
   return entries_[index];
 }
 
-void SocketPoller::on_opened(int fd) {
+void SocketPoller::on_opened(int fd, std::size_t asker) {
   // libcurl 7.88 closes a socket that never connected without telling us. If its next attempt
   // gets the same number, it does not ask again to have that watched.
+  forget(fd);
   Entry& socket = entry(fd);
-  hung_up_.erase(fd);
   socket.registered = 0;
   ++socket.generation;
   socket.is_tracked = true;
+  socket.asker = asker;
   register_wanted(fd);
 }
 
 void SocketPoller::on_closing(int fd) {
-  hung_up_.erase(fd);
+  forget(fd);
   Entry& closing = entry(fd);
   closing = Entry{.generation = closing.generation + 1};  // the kernel unregisters it
+}
+
+void SocketPoller::forget(int fd) {
+  if (const std::optional<Ends> ends = std::exchange(entry(fd).ends, std::nullopt)) {
+    const auto [first, last] = by_local_port_.equal_range(ends->local_port);
+    by_local_port_.erase(
+        std::find_if(first, last, [fd](const auto& it) { return it.second == fd; }));
+  }
 }
 
 bool SocketPoller::watch(int fd, std::uint32_t epoll_events, Watcher& watcher) {
@@ -74,17 +85,31 @@ bool SocketPoller::watch(int fd, std::uint32_t epoll_events, Watcher& watcher) {
   return (epoll_events == 0 && socket.is_tracked) || register_wanted(fd);
 }
 
-bool SocketPoller::shut_if_hung_up(const Ends& ends) {
-  for (const auto& [fd, known] : hung_up_) {
-    if (known == ends) return ::shutdown(fd, SHUT_RDWR) == 0;
+std::optional<int> SocketPoller::claim_used_connection(const Ends& ends, std::size_t asker,
+                                                       std::span<const int> opened) {
+  for (auto [at, last] = by_local_port_.equal_range(ends.local_port); at != last; ++at) {
+    Entry& socket = entry(at->second);
+    if (socket.ends != ends) continue;
+    socket.asker = asker;
+    return at->second;
   }
-  return false;
+  for (const int fd : opened) {
+    if (entry(fd).ends || ends_of(fd) != ends) continue;
+    entry(fd).ends = ends;
+    by_local_port_.emplace(ends.local_port, fd);
+  }
+  return std::nullopt;
+}
+
+bool has_input(int fd) {
+  char byte = 0;
+  return ::recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) >= 0 || errno != EAGAIN;
 }
 
 bool SocketPoller::register_wanted(int fd) {
   Entry& socket = entry(fd);
   if (socket.wanted == socket.registered) return true;
-  epoll_event event{socket.wanted | ((socket.wanted & EPOLLIN) != 0 ? EPOLLRDHUP : 0U),
+  epoll_event event{socket.wanted,
                     {.u64 = std::uint64_t{socket.generation} << 32U | static_cast<unsigned>(fd)}};
   const int change = socket.registered == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
   const int operation = socket.wanted == 0 ? EPOLL_CTL_DEL : change;
@@ -93,22 +118,42 @@ bool SocketPoller::register_wanted(int fd) {
   return true;
 }
 
-void SocketPoller::dispatch() {
-  std::array<epoll_event, 128> events;  // the kernel fills it
-  const int count = ::epoll_wait(epoll_.get(), events.data(), static_cast<int>(events.size()), 0);
+void SocketPoller::collect_ready() {
+  // In a backlog, the one socket of a quiet client may be the last of all.
+  constexpr std::size_t kUsualBatch = 128;
+  events_.resize(has_backlog_ ? std::max(entries_.size(), kUsualBatch) : kUsualBatch);
+  const int count = ::epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), 0);
+  ready_.clear();
   for (const epoll_event& event :
-       std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
+       std::span(events_).first(static_cast<std::size_t>(std::max(count, 0)))) {
     const auto fd = static_cast<int>(event.data.u64 & UINT32_MAX);
-    const Entry& socket = entry(fd);
-    if (socket.generation != event.data.u64 >> 32U) continue;
+    ready_.push_back(
+        {fd, static_cast<std::uint32_t>(event.data.u64 >> 32U), event.events, entry(fd).asker});
+  }
+  if (!std::exchange(has_backlog_, ready_.size() == events_.size())) return;
+  std::sort(ready_.begin(), ready_.end(), [this](const Ready& a, const Ready& b) {
+    return entry(a.fd).last_served < entry(b.fd).last_served;
+  });
+  rank_by_asker(ready_);
+  std::stable_sort(ready_.begin(), ready_.end(),
+                   [](const Ready& a, const Ready& b) { return a.rank < b.rank; });
+}
+
+void SocketPoller::dispatch() {
+  collect_ready();
+  const TimePoint deadline = Clock::now() + kCurlTurnTime;
+  for (const Ready& ready : ready_) {
+    Entry& socket = entry(ready.fd);
+    if (socket.generation != ready.generation) continue;
     if (socket.wanted == 0) {
-      if (const auto ends = (event.events & EPOLLRDHUP) != 0 ? ends_of(fd) : std::nullopt) {
-        hung_up_.insert_or_assign(fd, *ends);
-      }
-      register_wanted(fd);
-    } else {
-      socket.watcher->on_socket_ready(fd, event.events);
+      register_wanted(ready.fd);
+      continue;
     }
+    socket.last_served = ++served_;
+    socket.watcher->on_socket_ready(ready.fd, ready.events);
+    if (Clock::now() < deadline) continue;
+    has_backlog_ = true;
+    break;
   }
   // One batch a turn, so that what it produced is sent before more is read.
   wait_again_.schedule();

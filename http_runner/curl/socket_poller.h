@@ -1,7 +1,11 @@
 #pragma once
 
+#include <sys/epoll.h>
+
 #include <cstdint>
-#include <map>
+#include <optional>
+#include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "net/fd_watch.h"
@@ -35,14 +39,16 @@ class SocketPoller {
   explicit SocketPoller(EventLoop& loop);
 
   // Only a socket whose closing we hear of can be left registered.
-  void on_opened(int fd);
+  void on_opened(int fd, std::size_t asker);
   void on_closing(int fd);
 
   // No events means "stop watching". Returns false if the kernel refuses.
   bool watch(int fd, std::uint32_t epoll_events, Watcher& watcher);
 
-  // Shuts the connection if its peer was seen to close it while nobody was watching.
-  bool shut_if_hung_up(const Ends& ends);
+  // For a request that is about to go out, whose transfer has `opened` those sockets. Returns the
+  // connection's socket if it has carried a request before.
+  std::optional<int> claim_used_connection(const Ends& ends, std::size_t asker,
+                                           std::span<const int> opened);
 
  private:
   struct Entry {
@@ -51,17 +57,38 @@ class SocketPoller {
     std::uint32_t registered = 0;
     std::uint32_t generation = 0;  // tells an event for a closed socket from one for its successor
     bool is_tracked = false;
+    std::optional<Ends> ends;  // once it has carried a request
+    std::size_t asker = 0;
+    std::uint64_t last_served = 0;
+  };
+
+  struct Ready {
+    int fd;
+    std::uint32_t generation;
+    std::uint32_t events;
+    std::size_t asker;
+    std::size_t rank = 0;
   };
 
   Entry& entry(int fd);
   bool register_wanted(int fd);
+  void forget(int fd);
+  void collect_ready();
   void dispatch();
 
   UniqueFd epoll_;
-  std::vector<Entry> entries_;   // by descriptor
-  std::map<int, Ends> hung_up_;  // likewise
+  std::vector<Entry> entries_;  // by descriptor
+
+  std::unordered_multimap<int, int> by_local_port_;
+  std::vector<epoll_event> events_;
+  std::vector<Ready> ready_;
+  std::uint64_t served_ = 0;
+  bool has_backlog_ = false;
   FdWatch watch_;
   Deferred wait_again_;
 };
+
+// Whether the socket has bytes, its end or an error to report.
+bool has_input(int fd);
 
 }  // namespace exec_server

@@ -26,9 +26,12 @@ std::string system_bundle() {
   return system_ca_bundle();
 }
 
-void add_certificates(RootIndex& roots, const std::string& path, std::string_view source) {
-  const auto file = read_file(path, 16 * kMiB);
+void add_certificates(RootIndex& roots, const std::string& path, std::string_view source,
+                      std::map<std::string, std::string>& piped) {
+  const auto kept = piped.find(path);
+  const auto file = kept != piped.end() ? kept->second : read_file(path, 16 * kMiB);
   if (!file) throw ConfigError(fmt::format("{}: {}", source, file.error().message));
+  if (is_read_once(path)) piped.emplace(path, *file);
   const std::string_view pem = without_byte_order_mark(*file);
   const std::unique_ptr<BIO, decltype(&BIO_free)> input(
       BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
@@ -53,14 +56,15 @@ void add_certificates(RootIndex& roots, const std::string& path, std::string_vie
 
 }  // namespace
 
-TrustStore load_trust_store(const std::vector<std::string>& ca_files) {
+TrustStore load_trust_store(const std::vector<std::string>& ca_files,
+                            std::map<std::string, std::string> piped) {
   RootIndex roots;
   std::set<std::filesystem::path> loaded;
   const auto add_file = [&](const std::string& path, std::string_view source) {
     std::error_code unresolved;
     const auto real_path = std::filesystem::canonical(path, unresolved);
     if (path.empty() || (!unresolved && !loaded.insert(real_path).second)) return;
-    add_certificates(roots, path, source);
+    add_certificates(roots, path, source, piped);
   };
   for (const std::string& path : ca_files) {
     add_file(path, "--ca-file");
@@ -83,7 +87,7 @@ TrustStore load_trust_store(const std::vector<std::string>& ca_files) {
     }
   }
   const std::size_t fingerprint = roots.fingerprint();
-  return {RootIndex::into_store(std::move(roots)), fingerprint};
+  return {RootIndex::into_store(std::move(roots)), fingerprint, std::move(piped)};
 }
 
 }  // namespace exec_server

@@ -2,8 +2,9 @@
 
 #include <array>
 
-#include "http_runner/decode/decoder.h"
+#include "http_runner/decode/response_codings.h"
 #include "http_runner/relay.h"
+#include "http_runner/shortage.h"
 #include "support/buffer.h"
 #include "support/units.h"
 
@@ -13,11 +14,18 @@ namespace {
 constexpr std::size_t kPieceSize = 32 * kKiB;
 // A small input can hold gigabytes, and other clients are waiting for the loop.
 constexpr int kMaxPiecesAtOnce = 16;
+// A full account does not fail a healthy gzip stream.
+constexpr std::size_t kSmallDecoder = 64 * kKiB;
 
 class DecodingTransfer final : public Relay {
  public:
-  DecodingTransfer(EventLoop& loop, const CallContext& call, Sink& sink, const StartInner& start)
-      : Relay(sink), continue_(loop, call.guarded([this] { decode_backlog(); })) {
+  DecodingTransfer(EventLoop& loop, const CallContext& call, const Request* request, Sink& sink,
+                   const StartInner& start)
+      : Relay(sink),
+        request_(request),
+        quota_(call.memory),
+        memory_(call.memory),
+        continue_(loop, call.guarded([this] { decode_backlog(); })) {
     inner_ = start(*this);
   }
 
@@ -42,11 +50,8 @@ class DecodingTransfer final : public Relay {
   }
 
   void on_head(ResponseHead head) override {
-    decoder_ = Decoder::for_headers(head.headers);
-    if (decoder_) {
-      remove_header(head.headers, "content-encoding");
-      remove_header(head.headers, "content-length");
-    }
+    decoder_ = request_ != nullptr ? take_codings(head, request_->decompress, request_->headers)
+                                   : take_codings(head, true, {});
     sink_.on_head(std::move(head));
   }
 
@@ -79,7 +84,8 @@ class DecodingTransfer final : public Relay {
     has_backlog_ = true;
     for (int count = 0; count < kMaxPiecesAtOnce && has_backlog_ && !is_paused_; ++count) {
       const auto size = decoder_->decode(input, piece);
-      if (!size) return give_up(size.error());
+      if (!size) return give_up({ErrorKind::decode, size.error().message});
+      if (!hold_memory()) return give_up(out_of_memory(quota_));
       // Only a call that yields nothing shows that the decoder holds nothing back.
       has_backlog_ = *size > 0 || !input.empty();
       if (*size > 0) sink_.on_data({piece.data(), *size});
@@ -94,11 +100,25 @@ class DecodingTransfer final : public Relay {
     if (!is_paused_) continue_.schedule();
   }
 
-  void give_up(const Error& error) {
-    failure_ = Failure{ErrorKind::decode, error.message};
+  bool hold_memory() {
+    const std::size_t size = decoder_->memory_size() + backlog_.capacity();
+    if (size > kSmallDecoder) return memory_.try_resize(size);
+    memory_.resize(size);
+    return true;
+  }
+
+  void give_up(const Failure& failure) {
+    failure_ = failure;
+    release();
     inner_->cancel(*failure_);
     has_ended_ = true;
     has_backlog_ = false;
+  }
+
+  void release() {
+    decoder_.reset();
+    backlog_ = Buffer();
+    memory_.resize(0);
   }
 
   void finish() {
@@ -106,9 +126,13 @@ class DecodingTransfer final : public Relay {
     if (!failure_ && decoder_ && !decoder_->is_complete()) {
       failure_ = Failure{ErrorKind::decode, "the compressed body ends before its data is complete"};
     }
+    release();
     sink_.on_end(std::move(failure_));
   }
 
+  const Request* request_;  // null: undo all that we can
+  Quota& quota_;
+  Lease memory_;
   std::unique_ptr<Decoder> decoder_;
   Buffer backlog_;  // compressed; bounded because the origin is paused while it holds anything
   bool has_backlog_ = false;
@@ -121,13 +145,13 @@ class DecodingTransfer final : public Relay {
 }  // namespace
 
 std::unique_ptr<Transfer> DecodeStage::start(const StageInput& input, Sink& sink) {
-  if (!input.request.decompress) return next_.start(input, sink);
-  return decoded(loop_, input.call, sink, [&](Sink& inner) { return next_.start(input, inner); });
+  return std::make_unique<DecodingTransfer>(loop_, input.call, &input.request, sink,
+                                            [&](Sink& inner) { return next_.start(input, inner); });
 }
 
 std::unique_ptr<Transfer> decoded(EventLoop& loop, const CallContext& call, Sink& sink,
                                   const StartInner& start) {
-  return std::make_unique<DecodingTransfer>(loop, call, sink, start);
+  return std::make_unique<DecodingTransfer>(loop, call, nullptr, sink, start);
 }
 
 }  // namespace exec_server

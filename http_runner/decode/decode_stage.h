@@ -5,8 +5,7 @@
 
 namespace exec_server {
 
-// Undoes gzip and zstd for requests that ask for it, a bounded piece at a time, and removes
-// content-encoding and content-length when it does. Any other coding passes with its headers.
+// Undoes the codings that take_codings() chooses, a bounded piece at a time.
 class DecodeStage final : public Stage {
  public:
   DecodeStage(EventLoop& loop, Stage& next) : loop_(loop), next_(next) {}
@@ -18,7 +17,7 @@ class DecodeStage final : public Stage {
   Stage& next_;
 };
 
-// The same for one transfer, which `start` makes.
+// Undoes every coding that we can for one transfer, which `start` makes.
 using StartInner = std::function<std::unique_ptr<Transfer>(Sink&)>;
 std::unique_ptr<Transfer> decoded(EventLoop& loop, const CallContext& call, Sink& sink,
                                   const StartInner& start);

@@ -1,25 +1,26 @@
 #include "http_runner/decode/decoder.h"
 
 #define ZLIB_CONST
+#include <brotli/decode.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <zlib.h>
 #include <zstd.h>
 
+#include <array>
 #include <climits>
 #include <optional>
+#include <utility>
 
 namespace exec_server {
 namespace {
 
-class GzipDecoder final : public Decoder {
+class ZlibDecoder final : public Decoder {
  public:
-  GzipDecoder() {
-    constexpr int kGzipWrapper = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + kGzipWrapper) != Z_OK) throw std::bad_alloc();
+  explicit ZlibDecoder(bool is_gzip) : is_gzip_(is_gzip) {
+    if (inflateInit(&stream_) != Z_OK) throw std::bad_alloc();
   }
-  GzipDecoder(const GzipDecoder&) = delete;
-  GzipDecoder& operator=(const GzipDecoder&) = delete;
-  ~GzipDecoder() override { inflateEnd(&stream_); }
+  ~ZlibDecoder() override { inflateEnd(&stream_); }
 
   Result<std::size_t> decode(std::string_view& input, std::span<char> output) override {
     // zlib reports damage along with the last good bytes, which the caller should get first.
@@ -30,7 +31,7 @@ class GzipDecoder final : public Decoder {
         input.remove_prefix(1);
       }
       if (input.empty()) return std::size_t{0};
-      inflateReset(&stream_);
+      inflateReset2(&stream_, window_bits(input.front()));
     }
     stream_.next_in = reinterpret_cast<const Bytef*>(input.data());
     stream_.avail_in = static_cast<uInt>(std::min<std::size_t>(input.size(), UINT_MAX));
@@ -43,7 +44,7 @@ class GzipDecoder final : public Decoder {
     is_between_members_ = status == Z_STREAM_END;
     const std::size_t produced = output.size() - stream_.avail_out;
     if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-      error_ = Error{fmt::format("the gzip body is damaged: {}",
+      error_ = Error{fmt::format("the {} body is damaged: {}", is_gzip_ ? "gzip" : "deflate",
                                  stream_.msg != nullptr ? stream_.msg : zError(status))};
       if (produced == 0) return *error_;
     }
@@ -52,7 +53,17 @@ class GzipDecoder final : public Decoder {
 
   bool is_complete() const override { return is_between_members_; }
 
+  std::size_t memory_size() const override { return 40 * 1024; }
+
  private:
+  // Many servers send `deflate` without the zlib wrapper that it should have.
+  int window_bits(char first_byte) const {
+    constexpr int kGzipWrapper = 16;
+    if (is_gzip_) return MAX_WBITS + kGzipWrapper;
+    return (first_byte & 0x8F) == Z_DEFLATED ? MAX_WBITS : -MAX_WBITS;
+  }
+
+  bool is_gzip_;
   z_stream stream_{};
   bool has_member_ = false;
   bool is_between_members_ = true;
@@ -81,6 +92,7 @@ class ZstdDecoder final : public Decoder {
   }
 
   bool is_complete() const override { return is_between_frames_; }
+  std::size_t memory_size() const override { return ZSTD_sizeof_DCtx(context_.get()); }
 
  private:
   std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(),
@@ -88,14 +100,100 @@ class ZstdDecoder final : public Decoder {
   bool is_between_frames_ = true;
 };
 
+class BrotliDecoder final : public Decoder {
+ public:
+  BrotliDecoder() : state_(BrotliDecoderCreateInstance(allocate, release, &memory_size_)) {
+    if (state_ == nullptr) throw std::bad_alloc();
+  }
+  ~BrotliDecoder() override { BrotliDecoderDestroyInstance(state_); }
+
+  Result<std::size_t> decode(std::string_view& input, std::span<char> output) override {
+    if (!input.empty() && BrotliDecoderIsFinished(state_) != 0)
+      return Error{"bytes follow the end of the br body"};
+    std::size_t input_left = input.size();
+    std::size_t room = output.size();
+    const auto* from = reinterpret_cast<const std::uint8_t*>(input.data());
+    auto* to = reinterpret_cast<std::uint8_t*>(output.data());
+    if (BrotliDecoderDecompressStream(state_, &input_left, &from, &room, &to, nullptr) ==
+        BROTLI_DECODER_RESULT_ERROR) {
+      return Error{fmt::format("the br body is damaged: {}",
+                               BrotliDecoderErrorString(BrotliDecoderGetErrorCode(state_)))};
+    }
+    has_begun_ = has_begun_ || !input.empty();
+    input.remove_prefix(input.size() - input_left);
+    return output.size() - room;
+  }
+
+  bool is_complete() const override { return !has_begun_ || BrotliDecoderIsFinished(state_) != 0; }
+  std::size_t memory_size() const override { return memory_size_; }
+
+ private:
+  static void* allocate(void* total, std::size_t size) {
+    void* block = std::malloc(size);
+    *static_cast<std::size_t*>(total) += ::malloc_usable_size(block);
+    return block;
+  }
+  static void release(void* total, void* block) {
+    *static_cast<std::size_t*>(total) -= ::malloc_usable_size(block);
+    std::free(block);
+  }
+
+  std::size_t memory_size_ = 0;
+  BrotliDecoderState* state_;
+  bool has_begun_ = false;
+};
+
+class DecoderSeries final : public Decoder {
+ public:
+  DecoderSeries(std::unique_ptr<Decoder> outer, std::unique_ptr<Decoder> inner)
+      : outer_(std::move(outer)), inner_(std::move(inner)) {}
+
+  Result<std::size_t> decode(std::string_view& input, std::span<char> output) override {
+    while (true) {
+      auto size = inner_->decode(between_, output);
+      if (!size || *size > 0) return size;
+      if (!between_.empty()) continue;
+      // With input left, the caller comes again, so one call never works for long.
+      if (std::exchange(has_refilled_, false) && !input.empty()) return size;
+      size = outer_->decode(input, room_);
+      if (!size || *size == 0) return size;
+      between_ = {room_.data(), *size};
+      has_refilled_ = true;
+    }
+  }
+
+  bool is_complete() const override { return outer_->is_complete() && inner_->is_complete(); }
+  std::size_t memory_size() const override {
+    return sizeof room_ + outer_->memory_size() + inner_->memory_size();
+  }
+
+ private:
+  std::unique_ptr<Decoder> outer_;
+  std::unique_ptr<Decoder> inner_;
+  std::array<char, 16 * 1024> room_{};
+  std::string_view between_;
+  bool has_refilled_ = false;
+};
+
 }  // namespace
 
 std::unique_ptr<Decoder> Decoder::for_headers(const Headers& headers) {
   const std::vector<std::string> codings = header_items(headers, "content-encoding");
-  if (codings.size() != 1) return nullptr;
-  if (codings[0] == "gzip" || codings[0] == "x-gzip") return std::make_unique<GzipDecoder>();
-  if (codings[0] == "zstd") return std::make_unique<ZstdDecoder>();
+  return codings.size() == 1 ? for_coding(codings[0]) : nullptr;
+}
+
+std::unique_ptr<Decoder> Decoder::for_coding(std::string_view coding) {
+  if (coding == "gzip" || coding == "x-gzip") return std::make_unique<ZlibDecoder>(true);
+  if (coding == "deflate") return std::make_unique<ZlibDecoder>(false);
+  if (coding == "zstd") return std::make_unique<ZstdDecoder>();
+  if (coding == "br") return std::make_unique<BrotliDecoder>();
   return nullptr;
+}
+
+std::unique_ptr<Decoder> Decoder::in_series(std::unique_ptr<Decoder> outer,
+                                            std::unique_ptr<Decoder> inner) {
+  if (!outer || !inner) return outer ? std::move(outer) : std::move(inner);
+  return std::make_unique<DecoderSeries>(std::move(outer), std::move(inner));
 }
 
 }  // namespace exec_server

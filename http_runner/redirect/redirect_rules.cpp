@@ -19,16 +19,20 @@ bool becomes_get(const std::string& method, int status) {
 
 // Any header can carry a credential, so we list what may cross, not what must stay.
 bool may_cross_origins(std::string_view name, bool has_body) {
-  constexpr std::array<std::string_view, 8> kAlways = {"accept",
-                                                       "user-agent",
-                                                       "range",
-                                                       "if-match",
-                                                       "if-none-match",
-                                                       "if-range",
-                                                       "if-modified-since",
-                                                       "if-unmodified-since"};
+  constexpr std::array<std::string_view, 11> kAlways = {"accept",
+                                                        "user-agent",
+                                                        "range",
+                                                        "if-match",
+                                                        "if-none-match",
+                                                        "if-range",
+                                                        "if-modified-since",
+                                                        "if-unmodified-since",
+                                                        "mcp-protocol-version",
+                                                        "mcp-method",
+                                                        "mcp-name"};
   return std::find(kAlways.begin(), kAlways.end(), name) != kAlways.end() ||
-         name.starts_with("accept-") || (has_body && name.starts_with("content-"));
+         name.starts_with("accept-") || name == "sec-websocket-key" ||
+         name == "sec-websocket-version" || (has_body && name.starts_with("content-"));
 }
 
 }  // namespace
@@ -56,7 +60,9 @@ Result<std::optional<Request>, Failure> next_hop(const Request& request,
   next.url.username.clear();
   next.url.password.clear();
   const bool keeps_body = !becomes_get(request.method, response.status);
-  if (!keeps_body) {
+  if (keeps_body && !request.body.can_be_read_again()) return none;
+  // An upgrade's source is not its handshake's body.
+  if (!keeps_body && request.kind == RequestKind::ordinary) {
     if (next.method != "HEAD") next.method = "GET";
     next.body = {};
     remove_header(next.headers, "content-type");
@@ -69,6 +75,20 @@ Result<std::optional<Request>, Failure> next_hop(const Request& request,
     next.secret_headers.clear();
   }
   return std::optional(std::move(next));
+}
+
+std::vector<std::string> dropped_credentials(const Request& request, const Request& next) {
+  std::vector<std::string> names;
+  for (const Header& header : request.headers) {
+    for (const std::string_view sign : {"auth", "cookie", "key", "token", "secret"}) {
+      if (header.name.find(sign) == std::string::npos ||
+          find_header(next.headers, header.name) != nullptr)
+        continue;
+      names.push_back(header.name);
+      break;
+    }
+  }
+  return names;
 }
 
 }  // namespace exec_server

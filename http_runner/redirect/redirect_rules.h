@@ -11,4 +11,7 @@ namespace exec_server {
 Result<std::optional<Request>, Failure> next_hop(const Request& request,
                                                  const ResponseHead& response);
 
+// The names of the headers that look like credentials, and that `next` has lost.
+std::vector<std::string> dropped_credentials(const Request& request, const Request& next);
+
 }  // namespace exec_server

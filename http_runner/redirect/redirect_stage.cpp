@@ -1,6 +1,7 @@
 #include "http_runner/redirect/redirect_stage.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include "http_runner/redirect/redirect_rules.h"
 #include "http_runner/relay.h"
@@ -14,15 +15,18 @@ constexpr int kMaxRedirects = 10;
 constexpr std::size_t kMaxSkippedBytes = 64 * kKiB;
 constexpr auto kMaxSkipTime = std::chrono::milliseconds(100);
 
+Failure unneeded_body() { return {ErrorKind::cancelled, "the redirect's body was not needed"}; }
+
 class RedirectingTransfer final : public Relay {
  public:
-  RedirectingTransfer(EventLoop& loop, Stage& next, const StageInput& input, Sink& sink)
+  RedirectingTransfer(EventLoop& loop, Log& log, Stage& next, const StageInput& input, Sink& sink)
       : Relay(sink),
+        log_(log),
         next_(next),
         first_(input),
         request_(&input.request),
         move_on_(loop, input.call.guarded([this] {
-          inner_->cancel({ErrorKind::cancelled, "the redirect's body was not needed"});
+          inner_->cancel(unneeded_body());
           follow();
         })) {
     inner_ = next_.start(input, *this);
@@ -47,7 +51,10 @@ class RedirectingTransfer final : public Relay {
       following_ = std::make_unique<Request>(std::move(**next));
     }
     skipped_bytes_ = 0;
-    move_on_.start(kMaxSkipTime);
+    if (request_->body.source() == nullptr) return move_on_.start(kMaxSkipTime);
+    // This hop must take no more of a body that the next one needs whole.
+    inner_->cancel(unneeded_body());
+    move_on_.start(Duration::zero());
   }
 
   void on_data(std::string_view bytes) override {
@@ -70,15 +77,30 @@ class RedirectingTransfer final : public Relay {
     move_on_.cancel();
     if (failure_) return sink_.on_end(std::move(failure_));
     inner_.reset();
-    current_ = std::move(following_);
-    request_ = current_.get();
+    const std::unique_ptr<Request> owner_of_last = std::exchange(current_, std::move(following_));
+    const Request& last = *std::exchange(request_, current_.get());
     HopReport& report = first_.report;
     report = {.redirected_to = &request_->url,
               .previous = std::make_unique<HopReport>(std::move(report)),
               .last_heard = Clock::now()};
     inner_ = next_.start(first_.with(*request_), *this);
+    log_dropped_credentials(last);
   }
 
+  // The origin's 401 would otherwise be a riddle.
+  void log_dropped_credentials(const Request& last) const {
+    std::vector<std::string> names = dropped_credentials(last, *request_);
+    const HopReport& report = first_.report;
+    for (const std::string& secret : report.previous->secrets) {
+      if (std::count(report.secrets.begin(), report.secrets.end(), secret) == 0)
+        names.push_back("the secret " + secret);
+    }
+    if (names.empty()) return;
+    log_.info("a redirect from {} to {} dropped {}", last.url.origin(), request_->url.origin(),
+              fmt::join(names, ", "));
+  }
+
+  Log& log_;
   Stage& next_;
   const StageInput first_;
   const Request* request_;
@@ -94,7 +116,7 @@ class RedirectingTransfer final : public Relay {
 
 std::unique_ptr<Transfer> RedirectStage::start(const StageInput& input, Sink& sink) {
   if (!input.request.follows_redirects) return next_.start(input, sink);
-  return std::make_unique<RedirectingTransfer>(loop_, next_, input, sink);
+  return std::make_unique<RedirectingTransfer>(loop_, log_, next_, input, sink);
 }
 
 }  // namespace exec_server

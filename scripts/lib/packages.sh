@@ -10,7 +10,7 @@
 {
   build_packages=(
     'g++=c++' cmake=cmake ninja-build=ninja pkg-config=pkg-config ca-certificates libboost-dev
-    libcli11-dev libcurl4-openssl-dev libfmt-dev libidn2-dev libsimdjson-dev
+    libbrotli-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libidn2-dev libsimdjson-dev
     libssl-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
   )
   node_packages=(nodejs=node npm=npm)

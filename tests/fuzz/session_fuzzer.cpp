@@ -77,7 +77,7 @@ void converse(std::string_view input) {
   static Log log(LogLevel::off);
   static EventLoop loop;
   EchoStage origin(loop);
-  RedirectStage redirects(loop, origin);
+  RedirectStage redirects(loop, log, origin);
   const Limits limits{.max_response_size = 256,
                       .max_memory = 64 * kKiB,
                       .max_requests = 8,

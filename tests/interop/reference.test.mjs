@@ -57,7 +57,11 @@ const fetches = {
   'event stream': { pieces: ['data: 1\n\n', 'data: 2\n\n', 'data: 3\n\n'] },
   gzip: { replyHeaders: ['Content-Encoding', 'gzip'], pieces: [zlib.gzipSync(large)] },
   zstd: { replyHeaders: ['Content-Encoding', 'zstd'], pieces: [zstdFrame] },
-  brotli: { replyHeaders: ['Content-Encoding', 'br'], pieces: [zlib.brotliCompressSync('text')] },
+  'brotli that the caller asked for': {
+    params: { headers: [{ name: 'Accept-Encoding', value: 'br' }] },
+    replyHeaders: ['Content-Encoding', 'br'],
+    pieces: [zlib.brotliCompressSync('text')],
+  },
   'body that ends with the connection': { raw: 'HTTP/1.0 200 OK\r\n\r\nto the end' },
   'early hints': {
     raw: 'HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.0 200 OK\r\nX-A: b\r\n\r\nok',

@@ -173,7 +173,7 @@ TEST_P(Response, BrokenEncodingIsAnError) {
 }
 
 TEST_P(Response, OtherEncodingsPassWithTheirHeaders) {
-  for (const char* encoding : {"br", "deflate", "gzip, br"}) {
+  for (const char* encoding : {"compress", "gzip, br"}) {
     const Fetched fetched = encoded(encoding, "opaque");
     EXPECT_TRUE(succeeded(fetched, "opaque"));
     EXPECT_EQ(fetched.headers, (Fields{{"content-encoding", encoding}, {"content-length", "6"}}));

@@ -60,7 +60,7 @@ export async function connect(t, url) {
   socket.on('close', (code) => caller.fail(new Error(`the WebSocket closed with ${code}`)));
   defer(t, () => socket.terminate());
   await withDeadline('a WebSocket handshake', once(socket, 'open'));
-  await caller.call('initialize', { clientName: 'interop' });
+  const session = await caller.call('initialize', { clientName: 'interop' });
   caller.notify('initialized');
 
   const streams = new Map();
@@ -88,5 +88,5 @@ export async function connect(t, url) {
     };
   }
 
-  return { socket, caller, fetch };
+  return { socket, caller, session, fetch };
 }

@@ -166,7 +166,7 @@ TEST_P(Decoding, NothingFollowsACancelFromInsideTheSink) {
 
 TEST_P(Decoding, OtherCodingsAndRawRequestsPassUntouched) {
   for (const auto& [coding, decompress] : std::vector<std::pair<std::string, bool>>{
-           {GetParam(), false}, {"br", true}, {GetParam() + ", " + GetParam(), true}}) {
+           {GetParam(), false}, {"compress", true}, {GetParam() + ", " + GetParam(), true}}) {
     DecodeScene scene(coding, decompress);
     scene.send(compressed("text"));
     EXPECT_EQ(scene.finish(), "whole");

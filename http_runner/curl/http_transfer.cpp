@@ -1,0 +1,215 @@
+#include "http_runner/curl/http_transfer.h"
+
+#include <fmt/core.h>
+#include <openssl/ssl.h>
+
+#include "http_runner/curl/request_options.h"
+#include "http_runner/shortage.h"
+#include "support/text.h"
+
+namespace exec_server {
+namespace {
+
+constexpr std::size_t kLargeReadSize = 192 * kKiB;
+constexpr std::size_t kSmallReadSize = 16 * kKiB;
+// After this many, the pool is not asked again.
+constexpr int kMaxSpoiltConnections = 4;
+// A full account must not fail a request for the few headers that every response has.
+constexpr std::size_t kUsualHeadMemory = 16 * kKiB;
+
+SSL* tls_of(CURL* easy) {
+  const curl_tlssessioninfo* tls = nullptr;
+  curl_easy_getinfo(easy, CURLINFO_TLS_SSL_PTR, &tls);
+  return tls != nullptr ? static_cast<SSL*>(tls->internals) : nullptr;
+}
+
+bool speaks_http2(const SSL* tls) {
+  const unsigned char* protocol = nullptr;
+  unsigned size = 0;
+  if (tls != nullptr) SSL_get0_alpn_selected(tls, &protocol, &size);
+  return std::string_view(reinterpret_cast<const char*>(protocol), size) == "h2";
+}
+
+}  // namespace
+
+HttpTransfer::HttpTransfer(CurlStage& stage, const StageInput& input, Sink& sink)
+    : CurlTransfer(stage, input, sink), memory_(call_.memory) {}
+
+HttpTransfer::~HttpTransfer() {
+  stop();
+  release_handle();
+}
+
+void HttpTransfer::configure(CURL* easy) {
+  header_lines_ = {};
+  set_request_options(easy, request_, route_.proxy, header_lines_);
+  read_size_ = stage_.is_crowded() ? kSmallReadSize : kLargeReadSize;
+  curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, static_cast<long>(read_size_));
+  curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT,
+                   spoilt_connections_ >= kMaxSpoiltConnections ? 1L : 0L);
+  memory_.resize(memory_in_libcurl());
+
+  const curl_prereq_callback on_connected = [](void* self, char* peer, char*, int peer_port,
+                                               int port) {
+    return call_back<&HttpTransfer::may_send, HttpTransfer>(self, false, peer, peer_port, port)
+               ? CURL_PREREQFUNC_OK
+               : CURL_PREREQFUNC_ABORT;
+  };
+  const curl_read_callback on_room = [](char* room, std::size_t, std::size_t size, void* self) {
+    return call_back<&HttpTransfer::give_body, HttpTransfer>(self, std::size_t{CURL_READFUNC_ABORT},
+                                                             std::span(room, size));
+  };
+  const curl_write_callback on_line = [](char* line, std::size_t, std::size_t size, void* self) {
+    return call_back<&HttpTransfer::take_header_line, HttpTransfer>(self, false,
+                                                                    std::string_view(line, size))
+               ? size
+               : 0;
+  };
+  const curl_write_callback on_body = [](char* bytes, std::size_t, std::size_t size, void* self) {
+    return call_back<&HttpTransfer::take_body, HttpTransfer>(self, std::size_t{0},
+                                                             std::string_view(bytes, size));
+  };
+  curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+  curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_line);
+  curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+  for (const CURLoption data : {CURLOPT_PREREQDATA, CURLOPT_HEADERDATA, CURLOPT_WRITEDATA}) {
+    curl_easy_setopt(easy, data, this);
+  }
+  if (source_ == nullptr) return;
+  curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_room);
+  curl_easy_setopt(easy, CURLOPT_READDATA, this);
+}
+
+// libcurl keeps the request's head as we gave it and as it wrote it, and the response's both by
+// line and by field. A small read buffer is part of every stream's fixed cost.
+std::size_t HttpTransfer::memory_in_libcurl() const {
+  const std::size_t heads = 2 * (header_lines_.size() + head_.memory_size());
+  const bool holds_large_buffer =
+      (pause_mask_ & CURLPAUSE_RECV) != 0 && read_size_ > kSmallReadSize;
+  return heads + (holds_large_buffer ? read_size_ : 0) +
+         (source_ != nullptr ? upload_buffer_size(request_.body) : 0);
+}
+
+void HttpTransfer::proceed() {
+  const bool lacks_body =
+      (pause_mask_ & CURLPAUSE_SEND) != 0 && source_->available().empty() && !source_->has_ended();
+  const int mask = (wants_pause_ ? CURLPAUSE_RECV : 0) | (lacks_body ? CURLPAUSE_SEND : 0);
+  if (!wants_pause_) bytes_since_pause_ = 0;
+  if (std::exchange(pause_mask_, mask) == mask) return;
+  const CURLcode result = curl_easy_pause(easy_.get(), mask);
+  // A bad argument means that the transfer has no connection just now, and so nothing to pause.
+  if (result == CURLE_BAD_FUNCTION_ARGUMENT) pause_mask_ = CURLPAUSE_CONT;
+  memory_.resize(memory_in_libcurl());
+  if (result != CURLE_OK && result != CURLE_BAD_FUNCTION_ARGUMENT && !is_stopped_) conclude(result);
+}
+
+bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
+  if (is_stopped_ || head_.is_complete()) return false;
+  // When a kept-alive connection dies unanswered, libcurl sends any request again (curl#18417).
+  was_resent_ = report_.was_sent;
+  if (was_resent_ && !(is_idempotent(request_.method) && request_.body.can_be_read_again())) {
+    failure_ = Failure{ErrorKind::truncated,
+                       fmt::format("{} closed the connection without an answer; the request may "
+                                   "have taken effect, so it was not sent again",
+                                   printable(request_.url.authority()))};
+    return false;
+  }
+
+  // A pooled connection may have been opened for a client with other rights.
+  const auto address = IpAddress::parse(peer);
+  failure_ = address ? refuse(*address)
+                     : Failure{ErrorKind::connect, "the connection's address is not known"};
+  if (failure_) return false;
+
+  // Aborting closes the connection before anything has left.
+  must_start_again_ = is_spoilt({*address, peer_port, local_port});
+  if (must_start_again_) return false;
+  report_.was_sent = true;
+  report_.sent_bytes = request_.body.bytes().size();
+  return true;
+}
+
+// Whatever an origin sends on an idle HTTP/1 connection, be it a goodbye or a stray response, would
+// pass for the answer to the next request. libcurl looks only for a FIN, if at all.
+bool HttpTransfer::is_spoilt(const SocketPoller::Ends& ends) {
+  const SSL* tls = tls_of(easy_.get());
+  if (speaks_http2(tls)) return false;
+  const std::optional<int> socket =
+      stage_.poller().claim_used_connection(ends, asker(), opened_sockets_);
+  return socket && (has_input(*socket) || (tls != nullptr && SSL_has_pending(tls) == 1));
+}
+
+std::size_t HttpTransfer::give_body(std::span<char> room) {
+  if (is_stopped_) return CURL_READFUNC_ABORT;
+  const std::size_t count = source_->available().copy(room.data(), room.size());
+  if (count == 0 && !source_->has_ended()) {
+    pause_mask_ |= CURLPAUSE_SEND;
+    return CURL_READFUNC_PAUSE;
+  }
+  source_->consume(count);
+  report_.sent_bytes += count;
+  report_.last_heard = Clock::now();  // an origin that takes our bytes is not silent
+  return count;
+}
+
+bool HttpTransfer::take_header_line(std::string_view line) {
+  if (is_stopped_) return false;
+  const bool is_trailer = head_.is_complete();
+  report_.last_heard = Clock::now();
+  failure_ = head_.add_line(line);
+  if (!failure_ && head_.memory_size() > kUsualHeadMemory &&
+      !memory_.try_resize(memory_in_libcurl())) {
+    failure_ = out_of_memory(call_.memory);
+  }
+  if (failure_) return false;
+  if (is_trailer || !head_.is_complete()) return true;
+  memory_.resize(memory_in_libcurl());
+  ResponseHead head = head_.take();
+  if (libcurl_undoes_transfer_codings()) forget_transfer_codings(head.headers);
+  ends_with_head_ = ends_with_head(request_, head.status);
+  sink_.on_head(std::move(head));
+  return !ends_with_head_ && !is_stopped_;
+}
+
+std::size_t HttpTransfer::take_body(std::string_view bytes) {
+  if (is_stopped_ || !head_.is_complete()) return 0;
+  if (wants_pause_) {
+    // We prefer to pause between reads: libcurl drops what it holds for us if the transfer fails.
+    if (bytes_since_pause_ > kLargeReadSize) {
+      pause_mask_ |= CURLPAUSE_RECV;
+      return CURL_WRITEFUNC_PAUSE;
+    }
+    bytes_since_pause_ += bytes.size();
+    step_.schedule();
+  }
+  received_ += bytes.size();
+  report_.last_heard = Clock::now();
+  if (!bytes.empty()) sink_.on_data(bytes);
+  return bytes.size();
+}
+
+void HttpTransfer::conclude(CURLcode result) {
+  if (must_start_again_) {
+    ++spoilt_connections_;
+    release_handle();
+    must_start_again_ = false;
+    return wait_for_turn();
+  }
+  if (failure_) return end(std::move(failure_));
+  // An origin that has answered in full need not take the rest of the request.
+  const bool is_early_answer = result == CURLE_SEND_ERROR && head_.content_length() == received_;
+  has_succeeded_ = result == CURLE_OK && head_.is_complete();
+  if (has_succeeded_ || ends_with_head_ || is_early_answer) return end(std::nullopt);
+  end(explain(result, head_.is_complete()));
+}
+
+// A handle keeps its errno, its count of retries and its way to read a body, which would mislead
+// the next user.
+bool HttpTransfer::prepare_release() {
+  memory_.resize(0);
+  const bool was_paused = std::exchange(pause_mask_, CURLPAUSE_CONT) != CURLPAUSE_CONT;
+  return has_succeeded_ && !was_resent_ && !was_paused && source_ == nullptr &&
+         head_.memory_size() <= kUsualHeadMemory;
+}
+
+}  // namespace exec_server

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "http_runner/curl/curl_transfer.h"
+#include "http_runner/curl/head_parser.h"
+
+namespace exec_server {
+
+// An ordinary request, which libcurl sends and reads.
+class HttpTransfer final : public CurlTransfer {
+ public:
+  HttpTransfer(CurlStage& stage, const StageInput& input, Sink& sink);
+  ~HttpTransfer() override;
+
+ private:
+  void configure(CURL* easy) override;
+  void proceed() override;
+  void conclude(CURLcode result) override;
+  bool prepare_release() override;
+
+  bool may_send(const char* peer, int peer_port, int local_port);
+  bool is_spoilt(const SocketPoller::Ends& ends);
+  std::size_t give_body(std::span<char> room);
+  bool take_header_line(std::string_view line);
+  std::size_t take_body(std::string_view bytes);
+  std::size_t memory_in_libcurl() const;
+
+  LineList header_lines_;
+  HeadParser head_;
+  Lease memory_;
+  std::size_t read_size_ = 0;
+  int pause_mask_ = CURLPAUSE_CONT;  // what libcurl has paused
+  int spoilt_connections_ = 0;
+  bool must_start_again_ = false;
+  bool was_resent_ = false;
+  bool ends_with_head_ = false;
+  bool has_succeeded_ = false;
+  std::size_t bytes_since_pause_ = 0;
+  std::uint64_t received_ = 0;
+  std::optional<Failure> failure_;  // why one of our callbacks aborted the transfer
+};
+
+}  // namespace exec_server
