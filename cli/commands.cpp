@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "cli/run_wiring.h"
 #include "client/commands/commands.h"
 #include "exec_server/commands/commands.h"
 
@@ -27,6 +28,7 @@ int serve_with_overview(std::vector<std::string> arguments) {
 
 constexpr std::array kSubcommands = {
     Subcommand{"", "Serve clients over JSON-RPC, with the options below", serve_with_overview},
+    Subcommand{"run", "Run any program with a guarded network", run_run_command, true},
     Subcommand{"proxy", "Serve any tool that follows HTTPS_PROXY", client::run_proxy_command, true},
     Subcommand{"fetch", "Fetch a URL through a server, in the manner of curl",
                client::run_fetch_command},

@@ -26,11 +26,13 @@ install(FILES deploy/exec-server.service DESTINATION lib/systemd/system)
 install(FILES deploy/exec-server.sysusers DESTINATION lib/sysusers.d RENAME exec-server.conf)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
-install(FILES deploy/policy.example.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/exec-server)
+install(FILES deploy/exec-server.apparmor deploy/policy.example.toml
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/exec-server)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${doc_dir})
 install(DIRECTORY docs DESTINATION ${doc_dir})
 # The manual links to these.
-install(FILES deploy/haproxy.cfg deploy/policy.example.toml DESTINATION ${doc_dir}/deploy)
+install(FILES deploy/exec-server.apparmor deploy/haproxy.cfg deploy/policy.example.toml
+        DESTINATION ${doc_dir}/deploy)
 
 # The program writes these from the definitions of its flags.
 function(exec_server_install_output path)

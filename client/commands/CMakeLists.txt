@@ -1,1 +1,1 @@
-exec_server_library(commands PUBLIC exec_server_door)
+exec_server_library(commands PUBLIC exec_server_sandbox)

@@ -9,7 +9,7 @@ import { codexBinary } from './servers.mjs';
 import { withDeadline } from './wait.mjs';
 
 // Everything that would make Codex use the network, or an account, is off.
-const OFFLINE_SETTINGS = {
+export const OFFLINE_SETTINGS = {
   model: 'none',
   model_provider: 'none',
   'model_providers.none.name': 'none',
@@ -32,7 +32,7 @@ const OFFLINE_SETTINGS = {
 };
 
 // JSON's strings, numbers, booleans and arrays are also TOML's.
-const toml = (settings) =>
+export const toml = (settings) =>
   Object.entries(settings)
     .map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`)
     .join('');

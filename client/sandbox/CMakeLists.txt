@@ -1,0 +1,1 @@
+exec_server_library(sandbox PUBLIC exec_server_door)

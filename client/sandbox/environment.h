@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace exec_server::client {
+
+// How the command's environment differs from ours. A variable with no value is removed.
+using VariableChanges = std::map<std::string, std::optional<std::string>>;
+
+// The names of variables that hold secrets, each with the text that stands in for it.
+using SecretPlaceholders = std::vector<std::pair<std::string, std::string>>;
+
+// Points tools at the door and at the trust files in `folder`, and takes the secrets out.
+VariableChanges command_variables(const std::string& proxy_url, const std::string& folder,
+                                  const SecretPlaceholders& placeholders, bool is_isolated);
+
+// This machine's name, which in the sandbox stands for its loopback.
+std::string own_host_name();
+
+}  // namespace exec_server::client

@@ -1,0 +1,44 @@
+#include "client/sandbox/report/run_report.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "client/sandbox/system_call.h"
+#include "support/text.h"
+
+namespace exec_server::client {
+
+RunReport::~RunReport() {
+  if (policy_file_) ::unlink(policy_path_.c_str());
+}
+
+void RunReport::learn_into(const std::string& path) {
+  policy_path_ = path;
+  policy_file_.reset(must(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                          fmt::format("make the new file {} for --learn", printable(path))));
+}
+
+void RunReport::add(const DoorEvent& event) {
+  if (event.error != nullptr && event.error->kind() == ErrorKind::denied) {
+    denials_.add_denial(event.method + " " + event.url.without_query(), event.error->allow_flag(),
+                        replace_all(event.error->what(), "http/request failed: ", ""));
+  } else if (policy_file_) {
+    learned_.add(event.method, event.url, event.is_upgrade);
+  }
+}
+
+void RunReport::add_missed_port(const std::string& host, std::uint16_t port) {
+  denials_.add_missed_port(host, port);
+}
+
+std::optional<exec_server::Error> RunReport::write_policy(
+    const LearnedPolicy::IsPrivateName& is_private) {
+  if (!policy_file_) return std::nullopt;
+  if (const int error = write_all(policy_file_.get(), learned_.to_toml(is_private))) {
+    return {{fmt::format("cannot write {}: {}", policy_path_, describe_errno(error))}};
+  }
+  policy_file_.reset();
+  return std::nullopt;
+}
+
+}  // namespace exec_server::client
