@@ -44,7 +44,6 @@ class PolicyLoader {
       // A command runs only when a request needs it.
       if (secret.source.kind == SecretSource::Kind::command) continue;
       if (const auto error = fetch_value(secret)) {
-        secret.state->problem = error->message;
         problems.push_back(fmt::format("{}: {}", secret.source.written_at, error->message));
       }
     }
@@ -59,7 +58,7 @@ class PolicyLoader {
     }
     for (const Secret& secret : secrets) {
       const auto found = earlier.find({secret.name, secret.source.name});
-      if (found != earlier.end()) secret.state->set_value(found->second->state->value());
+      if (found != earlier.end()) secret.state->inherit(found->second->state->value());
     }
   }
 
@@ -68,12 +67,7 @@ class PolicyLoader {
     const bool is_file = source.kind == SecretSource::Kind::file;
     const auto fetch = [&] { return source.fetch(); };
     const auto text = is_file ? read_once(source.path(), fetch) : fetch();
-    if (!is_file || piped_.contains(source.path())) {
-      secret.state->fresh_until = TimePoint::max();
-    } else if (text) {
-      secret.state->fresh_until = Clock::now() + source.refresh;
-    }
-    return text ? secret.take(*text) : text.error();
+    return secret.take(text, is_file && !piped_.contains(source.path()));
   }
 
   const PolicyOptions& options_;

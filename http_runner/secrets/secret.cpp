@@ -8,6 +8,8 @@
 namespace exec_server {
 namespace {
 
+constexpr Duration kPauseAfterFailure = std::chrono::seconds(1);
+
 std::string with_backslashes(std::string_view text, std::string_view before) {
   std::string escaped;
   for (const char c : text) {
@@ -39,36 +41,20 @@ std::vector<std::string> likely_echoes(const std::string& text, const std::strin
 
 }  // namespace
 
-void SecretValue::list_echoes(std::vector<std::string>& texts) const {
-  for (const std::vector<std::string>& forms : echoes) {
-    texts.insert(texts.end(), forms.begin(), forms.end());
+std::optional<Error> Secret::take(const Result<std::string>& text, bool can_change) const {
+  const auto after = [&](Duration span) {
+    return can_change ? Clock::now() + span : TimePoint::max();
+  };
+  if (text && !(basic_password && text->find(':') != std::string::npos)) {
+    const std::string sent = form_to_send(*this, *text);
+    state->set_value({sent, {likely_echoes(*text, sent, is_basic())}}, after(source.refresh));
+    return std::nullopt;
   }
-}
-
-std::shared_ptr<const SecretValue> SecretState::value() const {
-  const std::lock_guard lock(mutex_);
-  return value_;
-}
-
-void SecretState::set_value(std::shared_ptr<const SecretValue> value) {
-  const std::lock_guard lock(mutex_);
-  value_ = std::move(value);
-}
-
-std::optional<Error> Secret::take(const std::string& text) const {
-  if (basic_password && text.find(':') != std::string::npos) {
-    return Error{"the value holds a colon, which a Basic user name cannot"};
-  }
-  SecretValue next{.sent = form_to_send(*this, text)};
-  next.echoes.push_back(likely_echoes(text, next.sent, is_basic()));
-  state->is_usable = true;
-  if (const auto last = state->value()) {
-    if (last->sent == next.sent && last->echoes.front() == next.echoes.front()) return std::nullopt;
-    const std::size_t kept = std::min(last->echoes.size(), SecretValue::kMaxEarlierValues);
-    std::copy_n(last->echoes.begin(), kept, std::back_inserter(next.echoes));
-  }
-  state->set_value(std::make_shared<const SecretValue>(std::move(next)));
-  return std::nullopt;
+  Error problem =
+      text ? Error{"the value holds a colon, which a Basic user name cannot"} : text.error();
+  // A file is missing or empty for a moment while it is rewritten, so its last value stands.
+  state->set_problem(problem, after(kPauseAfterFailure), source.kind == SecretSource::Kind::file);
+  return problem;
 }
 
 }  // namespace exec_server

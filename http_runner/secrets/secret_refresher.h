@@ -13,6 +13,7 @@ namespace exec_server {
 class Log;
 
 // Reads secrets' files and runs their commands away from the loop, once however many requests wait.
+// Each loop has its own, and the first that finds a secret stale does the work for all.
 class SecretRefresher {
   struct Errand;
 
@@ -37,15 +38,11 @@ class SecretRefresher {
   // Kills the commands that are still running.
   ~SecretRefresher();
 
-  // An origin has answered 401 to this value.
-  static void doubt(const Secret& secret, const SecretValue& value);
-
  private:
   using Runner = Worker<std::function<void()>>;
 
   std::shared_ptr<Errand> errand_for(const Secret& secret);
-  void finish(const SecretState* key, const Result<std::string>& text);
-  void apply(const Secret& secret, const Result<std::string>& text);
+  void finish(const SecretState* key);
 
   EventLoop::Poster post_;
   Log& log_;

@@ -22,12 +22,12 @@ void set_parameter(Url& url, const std::string& name, const std::string& escaped
   url.query = fmt::format("{}{}={}", query, percent_encode(name, "-._~"), escaped_value);
 }
 
-Failure missing_value(const Secret& secret) {
+Failure missing_value(const Secret& secret, const Error& problem) {
   // A file's problem would tell a client where the file lies.
   const bool is_command = secret.source.kind == SecretSource::Kind::command;
   return {ErrorKind::denied,
           fmt::format("the request needs the secret {}, which is not available: {}", secret.name,
-                      is_command ? secret.state->problem : "the server's log has the cause")};
+                      is_command ? problem.message : "the server's log has the cause")};
 }
 
 Failure unsearchable_response() {
@@ -50,7 +50,7 @@ class SecretStage::Carrier final : public Relay {
                         input.call.guarded([this] { sink_.on_end(std::move(failure_)); })) {
     const TimePoint now = Clock::now();
     for (const SecretUse& use : input.route.secrets) {
-      if (now < use.secret->state->fresh_until) continue;
+      if (use.secret->state->is_fresh(now)) continue;
       waits_.emplace_back(stage.refresher_, *use.secret, send_);
     }
     send_when_ready();
@@ -67,7 +67,7 @@ class SecretStage::Carrier final : public Relay {
 
   void on_head(ResponseHead head) override {
     for (std::size_t i = 0; head.status == 401 && i < values_.size(); ++i) {
-      SecretRefresher::doubt(*input_.route.secrets[i].secret, *values_[i]);
+      input_.route.secrets[i].secret->state->doubt(*values_[i]);
     }
     // Part of a compressed file cannot be decoded, and ranges defeat scrubbing anyway.
     if (can_have_body(request_.method, head.status) && head.status != 206 &&
@@ -96,18 +96,19 @@ class SecretStage::Carrier final : public Relay {
     waits_.remove_if([](const SecretRefresher::Wait& wait) { return wait.is_over(); });
     if (!waits_.empty()) return;
     for (const SecretUse& use : input_.route.secrets) {
-      if (!use.secret->state->is_usable) return fail(missing_value(*use.secret));
+      auto value = use.secret->state->usable_value();
+      if (!value) return fail(missing_value(*use.secret, value.error()));
+      values_.push_back(std::move(*value));
     }
     ask_for_plain_bytes(request_);
-    for (const SecretUse& use : input_.route.secrets) {
-      add(*use.secret, use.prefix);
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      add(*input_.route.secrets[i].secret, input_.route.secrets[i].prefix, values_[i]->sent);
     }
     scrubber_ = stage_.scrubber_for(values_);
     start_inner(stage_.next_, input_);
   }
 
-  void add(const Secret& secret, std::string_view prefix) {
-    const std::string& sent = values_.emplace_back(secret.state->value())->sent;
+  void add(const Secret& secret, std::string_view prefix, const std::string& sent) {
     if (secret.query.empty()) {
       remove_header(request_.headers, secret.header);
       request_.headers.push_back({secret.header, std::string(prefix) + sent});

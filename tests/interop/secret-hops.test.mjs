@@ -1,11 +1,16 @@
 // How a secret travels, and what becomes of the response to a hop that carried one.
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import http from 'node:http';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 
-import { ALLOW_LOOPBACK, startWithPolicy } from './support/policy.mjs';
-import { startOrigin } from './support/servers.mjs';
+import { WebSocketServer } from 'ws';
+
+import { connectForCalls } from './support/calls.mjs';
+import { ALLOW_LOOPBACK, reload, startWithPolicy } from './support/policy.mjs';
+import { listen, startOrigin } from './support/servers.mjs';
 
 const TOKEN = 'tok-4f9a/1c7e+2b';
 const startWithSecret = (t, keys = '', args = []) =>
@@ -19,6 +24,7 @@ test('a query secret replaces its parameter, and shows in no result, log or reco
   const seen = [];
   const origin = await startOrigin(t, ({ url, headers }, response) => {
     seen.push([url, headers.authorization]);
+    response.statusMessage = `at ${url}`;
     if (url.startsWith('/old')) response.writeHead(302, { location: url.replace('old', 'new') });
     response.end(`${url} ${decodeURIComponent(url)}`);
   });
@@ -85,6 +91,58 @@ test('a caller that wants raw bytes is offered no encoding, and keeps the length
   assert.deepEqual(origin.offers, [undefined, 'identity']);
   const stored = await scene.fetch(`${origin.url}/stored`, { method: 'HEAD', decompress: false });
   assert.equal(headerOf(stored, 'content-length'), `${gzipSync('x'.repeat(5000)).length}`);
+});
+
+test('a range is asked for plainly, and part of a compressed file passes as it is', async (t) => {
+  const origin = await startFileServer(t, 'abcdefghijklmnop');
+  const scene = await startWithSecret(t);
+  const headers = [
+    { name: 'range', value: 'bytes=2-9' },
+    { name: 'accept-encoding', value: 'gzip' },
+  ];
+  assert.equal(`${(await scene.fetch(origin.url, { headers, decompress: false })).body}`, 'cdefghij');
+  const part = await scene.fetch(`${origin.url}/stored`, { headers, decompress: false });
+  assert.deepEqual(part.body, gzipSync('abcdefghijklmnop').subarray(2, 10));
+  assert.equal(headerOf(part, 'content-encoding'), 'gzip');
+});
+
+test('a body that had to be decoded loses its digest', async (t) => {
+  const origin = await startFileServer(t, `<${TOKEN}>`);
+  const scene = await startWithSecret(t);
+  const answer = await scene.fetch(`${origin.url}/stored`, { decompress: false });
+  assert.equal(`${answer.body}`, `<${'*'.repeat(16)}>`);
+  assert.equal(headerOf(answer, 'content-md5'), undefined);
+});
+
+test('a WebSocket has the secret on its handshake, and no message waits or breaks', async (t) => {
+  const server = http.createServer();
+  const arrival = once(new WebSocketServer({ server, perMessageDeflate: true }), 'connection');
+  const origin = await listen(t, server);
+  const scene = await startWithSecret(t, '', ['--allow', '127.0.0.1:*', '--allow-upgrade']);
+  const client = await connectForCalls(t, scene.server.url);
+  const call = client.start({
+    method: 'GET',
+    url: origin.url,
+    upgrade: 'websocket',
+    headers: [
+      { name: 'sec-websocket-key', value: btoa('0123456789abcdef') },
+      { name: 'sec-websocket-version', value: '13' },
+      { name: 'sec-websocket-extensions', value: 'permessage-deflate' },
+    ],
+  });
+  assert.equal((await call.reply).result.status, 101);
+  const [socket, { headers }] = await arrival;
+  assert.equal(headers.authorization, `Bearer ${TOKEN}`);
+  for (const text of [`it ends in ${TOKEN.slice(0, 5)}`, `<${TOKEN}>`]) {
+    socket.send(text);
+    const frame = Buffer.from(`\x81${String.fromCharCode(text.length)}${text.replace(TOKEN, '*'.repeat(16))}`, 'latin1');
+    await call.until('a whole frame', () => call.body.length >= frame.length);
+    assert.deepEqual(Buffer.concat(call.pieces.splice(0)), frame);
+  }
+
+  scene.write('policy.toml', 'deny.hosts = "127.0.0.1"');
+  await reload(scene.server);
+  assert.match((await call.ended()).error, /denied by the policy's rule/);
 });
 
 test('a hundred secrets are all scrubbed from a large body', async (t) => {

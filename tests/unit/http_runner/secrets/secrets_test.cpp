@@ -47,7 +47,7 @@ TEST(SecretChoice, AHeaderCarriesTheNamedSecretOrElseTheFirst) {
 
 TEST(SecretForms, CoverBasicUrlAndJsonEncodings) {
   const Secret secret{.basic_user = "git"};
-  ASSERT_FALSE(secret.take("a/b+"));
+  ASSERT_FALSE(secret.take(std::string("a/b+")));
   EXPECT_EQ(secret.state->value()->sent, "Z2l0OmEvYis=");
   EXPECT_THAT(secret.state->value()->echoes.at(0),
               testing::UnorderedElementsAre("a/b+", "a%2Fb%2B", "a\\/b+", "Z2l0OmEvYis",
@@ -64,6 +64,20 @@ TEST(SecretForms, IncludeALimitedNumberOfEarlierValues) {
   ASSERT_EQ(texts.size(), 1 + SecretValue::kMaxEarlierValues);
   EXPECT_EQ(texts.front(), "value-19");
   EXPECT_EQ(texts.back(), "value-3");
+}
+
+TEST(SecretState, HasOneRefreshForAllThatWait) {
+  const Secret secret{.source = {.refresh = std::chrono::hours(1)}};
+  int woken = 0;
+  const auto wake = [&] { ++woken; };
+  EXPECT_TRUE(secret.state->await_refresh(wake));
+  EXPECT_FALSE(secret.state->await_refresh(wake));
+  ASSERT_FALSE(secret.take(std::string("value")));
+  EXPECT_EQ(woken, 0);
+  secret.state->end_refresh();
+  EXPECT_EQ(woken, 2);
+  EXPECT_FALSE(secret.state->await_refresh(wake));
+  EXPECT_EQ(woken, 3);
 }
 
 TEST(Scrubber, CanBeToldToDelayNothing) {
