@@ -24,6 +24,7 @@ target_link_options(exec_server_client PRIVATE
 if(EXEC_SERVER_BUILD_SERVER)
   add_subdirectory(door)
   add_subdirectory(sandbox)
+  add_subdirectory(fetch)
   add_subdirectory(commands)
 endif()
 if(EXEC_SERVER_BUILD_TESTS)

@@ -27,11 +27,6 @@ ServerTarget target_from_flags(const ClientOptions& options) {
   return ServerTarget::from(options);
 }
 
-std::optional<std::chrono::milliseconds> as_timeout(Duration flag) {
-  if (flag == Duration::zero()) return std::nullopt;
-  return std::chrono::ceil<std::chrono::milliseconds>(flag);
-}
-
 void print_error(std::string_view command, std::string_view message) {
   std::string text;
   // A refusal may show a block of a policy file, which must keep its lines.

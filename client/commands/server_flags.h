@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/session/messages.h"
 #include "client/session/server_target.h"
 #include "support/flags.h"
 
@@ -14,9 +15,6 @@ void add_server_flags(
 
 // Throws Error with the kind `configuration`.
 ServerTarget target_from_flags(const ClientOptions& options);
-
-// Zero, as a flag's value, means no limit.
-std::optional<std::chrono::milliseconds> as_timeout(Duration flag);
 
 // One line on stderr. The message may hold a server's text.
 void print_error(std::string_view command, std::string_view message);

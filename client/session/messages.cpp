@@ -62,8 +62,7 @@ std::optional<std::string> bytes_member(const JsonValue& object, std::string_vie
   const auto text = string_member(object, name);
   if (!text) return std::nullopt;
   auto bytes = is_true_member(object, latin1_flag) ? utf8_to_latin1(*text) : std::string(*text);
-  const auto ends_line = [](char c) { return c == '\r' || c == '\n' || c == '\0'; };
-  if (bytes && std::any_of(bytes->begin(), bytes->end(), ends_line)) return std::nullopt;
+  if (bytes && !is_response_header_value(*bytes)) return std::nullopt;
   return bytes;
 }
 
@@ -105,6 +104,9 @@ Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery 
   append_milliseconds(out, R"(,"timeoutMs":)", request.timeout);
   if (server.supports("idleTimeout")) {
     append_milliseconds(out, R"(,"idleTimeoutMs":)", request.idle_timeout);
+  }
+  if (server.supports("connectTimeout")) {
+    append_milliseconds(out, R"(,"connectTimeoutMs":)", request.connect_timeout);
   }
   if (!request.follow_redirects) out.append(R"(,"redirectPolicy":"stop")");
   if (!request.decompress && server.supports("decompress")) out.append(R"(,"decompress":false)");
@@ -166,9 +168,15 @@ Error upload_too_large(const ServerInfo& server) {
           false};
 }
 
+std::optional<std::chrono::milliseconds> as_timeout(Duration flag) {
+  if (flag == Duration::zero()) return std::nullopt;
+  return std::chrono::ceil<std::chrono::milliseconds>(flag);
+}
+
 std::string in_terms_of_flags(const Error& error) {
-  return replace_all(replace_all(error.what(), "(timeoutMs)", "(--max-time)"), "(idleTimeoutMs)",
-                     "(--idle-timeout)");
+  std::string text = replace_all(error.what(), "(timeoutMs)", "(--max-time)");
+  text = replace_all(text, "(idleTimeoutMs)", "(--idle-timeout)");
+  return replace_all(text, "(connectTimeoutMs)", "(--connect-timeout)");
 }
 
 std::optional<std::string_view> string_member(const JsonValue& object, std::string_view name) {

@@ -65,6 +65,9 @@ Buffer write_cancel(CallId id, Delivery delivery);
 Buffer write_credit(CallId id, std::size_t bytes);
 
 Error upload_too_large(const ServerInfo& server);
+
+// Zero, as a flag's value, means no limit.
+std::optional<std::chrono::milliseconds> as_timeout(Duration flag);
 // The error's text, naming our flag where the server names a param of the protocol.
 std::string in_terms_of_flags(const Error& error);
 

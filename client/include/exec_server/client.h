@@ -38,6 +38,8 @@ struct Request {
   bool decompress = true;
   // For a stream: how far the server may get ahead of its reader.
   std::size_t window_bytes = std::size_t{1} << 20;
+  // For reaching the origin, on a server with the extension "connectTimeout".
+  std::optional<std::chrono::milliseconds> connect_timeout{};
 };
 
 // Any status is a response, not an error.

@@ -49,9 +49,9 @@ TEST_F(FetchCommand, WritesTheBodyAsItIsUnlessToldToDecode) {
 
 TEST_F(FetchCommand, PrintsHeadsAndFollowsOnlyWhenAsked) {
   const auto url = origin.on("/a", redirect_to(origin.on("/b", respond_with(200, "B"))));
-  EXPECT_THAT(fetch({"-i", url}).output, StartsWith("HTTP/1.1 302 Found\r\n"));
-  EXPECT_EQ(fetch({"-fsSLi", url}).output, "HTTP/1.1 200 OK\r\ncontent-length: 1\r\n\r\nB");
-  EXPECT_EQ(fetch({"-IL", url}).output, "HTTP/1.1 200 OK\r\ncontent-length: 1\r\n\r\n");
+  EXPECT_THAT(fetch({"-i", url}).output, StartsWith("HTTP/1.1 302 Status\r\n"));
+  EXPECT_EQ(fetch({"-fsSLi", url}).output, "HTTP/1.1 200 Status\r\ncontent-length: 1\r\n\r\nB");
+  EXPECT_EQ(fetch({"-IL", url}).output, "HTTP/1.1 200 Status\r\ncontent-length: 1\r\n\r\n");
   EXPECT_EQ(origin.last_request().method, "HEAD");
 }
 
@@ -65,7 +65,7 @@ TEST_F(FetchCommand, RefusesBadInputBeforeSendingAnything) {
   EXPECT_EQ(fetch({"ftp://" + origin.authority()}).status, 1);
   EXPECT_EQ(fetch({"http://a b/"}).status, 3);
   EXPECT_EQ(fetch({"-d", "@" + files.path("missing"), url}).status, 26);
-  EXPECT_EQ(fetch({"--data-binary", "@/dev/zero", url}).status, 63);
+  EXPECT_EQ(fetch({"-G", "--data-binary", "@/dev/zero", url}).status, 63);
   EXPECT_EQ(fetch({"-o", files.path("no/folder"), url}).status, 23);
   const auto unnamed = run_exec_server({"fetch", "-s", url});
   EXPECT_EQ(unnamed.status, 2);

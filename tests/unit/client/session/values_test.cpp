@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "client/commands/progress_bar.h"
+#include "client/fetch/progress_bar.h"
 #include "client/session/messages.h"
 #include "protocol/failure.h"
 #include "support/file.h"

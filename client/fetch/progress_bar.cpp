@@ -1,4 +1,4 @@
-#include "client/commands/progress_bar.h"
+#include "client/fetch/progress_bar.h"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>

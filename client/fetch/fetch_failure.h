@@ -1,13 +1,13 @@
 #pragma once
 
-#include "client/commands/server_flags.h"
+#include "exec_server/client.h"
 
 namespace exec_server::client {
 
 // Exit statuses. The numbers below 100 are curl's.
 enum class FetchStatus {
   unsupported_scheme = 1,
-  usage = kUsageStatus,
+  usage = 2,
   bad_url = 3,
   dns = 6,
   connect = 7,

@@ -1,4 +1,4 @@
-#include "client/commands/fetch_failure.h"
+#include "client/fetch/fetch_failure.h"
 
 #include "client/session/messages.h"
 #include "support/text.h"

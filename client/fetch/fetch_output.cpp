@@ -1,4 +1,4 @@
-#include "client/commands/fetch_output.h"
+#include "client/fetch/fetch_output.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -1,0 +1,1 @@
+exec_server_library(fetch PUBLIC exec_server_client_session)
