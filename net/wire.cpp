@@ -5,10 +5,10 @@
 #include <boost/container/static_vector.hpp>
 #include <netinet/tcp.h>
 
-#include <deque>
 #include <optional>
 
 #include "net/peer_watch.h"
+#include "net/send_queue.h"
 #include "net/tls_layer.h"
 #include "support/boundary.h"
 #include "support/units.h"
@@ -23,7 +23,6 @@ namespace {
 constexpr std::size_t kMinReadSize = 16 * kKiB;
 constexpr std::size_t kMaxReadSize = 256 * kKiB;
 constexpr std::size_t kMaxEncryptedAhead = 256 * kKiB;
-constexpr std::size_t kMaxGatheredSize = 256 * kKiB;
 constexpr std::size_t kMaxSegmentsPerWrite = 32;
 constexpr const char* kClosedByUs = "we closed the connection";
 
@@ -73,11 +72,10 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
 
   void start_tls(ssl_st* ssl) {
     tls_.emplace(ssl);
-    seal_gathered();
     // What is pending keeps its place: a read its target, and a write its bytes.
     std::swap(input_, encrypted_input_);
-    std::swap(segments_, encrypted_);
-    unsent_encrypted_ = encrypted_size_ = unsent_;
+    std::swap(output_, encrypted_);
+    unsent_encrypted_ = unsent_;
     catch_up_.schedule();
   }
 
@@ -108,12 +106,7 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
 
   void write(std::string_view bytes, std::shared_ptr<const Buffer> owner) {
     if (is_closed_ || is_ending_writes_ || bytes.empty()) return;
-    if (owner || gathered_.size() >= kMaxGatheredSize) seal_gathered();
-    if (owner) {
-      segments_.push_back({bytes, std::move(owner)});
-    } else {
-      gathered_.append(bytes);
-    }
+    owner ? output_.share(bytes, std::move(owner)) : output_.copy(bytes);
     unsent_ += bytes.size();
     flush_.schedule();
   }
@@ -159,13 +152,8 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
   using Socket =
       asio::basic_stream_socket<asio::generic::stream_protocol, asio::io_context::executor_type>;
 
-  struct Segment {
-    std::string_view bytes;
-    std::shared_ptr<const Buffer> owner;
-  };
-
   ReadBuffer& socket_input() { return tls_ ? encrypted_input_ : input_; }
-  std::deque<Segment>& socket_output() { return tls_ ? encrypted_ : segments_; }
+  SendQueue& socket_output() { return tls_ ? encrypted_ : output_; }
 
   void after_read(error_code error, std::size_t count) {
     is_reading_ = false;
@@ -208,39 +196,31 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     end(tls_->failure());
   }
 
-  void seal_gathered() {
-    if (gathered_.empty()) return;
-    auto owner = std::make_shared<const Buffer>(std::move(gathered_));
-    segments_.push_back({owner->view(), owner});
-  }
-
   void encrypt() {
-    while (tls_->is_established() && !segments_.empty() && unsent_encrypted_ < kMaxEncryptedAhead) {
-      const std::string_view piece = segments_.front().bytes.substr(0, kMaxEncryptedAhead);
+    while (tls_->is_established() && !output_.empty() && unsent_encrypted_ < kMaxEncryptedAhead) {
+      const std::string_view piece = output_.segments().front().bytes.substr(0, kMaxEncryptedAhead);
       tls_->encrypt(piece);
       unsent_encrypted_ += piece.size();
-      drop_front(segments_, piece.size());
+      output_.drop_front(piece.size());
     }
-    if (is_ending_writes_ && segments_.empty() && !std::exchange(has_closed_tls_, true)) {
+    if (is_ending_writes_ && output_.empty() && !std::exchange(has_closed_tls_, true)) {
       tls_->close();
     }
     if (!tls_->has_output()) return;
     auto owner = std::make_shared<const Buffer>(tls_->take_output());
-    encrypted_size_ += owner->size();
-    encrypted_.push_back({owner->view(), owner});
+    encrypted_.share(owner->view(), owner);
   }
 
   void flush() {
     if (is_writing_ || has_shut_down_) return;
-    seal_gathered();
     if (tls_) encrypt();
     if (tls_ && tls_->state() == TlsLayer::State::failed) return fail_tls();
     if (socket_output().empty()) {
-      if (is_ending_writes_ && segments_.empty()) shut_down();
+      if (is_ending_writes_ && output_.empty()) shut_down();
       return;
     }
     boost::container::static_vector<asio::const_buffer, kMaxSegmentsPerWrite> buffers;
-    for (const Segment& segment : socket_output()) {
+    for (const SendQueue::Segment& segment : socket_output().segments()) {
       if (buffers.size() == kMaxSegmentsPerWrite) break;
       buffers.emplace_back(segment.bytes.data(), segment.bytes.size());
     }
@@ -255,11 +235,10 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     is_writing_ = false;
     if (is_closed_) return;
     if (error) return end(error.message());
-    drop_front(socket_output(), count);
+    socket_output().drop_front(count);
     if (tls_) {
       // The writer counts its own bytes, which are fewer, and the last of them leaves last.
-      encrypted_size_ -= count;
-      count = unsent_encrypted_ - std::min(unsent_encrypted_, encrypted_size_);
+      count = unsent_encrypted_ - std::min(unsent_encrypted_, encrypted_.size());
       unsent_encrypted_ -= count;
     }
     unsent_ -= count;
@@ -267,16 +246,6 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     if (unsent_ > 0 || tls_ || is_ending_writes_) flush_.schedule();
     if (is_finishing_) give_up_.start(kFinishTimeout);
     if (count > 0) observer_->on_sent();
-  }
-
-  static void drop_front(std::deque<Segment>& segments, std::size_t count) {
-    while (count > 0) {
-      std::string_view& front = segments.front().bytes;
-      const std::size_t taken = std::min(count, front.size());
-      front.remove_prefix(taken);
-      count -= taken;
-      if (front.empty()) segments.pop_front();
-    }
   }
 
   void shut_down() {
@@ -302,12 +271,10 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
 
   Socket socket_;
   std::size_t read_size_ = kMinReadSize;
-  std::deque<Segment> segments_;
-  Buffer gathered_;  // small writes since the last segment
+  SendQueue output_;
   std::optional<TlsLayer> tls_;
   ReadBuffer encrypted_input_;
-  std::deque<Segment> encrypted_;
-  std::size_t encrypted_size_ = 0;
+  SendQueue encrypted_;
   std::size_t unsent_encrypted_ = 0;  // the part of unsent_ that encrypted_ stands for
   bool is_reading_ = false;
   bool is_writing_ = false;

@@ -40,6 +40,7 @@ ChosenServer::ChosenServer(const ServerChoice& choice) {
     refuse_choice("--token-file and --server-ca-file need --server");
   }
   PrivateServerOptions options{own_program(), choice.arguments};
+  options.arguments.insert(options.arguments.begin(), "--allow-upgrade");
   try {
     process_.emplace().start(options, true);
   } catch (const Error&) {

@@ -65,22 +65,27 @@ Certificate begin_certificate(EVP_PKEY* key, std::string_view common_name, int d
 }
 
 // Built as a value, because in OpenSSL's text form a comma in the host would add a second name.
-void add_alternative_name(X509* certificate, std::string_view host) {
-  const auto address = IpAddress::parse(host);
-  std::string bytes(host);
-  if (address)
-    bytes.assign(address->bytes.begin(), address->bytes.begin() + address->bit_count() / 8);
-  const std::unique_ptr<ASN1_STRING, decltype(&ASN1_STRING_free)> value(
-      address ? ASN1_OCTET_STRING_new() : ASN1_IA5STRING_new(), ASN1_STRING_free);
-  GENERAL_NAME name{};
-  GENERAL_NAME_set0_value(&name, address ? GEN_IPADD : GEN_DNS, value.get());
-  const std::shared_ptr<GENERAL_NAMES> names(
-      sk_GENERAL_NAME_new_null(), [](GENERAL_NAMES* list) { sk_GENERAL_NAME_free(list); });
-  must(value && names &&
-       ASN1_STRING_set(value.get(), bytes.data(), static_cast<int>(bytes.size())) == 1 &&
-       sk_GENERAL_NAME_push(names.get(), &name) > 0 &&
-       X509_add1_ext_i2d(certificate, NID_subject_alt_name, names.get(), 0, X509V3_ADD_DEFAULT) ==
-           1);
+void push_name(GENERAL_NAMES* names, int type, const void* bytes, std::size_t size) {
+  std::unique_ptr<GENERAL_NAME, decltype(&GENERAL_NAME_free)> name(GENERAL_NAME_new(),
+                                                                   GENERAL_NAME_free);
+  must(name != nullptr);
+  ASN1_STRING* value = type == GEN_IPADD ? ASN1_OCTET_STRING_new() : ASN1_IA5STRING_new();
+  GENERAL_NAME_set0_value(name.get(), type, value);
+  must(value != nullptr && ASN1_STRING_set(value, bytes, static_cast<int>(size)) == 1);
+  must(sk_GENERAL_NAME_push(names, name.release()) > 0);
+}
+
+void add_alternative_names(X509* certificate, std::string_view host) {
+  const std::shared_ptr<GENERAL_NAMES> names(GENERAL_NAMES_new(), GENERAL_NAMES_free);
+  must(names != nullptr);
+  if (const auto address = IpAddress::parse(host)) {
+    push_name(names.get(), GEN_IPADD, address->bytes.data(), address->bit_count() / 8);
+    // Through a proxy, npm 10 checks an address's certificate against this name instead.
+    host = "localhost";
+  }
+  push_name(names.get(), GEN_DNS, host.data(), host.size());
+  must(X509_add1_ext_i2d(certificate, NID_subject_alt_name, names.get(), 0, X509V3_ADD_DEFAULT) ==
+       1);
 }
 
 // Strict verifiers, such as Python's, want the key identifiers and the critical marks.
@@ -188,7 +193,7 @@ std::shared_ptr<SSL_CTX> CertificateAuthority::make_context(std::string_view hos
   if (host.ends_with('.')) host.remove_suffix(1);
   if (!leaf_key_) leaf_key_ = make_key();
   const Certificate leaf = begin_certificate(leaf_key_.get(), host, kLeafDays);
-  add_alternative_name(leaf.get(), host);
+  add_alternative_names(leaf.get(), host);
   sign_certificate(leaf.get(), certificate_.get(), key_.get(),
                    {{NID_basic_constraints, "critical,CA:FALSE"},
                     {NID_key_usage, "critical,digitalSignature"},

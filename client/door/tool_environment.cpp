@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <openssl/x509.h>
 #include <sys/stat.h>
 
 #include <filesystem>
 
 #include "support/file.h"
 #include "support/process.h"
+#include "support/system_roots.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -64,12 +64,8 @@ CertificateAuthority open_authority(const std::string& folder) {
 }
 
 std::string system_bundle_path() {
-  for (const std::string& path :
-       {environment_variable("SSL_CERT_FILE"), std::string(X509_get_default_cert_file()),
-        std::string("/etc/ssl/certs/ca-certificates.crt")}) {
-    if (::access(path.c_str(), R_OK) == 0) return path;
-  }
-  return "";
+  const std::string chosen = environment_variable("SSL_CERT_FILE");
+  return ::access(chosen.c_str(), R_OK) == 0 ? chosen : system_ca_bundle();
 }
 
 void write_trust_files(const std::string& folder, const CertificateAuthority& authority) {

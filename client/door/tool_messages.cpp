@@ -88,8 +88,10 @@ FailureResponse::FailureResponse(int status, const Error& error, bool as_json)
               {"x-content-type-options", "nosniff"},
               {"exec-server-error-kind", error.kind_name()}} {
   const std::string reason = reason_for_tool(error);
-  phrase = fmt::format("{} (exec-server: {})", reason_phrase(status),
-                       printable(replace_all(trim(reason), "\n", " "), kMaxPhraseSize));
+  const std::string line =
+      replace_all(replace_all(trim(reason), "http/request failed: ", ""), "\n", " ");
+  phrase =
+      fmt::format("{} (exec-server: {})", reason_phrase(status), printable(line, kMaxPhraseSize));
   if (const auto delay = error.retry_after()) {
     const auto seconds = std::chrono::ceil<std::chrono::seconds>(bounded(*delay));
     headers.push_back({"retry-after", std::to_string(seconds.count())});

@@ -8,7 +8,14 @@ import { test } from 'node:test';
 
 import { tempDir } from './support/cleanup.mjs';
 import { run } from './support/process.mjs';
-import { askRaw, policyFlags, privateServerPid, startProxy, startTlsOrigin, tlsThrough } from './support/proxy.mjs';
+import {
+  askRaw,
+  policyFlags,
+  privateServerPid,
+  startProxy,
+  startTlsOrigin,
+  tlsThrough,
+} from './support/proxy.mjs';
 import { serverBinary, startOrigin, startServer } from './support/servers.mjs';
 import { waitUntil } from './support/wait.mjs';
 
@@ -45,13 +52,19 @@ test('the default folder is under XDG_STATE_HOME, or else HOME', async (t) => {
 
 test('a leaf names just its host, is kept, and lets a tool resume', async (t) => {
   const proxy = await startProxy(t, ['--allow', 'other.test']);
-  const leafOf = async (host, options) => new X509Certificate((await tlsThrough(t, proxy, host, options)).getPeerCertificate().raw);
+  const leafOf = async (host, options) =>
+    new X509Certificate((await tlsThrough(t, proxy, host, options)).getPeerCertificate().raw);
   const leaf = await leafOf('a.test:443');
   assert.equal(leaf.subjectAltName, 'DNS:a.test');
-  assert.ok(new Date(leaf.validFrom) < Date.now() - 3600e3 && new Date(leaf.validTo) < Date.now() + 200 * 864e5);
+  assert.ok(
+    new Date(leaf.validFrom) < Date.now() - 3600e3 && new Date(leaf.validTo) < Date.now() + 200 * 864e5,
+  );
   assert.equal((await leafOf('a.test:8443', { maxVersion: 'TLSv1.2' })).serialNumber, leaf.serialNumber);
   const unchecked = { checkServerIdentity: () => undefined };
-  assert.equal((await leafOf('[::1]:443', unchecked)).subjectAltName, 'IP Address:0:0:0:0:0:0:0:1');
+  assert.equal(
+    (await leafOf('[::1]:443', unchecked)).subjectAltName,
+    'IP Address:0:0:0:0:0:0:0:1, DNS:localhost',
+  );
   assert.equal((await leafOf('a,b.test:443', unchecked)).checkHost('b.test'), undefined);
   const long = `${'a'.repeat(60)}.${'b'.repeat(60)}.test`;
   assert.equal((await leafOf(`${long}:443`)).subjectAltName, `DNS:${long}`);
@@ -72,7 +85,10 @@ test('a password keeps others out, and does not reach the origin', async (t) => 
   assert.equal(await curl(proxy, '--proxy-anyauth', secure.url), 'undefined');
   for (const line of [`GET ${plain.url}/`, `CONNECT ${secure.host}`]) {
     for (const header of ['', 'Proxy-Authorization: Basic bWU6\r\n']) {
-      assert.match(await askRaw(proxy, `${line} HTTP/1.0\r\n${header}\r\n`), /^HTTP\/1.1 407 .*proxy-authenticate: Basic/s);
+      assert.match(
+        await askRaw(proxy, `${line} HTTP/1.0\r\n${header}\r\n`),
+        /^HTTP\/1.1 407 .*proxy-authenticate: Basic/s,
+      );
     }
   }
 });
@@ -109,7 +125,10 @@ test('Ctrl-C ends a recording whole, and a replay miss is the exit status', asyn
   process.kill(-recorder.process.pid, 'SIGINT');
   assert.equal((await recorder.wait()).status, 0);
 
-  for (const [target, status] of [['/', 0], ['/other', 1]]) {
+  for (const [target, status] of [
+    ['/', 0],
+    ['/other', 1],
+  ]) {
     const player = await startProxy(t, ['--replay', file]);
     assert.equal((await curl(player, origin.url + target)) === 'hello', status === 0);
     assert.equal((await player.stop()).status, status);
@@ -142,11 +161,20 @@ test('neither the proxy nor its private server outlives the other', async (t) =>
 test('with --server, the token file is read at each connect', async (t) => {
   const origin = await startOrigin(t, hello);
   const token = path.join(tempDir(t), 'token');
-  const serve = (...more) => startServer(t, ['--ws-auth', 'capability-token', '--ws-token-file', token, ...more]);
+  const serve = (...more) =>
+    startServer(t, ['--ws-auth', 'capability-token', '--ws-token-file', token, ...more]);
   fs.writeFileSync(token, 'first');
   const server = await serve();
   const proxy = await startProxy(t, ['--server', server.url, '--token-file', token]);
-  const bridge = await startServer(t, ['bridge', '--to', origin.url, '--server', server.url, '--token-file', token]);
+  const bridge = await startServer(t, [
+    'bridge',
+    '--to',
+    origin.url,
+    '--server',
+    server.url,
+    '--token-file',
+    token,
+  ]);
   await server.stop();
   fs.writeFileSync(token, 'second\n');
   await serve('--listen', server.url);

@@ -25,13 +25,21 @@ test('a body of unknown length reaches the origin through the reference', async 
   const origin = await startOrigin(t, async (request, response) => response.end(await buffer(request)));
   const bridge = await startBridge(t, origin.url, (await startReference(t)).url);
   const pieces = ['a', 'b', 'c'].map((letter) => Buffer.alloc(MiB, letter));
-  const response = await fetch(bridge.url, { method: 'PUT', body: new Blob(pieces).stream(), duplex: 'half' });
+  const response = await fetch(bridge.url, {
+    method: 'PUT',
+    body: new Blob(pieces).stream(),
+    duplex: 'half',
+  });
   assert.ok(Buffer.from(await response.arrayBuffer()).equals(Buffer.concat(pieces)));
 });
 
 test('a body that cannot fit is 413, and disturbs nothing else', async (t) => {
   const peers = [];
-  const bridge = await startBridge(t, 'http://a.test', await startScriptedServer(t, (peer) => peers.push(peer)));
+  const bridge = await startBridge(
+    t,
+    'http://a.test',
+    await startScriptedServer(t, (peer) => peers.push(peer)),
+  );
   const other = fetch(bridge.url);
   await announce(t, bridge, `content-length: ${48 * MiB + 1}`).has('HTTP/1.1 413 ');
   const chunked = announce(t, bridge, 'transfer-encoding: chunked');
@@ -61,5 +69,8 @@ test('bodies share one budget, and their memory is given back', async (t) => {
   const proc = (name) => fs.readFileSync(`/proc/${bridge.process.pid}/${name}`, 'utf8');
   // A sanitizer's allocator keeps what is freed.
   if (/__[at]san_init/.test(proc('exe'))) return;
-  await waitUntil('the memory to be given back', () => /RssAnon:\s+(\d+)/.exec(proc('status'))[1] < 16 * 1024);
+  await waitUntil(
+    'the memory to be given back',
+    () => /RssAnon:\s+(\d+)/.exec(proc('status'))[1] < 16 * 1024,
+  );
 });

@@ -1,9 +1,11 @@
+import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import net from 'node:net';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import tls from 'node:tls';
 
 import { makeCertificate } from './certificate.mjs';
@@ -51,6 +53,28 @@ export function policyFlags(t, text) {
   return ['--policy', file];
 }
 
+export const SECRET = 'a-secret-that-no-tool-sees';
+
+// An HTTPS origin that demands SECRET, and a proxy whose policy allows only that origin and adds
+// it. `scope` is TOML for both blocks, and `rule` for the allow block.
+export async function startGuarded(t, handler, scope = '', flags = [], rule = '') {
+  const origin = await startTlsOrigin(t, (request, response) => {
+    if (request.headers.authorization === `Bearer ${SECRET}`) return handler(request, response);
+    return response.writeHead(401).end();
+  });
+  const keys = `hosts = ["https://${origin.host}"]\n${scope}`;
+  const policy = policyFlags(t, `[[allow]]\n${keys}\n${rule}\n[[secret]]\nenv = "TOKEN"\n${keys}`);
+  const proxy = await startProxy(t, [...policy, ...origin.caFlags, ...flags], { env: { TOKEN: SECRET } });
+  return { origin, proxy };
+}
+
+// The result of a program that must exit with 0.
+export async function succeed(running) {
+  const result = await running;
+  assert.equal(result.status, 0, result.stderr + result.stdout);
+  return result;
+}
+
 // A socket on which the proxy has answered a CONNECT.
 export async function connectThrough(t, proxy, host) {
   const request = http.request({ port: proxy.port, host: '127.0.0.1', method: 'CONNECT', path: host }).end();
@@ -77,7 +101,10 @@ export async function tlsThrough(t, proxy, host, options = {}) {
 
 // Collects what a socket receives, as Latin-1 `text`. `ended` resolves with 'end' or an error's code.
 export function transcribe(socket) {
-  const transcript = { text: '', has: (part) => waitUntil(`"${part}"`, () => transcript.text.includes(part)) };
+  const transcript = {
+    text: '',
+    has: (part) => waitUntil(`"${part}"`, () => transcript.text.includes(part)),
+  };
   socket.on('data', (piece) => (transcript.text += piece.toString('latin1')));
   transcript.ended = new Promise((resolve) => {
     socket.on('end', () => resolve('end')).on('error', (error) => resolve(error.code));
@@ -95,8 +122,16 @@ export async function askRaw(proxy, text) {
   return transcript.text;
 }
 
-// The most memory that a process has held, in MiB.
-export const peakMemory = (pid) => /VmHWM:\s+(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024;
+// Writes up to `size` zeros, and resolves with how many it wrote before the reader stalled.
+export async function floodUntilStalled(socket, size) {
+  const piece = Buffer.alloc(1 << 20);
+  for (let written = piece.length; written < size; written += piece.length) {
+    const sent = new Promise((resolve) => socket.write(piece, () => resolve(true)));
+    if (!(await Promise.race([sent, sleep(300)]))) return written;
+  }
+  socket.write(piece);
+  return size;
+}
 
 export const privateServerPid = ({ process: { pid } }) =>
   Number(fs.readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8'));
