@@ -60,8 +60,8 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
  public:
   Impl(EventLoop& loop, UniqueFd fd)
       : socket_(loop.io()),
-        flush_(loop, [this] { flush(); }),
-        catch_up_(loop, [this] { deliver(0); }),
+        flush_(loop, [this] { guarded([this] { flush(); }); }),
+        catch_up_(loop, [this] { guarded([this] { deliver(0); }); }),
         give_up_(loop, [this] { end(kClosedByUs); }),
         peer_watch_(loop, fd.get(), [this](PeerWatch::Loss loss) { on_peer_lost(loss); }) {
     tune_tcp(fd.get());
@@ -155,12 +155,19 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
   ReadBuffer& socket_input() { return tls_ ? encrypted_input_ : input_; }
   SendQueue& socket_output() { return tls_ ? encrypted_ : output_; }
 
+  // A lack of memory, ours or the observer's, costs this connection and no other.
+  template <typename Work>
+  void guarded(Work work) {
+    const auto self = shared_from_this();
+    if (const auto failure = contain(work)) end(failure->message);
+  }
+
   void after_read(error_code error, std::size_t count) {
     is_reading_ = false;
     if (is_closed_) return;
     if (error && error != asio::error::eof) return end(error.message());
     if (error) has_peer_finished_ = true;
-    if (const auto failure = contain([&] { deliver(count); })) end(failure->message);
+    guarded([&] { deliver(count); });
   }
 
   void deliver(std::size_t count) {
@@ -245,7 +252,7 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     total_sent_ += count;
     if (unsent_ > 0 || tls_ || is_ending_writes_) flush_.schedule();
     if (is_finishing_) give_up_.start(kFinishTimeout);
-    if (count > 0) observer_->on_sent();
+    if (count > 0) guarded([this] { observer_->on_sent(); });
   }
 
   void shut_down() {
