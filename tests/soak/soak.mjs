@@ -1,4 +1,5 @@
-// The model test's traffic at length, and again with descriptors and memory running short.
+// The model test's traffic at length, and again with descriptors and memory running short. Then
+// the hoards of hoards.mjs.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
@@ -8,6 +9,7 @@ import { peakResidentKiB, residentKiB } from '../../bench/driver/machine.mjs';
 import { KiB, MiB } from '../integration/model/plans.mjs';
 import { Scene } from '../integration/model/scene.mjs';
 import { waitUntil } from '../interop/support/wait.mjs';
+import { HOARDS, holdToLimit } from './hoards.mjs';
 
 const { values } = parseArgs({
   options: Object.fromEntries(
@@ -37,6 +39,7 @@ const SCENES = {
     calls: count / 20,
     wrapper: ['prlimit', '--nofile=96'],
     isScarce: true,
+    tools: 0,
     clients: 8,
     mostInFlight: 128,
     largeOneIn: 2000,
@@ -47,6 +50,7 @@ const SCENES = {
     wrapper: ['prlimit', `--data=${MEMORY_CAP}`],
     flags: ['--max-memory', '64MiB'],
     isScarce: true,
+    tools: 0,
     mayTurnAway: (cause) => /^closed with 1013 .*--max-memory/.test(cause),
     clients: 8,
     mostInFlight: 64,
@@ -57,20 +61,24 @@ const SCENES = {
   },
 };
 
+const holdings = ({ process: { pid } }) => ({
+  descriptors: fs.readdirSync(`/proc/${pid}/fd`).length,
+  residentKiB: residentKiB(pid),
+});
+
 assert.ok(count > 0 && seconds > 0, '--count and --seconds must be positive numbers');
-const chosen = values.only?.split(',') ?? Object.keys(SCENES);
+const names = Object.keys({ ...SCENES, ...HOARDS });
+const chosen = values.only?.split(',') ?? names;
 
 for (const name of chosen) {
   test(name, async (t) => {
-    assert.ok(name in SCENES, `the scenes are ${Object.keys(SCENES).join(', ')}`);
+    assert.ok(names.includes(name), `the scenes are ${names.join(', ')}`);
+    if (name in HOARDS) return holdToLimit(t, HOARDS[name]);
     const { calls, ...settings } = SCENES[name];
     const scene = await Scene.start(t, settings);
-    const { pid } = scene.server.process;
-    const holdings = () => ({
-      descriptors: fs.readdirSync(`/proc/${pid}/fd`).length,
-      residentKiB: residentKiB(pid),
-    });
-    const before = holdings();
+    const watched = Object.entries({ server: scene.server, proxy: scene.proxy })
+      .filter(([, child]) => child)
+      .map(([role, child]) => ({ role, child, before: holdings(child) }));
 
     const start = Date.now();
     await scene.run({ seed, calls: Math.max(200, Math.ceil(calls)), seconds });
@@ -78,14 +86,20 @@ for (const name of chosen) {
     assert.ok(scene.counts.whole > 0, 'no request succeeded');
     if (settings.isScarce) assert.ok(scene.counts.overloaded > 0, 'no limit was reached');
 
-    const isBack = ({ descriptors, residentKiB: resident }) =>
-      descriptors <= before.descriptors && resident <= before.residentKiB + MEMORY_SLACK_KIB;
-    try {
-      await waitUntil('memory and descriptors to fall back', () => isBack(holdings()), SETTLING_MS);
-    } finally {
-      t.diagnostic(`before: ${JSON.stringify(before)}, after: ${JSON.stringify(holdings())}`);
-      t.diagnostic(`peak: ${peakResidentKiB(pid)} KiB`);
+    for (const { role, child, before } of watched) {
+      const isBack = ({ descriptors, residentKiB: resident }) =>
+        descriptors <= before.descriptors && resident <= before.residentKiB + MEMORY_SLACK_KIB;
+      try {
+        await waitUntil(`the ${role} to let go`, () => isBack(holdings(child)), SETTLING_MS);
+      } finally {
+        const figures = {
+          before,
+          after: holdings(child),
+          peakKiB: peakResidentKiB(child.process.pid),
+        };
+        t.diagnostic(`${role}: ${JSON.stringify(figures)}`);
+      }
     }
-    assert.equal((await scene.server.stop()).status, 0);
+    for (const { child } of watched.reverse()) assert.equal((await child.stop()).status, 0);
   });
 }

@@ -1,9 +1,21 @@
 // One http/request: it acts out the client's side of its plan, and checks all that comes back.
 import assert from 'node:assert/strict';
 
-import { FAULTS, MiB, Random, bodyOf, uploadOf } from './plans.mjs';
+import { FAULTS, MiB, Random, WEBSOCKET_HEADERS, bodyOf, uploadOf } from './plans.mjs';
+import { Upload } from './upload.mjs';
 
 const CODES = { invalidParams: -32602, failed: -32603, cancelled: -32800 };
+
+const BROKEN_UPLOAD = 'protocol';
+
+const RAW_PARAMS = {
+  upgrade: {
+    method: 'GET',
+    upgrade: 'websocket',
+    headers: Object.entries(WEBSOCKET_HEADERS).map(([name, value]) => ({ name, value })),
+  },
+  tunnel: { method: 'CONNECT', tunnel: true },
+};
 
 export class Call {
   #session;
@@ -15,12 +27,15 @@ export class Call {
   #cancelTimer;
   #wasCancelled = false;
   #outcome;
+  #upload;
+  #hasHeardEof = false;
 
   constructor(session, plan, streamId) {
     this.#session = session;
     this.plan = plan;
     this.streamId = streamId;
     this.#granted = plan.window ?? Infinity;
+    if (plan.isUploadStreamed) this.#upload = new Upload(session, plan, streamId);
   }
 
   start() {
@@ -28,12 +43,15 @@ export class Call {
     const params = {
       method: plan.upload ? 'POST' : 'GET',
       url: this.#session.origin.urlFor(plan),
-      bodyBase64: uploadOf(plan).toString('base64'),
+      ...(this.#upload
+        ? { streamRequest: true, contentLength: this.#upload.contentLength }
+        : { bodyBase64: uploadOf(plan).toString('base64') }),
       requestId: this.streamId,
       streamResponse: plan.isStreamed,
       windowBytes: plan.window,
       timeoutMs: plan.timeoutMs,
       idleTimeoutMs: plan.idleTimeoutMs,
+      ...RAW_PARAMS[plan.kind],
     };
     this.#id = this.#session.request('http/request', params, this, (reply) => this.#onReply(reply));
     // A server that is short of something may end even such a stream at once.
@@ -43,14 +61,22 @@ export class Call {
         assert.match(error.message, /is already active/);
       });
     }
+    if (plan.kind === 'ordinary') this.#upload?.send();
     if (plan.cancelMs) this.#cancelTimer = setTimeout(() => this.#cancel(), plan.cancelMs);
   }
 
-  onDelta({ seq, deltaBase64, done, error, errorKind }) {
+  onCredit({ bytes }) {
+    this.#upload.onCredit(bytes);
+  }
+
+  onDelta({ seq, deltaBase64, done, eof, error, errorKind }) {
     assert.notEqual(this.#seq, undefined, 'a delta came before the reply');
     assert.equal(seq, ++this.#seq);
     const size = this.#take(deltaBase64);
-    assert.ok(size <= MiB && (size > 0 || done), `a delta of ${size} bytes`);
+    assert.ok(size <= MiB && (size > 0 || done || eof), `a delta of ${size} bytes`);
+    assert.ok(!this.#hasHeardEof || done, 'a delta after the half-close');
+    assert.ok(!eof || this.plan.kind !== 'ordinary', 'a half-close in an ordinary response');
+    this.#hasHeardEof ||= eof;
     assert.ok(this.#received <= this.#granted, 'the window was overrun');
     assert.ok(done || !error, 'an error that is not terminal');
     if (done) this.#end(error && { kind: errorKind, message: error });
@@ -65,12 +91,15 @@ export class Call {
       assert.ok(sent || !this.#session.origin.sawPost(this.plan), '`sent` is wrongly false');
       return this.#end({ kind, message: error.message });
     }
-    assert.equal(result.status, 200);
-    assert.equal(result.headers.find(({ name }) => name === 'x-plan')?.value, this.plan.id);
+    const { kind, id } = this.plan;
+    assert.equal(result.status, kind === 'upgrade' ? 101 : 200);
+    const named = result.headers.find(({ name }) => name === 'x-plan')?.value;
+    assert.equal(named, kind === 'tunnel' ? undefined : id);
     this.#take(result.bodyBase64);
     if (!this.plan.isStreamed) return this.#end();
     assert.equal(this.#received, 0);
     this.#seq = 0;
+    if (kind !== 'ordinary') this.#upload.send();
   }
 
   #take(base64) {
@@ -109,15 +138,17 @@ export class Call {
 
   #end(failure) {
     clearTimeout(this.#cancelTimer);
+    this.#upload?.stop();
     const { plan } = this;
     this.#outcome = failure ? failure.kind : 'whole';
-    const allowed = [...(FAULTS[plan.fault] ?? ['whole'])];
+    const allowed = [...(FAULTS[plan.fault] ?? [plan.uploadFault ? BROKEN_UPLOAD : 'whole'])];
     if (this.#wasCancelled) allowed.push('cancelled');
     if (plan.timeoutMs || plan.idleTimeoutMs) allowed.push('timeout');
     if (this.#session.isScarce) allowed.push('overloaded');
     assert.ok(allowed.includes(this.#outcome), `ended: ${this.#outcome}, ${failure?.message}`);
 
     if (!failure) assert.equal(this.#received, plan.size);
+    if (!failure && plan.kind !== 'ordinary') this.#session.origin.mustHear(plan);
     if (this.#outcome === 'truncated' && plan.fault === 'cutBody' && plan.isStreamed) {
       assert.ok(plan.isGzipped || this.#received === plan.size >> 1, 'lost bytes before the cut');
     }

@@ -1,5 +1,5 @@
-// Random requests, cancels, credits, pauses, origin faults and disconnects. call.mjs and
-// session.mjs hold the rules that the server must keep throughout.
+// Random requests, uploads, upgrades and tunnels, with cancels, credits, pauses, origin faults and
+// disconnects. call.mjs, session.mjs and tool.mjs hold the rules that must be kept throughout.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
@@ -13,7 +13,11 @@ for (const seed of SEEDS) {
     await scene.run({ seed, calls: 1000, seconds: 120 });
     t.diagnostic(JSON.stringify(scene.counts));
     const outcomes = 'whole cancelled timeout connect dns protocol truncated decode'.split(' ');
-    for (const outcome of [...outcomes, 'vanished clients']) {
+    const extensions = ['whole upload', 'broken upload', 'whole upgrade', 'whole tunnel'];
+    const ofTools = ['whole ordinary', 'whole upgrade', 'whole tunnel', 'hung up'].map(
+      (outcome) => `tool: ${outcome}`,
+    );
+    for (const outcome of [...outcomes, ...extensions, ...ofTools, 'vanished clients']) {
       assert.ok(scene.counts[outcome] > 0, `the run never reached: ${outcome}`);
     }
   });

@@ -1,4 +1,4 @@
-// The real binary between random clients and a faulty origin.
+// The real binary between a faulty origin and random clients, some of them behind `proxy`.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import fs from 'node:fs';
@@ -6,11 +6,13 @@ import http from 'node:http';
 import path from 'node:path';
 
 import { tempDir } from '../../interop/support/cleanup.mjs';
+import { policyFlags, startProxy } from '../../interop/support/proxy.mjs';
 import { buildDir, startServer } from '../../interop/support/servers.mjs';
 import { waitUntil } from '../../interop/support/wait.mjs';
 import { Origin } from './origin.mjs';
 import { MiB, Random } from './plans.mjs';
 import { Session } from './session.mjs';
+import { Tool } from './tool.mjs';
 
 const DEFAULTS = {
   wrapper: [], // a command that runs the server, such as prlimit
@@ -18,6 +20,7 @@ const DEFAULTS = {
   isScarce: false, // whether any call may be refused as overloaded
   mayTurnAway: undefined, // whether a connection may be lost for this cause
   clients: 4,
+  tools: 4, // each makes a twentieth as many requests as all the clients
   longestSession: 200,
   mostInFlight: 32,
   largest: 3 * MiB,
@@ -56,6 +59,10 @@ export class Scene {
     this.#problems.push(`${problem}\n  in ${JSON.stringify(subject)}`);
   }
 
+  get hasProblems() {
+    return this.#problems.length > 0;
+  }
+
   // Starts at least `calls` calls, and checks that the server is left with none of them.
   async run({ seed, calls, seconds }) {
     const deadline = Date.now() + seconds * 1000;
@@ -63,17 +70,22 @@ export class Scene {
     const random = new Random(seed);
     let sessions = 0;
     const client = async () => {
-      while (this.counts.started < goal && this.#problems.length === 0) {
+      while (this.counts.started < goal && !this.hasProblems) {
         if (Date.now() > deadline) return this.report(this.counts, `not done in ${seconds} s`);
         const length = 1 + random.below(Math.min(calls, this.settings.longestSession));
         await new Session(this, `${seed}.${++sessions}`, length).run(this.server.url);
       }
     };
     this.#resolve('stalled.test', 'stall');
-    await Promise.all(Array.from({ length: this.settings.clients }, client));
+    const tool = (_, i) => new Tool(this, `${seed}.tool${i}`).run(calls / 20);
+    await Promise.all([
+      ...Array.from({ length: this.settings.clients }, client),
+      ...Array.from({ length: this.settings.tools }, tool),
+    ]);
     this.#expectNoProblem();
 
     await settlesAt(0, () => this.origin.open, "the origin's responses to end");
+    await settlesAt([], () => this.origin.unheard, 'the origin to have all the raw bytes');
     this.#resolve('stalled.test', '');
     await settlesAt(this.#restingGauges, () => this.#gauges(), 'the gauges to fall back');
     this.#expectNoProblem();
@@ -92,7 +104,9 @@ export class Scene {
       ASAN_OPTIONS: `${process.env.ASAN_OPTIONS ?? ''}:verify_asan_link_order=0`,
     };
     const { wrapper, flags } = this.settings;
-    this.server = await startServer(t, flags, { wrapper, env });
+    const egress = [...policyFlags(t, this.origin.policy), '--ca-file', this.origin.caFile];
+    this.server = await startServer(t, [...egress, ...flags], { wrapper, env });
+    if (this.settings.tools > 0) this.proxy = await startProxy(t, ['--server', this.server.url]);
     this.#restingGauges = await this.#gauges();
     assert.notDeepEqual(this.#restingGauges, []);
   }
@@ -111,6 +125,6 @@ export class Scene {
   }
 
   #expectNoProblem() {
-    assert.ok(this.#problems.length === 0, [...this.#problems, this.server.stderr].join('\n'));
+    assert.ok(!this.hasProblems, [...this.#problems, this.server.stderr].join('\n'));
   }
 }

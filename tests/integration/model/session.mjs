@@ -9,6 +9,7 @@ import { Random, makePlan } from './plans.mjs';
 const { WebSocket } = createRequire(new URL('../../interop/', import.meta.url))('ws');
 
 const PATIENCE_MS = 30_000;
+const HANDLERS = { 'http/request/bodyDelta': 'onDelta', 'http/request/uploadCredit': 'onCredit' };
 
 export class Session {
   #scene;
@@ -74,7 +75,12 @@ export class Session {
   }
 
   onEnd(call, outcome) {
+    const { kind, isUploadStreamed, uploadFault } = call.plan;
     this.#scene.count(outcome);
+    if (isUploadStreamed && outcome === 'whole') {
+      this.#scene.count(`whole ${kind === 'ordinary' ? 'upload' : kind}`);
+    }
+    if (uploadFault) this.#scene.count('broken upload');
     this.#open.delete(call);
     // The next stream takes this id at once, which shows that the server has freed it.
     if (this.#streams.delete(call.streamId)) this.#freeStreamIds.push(call.streamId);
@@ -98,6 +104,8 @@ export class Session {
   #initialize() {
     this.request('initialize', { clientName: this.#name }, undefined, ({ result }) => {
       assert.ok(result.sessionId);
+      this.uploadWindow = result.limits.uploadWindowBytes;
+      assert.ok(this.uploadWindow > 0);
       this.notify('initialized');
       const width = 1 + this.#random.below(this.#scene.settings.mostInFlight);
       for (let i = 0; i < width && this.#plans.length > 0; ++i) this.#startCall();
@@ -109,7 +117,8 @@ export class Session {
     if (this.#plans.length === this.#vanishesAt) return this.#vanish();
     const plan = this.#plans.pop();
     if (!plan) return this.#open.size === 0 && this.#conclude();
-    const streamId = plan.isStreamed ? (this.#freeStreamIds.pop() ?? plan.id) : undefined;
+    const needsId = plan.isStreamed || plan.isUploadStreamed;
+    const streamId = needsId ? (this.#freeStreamIds.pop() ?? plan.id) : undefined;
     const call = new Call(this, plan, streamId);
     if (streamId) this.#streams.set(streamId, call);
     this.#open.add(call);
@@ -118,10 +127,11 @@ export class Session {
   }
 
   #receive(message) {
-    if (message.method === 'http/request/bodyDelta') {
-      const call = this.#streams.get(message.params.requestId);
-      if (!call) return this.#fail(undefined, `a delta after the end: ${message.params.requestId}`);
-      return this.#check(call, () => call.onDelta(message.params));
+    const { method, params } = message;
+    if (method in HANDLERS) {
+      const call = this.#streams.get(params.requestId);
+      if (!call) return this.#fail(undefined, `${method} after the end: ${params.requestId}`);
+      return this.#check(call, () => call[HANDLERS[method]](params));
     }
     const awaited = this.#awaited.get(message.id);
     if (!awaited) return this.#fail(undefined, `a stray ${JSON.stringify(message).slice(0, 300)}`);
