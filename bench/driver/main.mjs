@@ -98,7 +98,7 @@ async function attempt({ rounds, seconds, progress }, name, work) {
 }
 
 async function resultOf(bed, row) {
-  const obstacle = row.obstacle?.();
+  const obstacle = row.obstacle?.(bed.options);
   if (obstacle) return { row, note: `Skipped: ${obstacle}` };
   const result = await attempt(bed.options, row.name, () => measureRow(bed, row));
   return result ?? { row, note: '**The row failed**' };

@@ -17,6 +17,7 @@
   test_packages=(
     libgmock-dev libgtest-dev librapidcheck-dev "${node_packages[@]}"
     fish=fish mandoc=mandoc zsh=zsh
+    bsdutils=script bubblewrap=bwrap python3=python3
     gnutls-bin=certtool python3-pip python3-websocket wget=wget
     curl=curl git=git haproxy=haproxy iproute2=ip openssl=openssl prometheus=promtool
   )

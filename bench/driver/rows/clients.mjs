@@ -1,4 +1,5 @@
-// `fetch` and `bridge`, each sharing the server's core.
+// `fetch`, `bridge` and `run`, each sharing the server's core.
+import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import http from 'node:http';
 
@@ -7,6 +8,8 @@ import { atMost, rate, sample } from '../figures.mjs';
 import { peakResidentKiB } from '../machine.mjs';
 import { KiB, MiB, expectPattern } from '../pattern.mjs';
 import { smallGets } from './reference.mjs';
+
+const RUN_FAILED = 125;
 
 function withBridge(bed, work) {
   return bed.withServer(bed.ours(), {}, (server) => {
@@ -37,6 +40,17 @@ async function fetchMemory(bed, server) {
   });
   await Promise.all([fetch.succeeds(), check]);
   return { value: peak / KiB };
+}
+
+async function milliseconds(bed, command) {
+  const start = performance.now();
+  await new Child(command, { core: bed.cores.server, env: { HOME: bed.folder } }).text();
+  return performance.now() - start;
+}
+
+async function timeThatRunAdds(bed) {
+  const confined = bed.ours('run', '--allow', bed.origin.http, '--', 'true');
+  return { value: (await milliseconds(bed, confined)) - (await milliseconds(bed, ['true'])) };
 }
 
 const rows = [
@@ -70,6 +84,16 @@ const rows = [
         await download(bridge, bed.file(1024 * MiB));
         return { value: peakResidentKiB(bridge.pid) / KiB };
       }),
+  },
+  {
+    name: 'run',
+    title: 'The time that `run` adds to a command',
+    unit: 'ms',
+    goal: atMost(100),
+    isBrief: true,
+    obstacle: ({ server }) =>
+      spawnSync(server, ['run', '--', 'true']).status === RUN_FAILED && '`run` cannot isolate here',
+    ours: timeThatRunAdds,
   },
 ];
 
