@@ -62,13 +62,16 @@ int must_be_permitted(long result, std::string_view step) {
 
 NamespaceBars NamespaceBars::read() {
   const bool is_root = ::geteuid() == 0;
-  return {
+  NamespaceBars bars{
       .is_apparmor_restricting =
           !is_root && has_kernel_setting("apparmor_restrict_unprivileged_userns", "1"),
       .is_switched_off = !is_root && has_kernel_setting("unprivileged_userns_clone", "0"),
-      .is_in_container = ::access("/.dockerenv", F_OK) == 0 ||
-                         ::access("/run/.containerenv", F_OK) == 0 || ::prctl(PR_GET_SECCOMP) == 2,
   };
+  // Not every container has a mark, and not only containers filter system calls.
+  bars.is_in_container = ::access("/.dockerenv", F_OK) == 0 ||
+                         ::access("/run/.containerenv", F_OK) == 0 ||
+                         (::prctl(PR_GET_SECCOMP) > 0 && !bars.is_apparmor_restricting);
+  return bars;
 }
 
 std::string explain_namespace_refusal(int error, const NamespaceBars& bars) {

@@ -53,6 +53,44 @@ testAsEach('every name resolves to a public address of its own, by any way of as
   assert.match(overTcp, /^28\.0\.0\.1 +STREAM nowhere\.example$/m);
 });
 
+testAsEach('names resolve here on a host with a resolver daemon, a linked resolv.conf or none', async (_t, caller) => {
+  caller.write('etc/nsswitch.conf', 'hosts: files resolve [!UNAVAIL=return] mdns4 [NOTFOUND=return]\n');
+  const daemon = '/run/systemd/resolve/io.systemd.Resolve';
+  const host = `mount --bind etc /etc && mount -t tmpfs none /run && mkdir -p /run/systemd/resolve &&
+    echo stands for a socket >${daemon} && ln -sf /run/stub.conf /etc/resolv.conf`;
+  const words = caller.words([], `cat ${daemon}; getent hosts short`);
+  for (const more of ['echo search corp.example >/run/stub.conf', 'true']) {
+    const wrapper = ['unshare', '-rm', 'sh', '-c', `${host} && ${more} && exec "$@"`, 'sh'];
+    const { stdout, stderr } = await caller.runPlain([...wrapper, ...words]);
+    assert.match(stdout, /^28\.0\.0\.1 +short\n$/, stderr);
+  }
+});
+
+testAsEach('a name that is no host gets a refusal, and harms nothing', async (t, caller) => {
+  const { requests } = await startSites(t);
+  const script = `
+import socket
+for label in [b"a b", b"x@api.example", b"api.example/", b"\\xff\\0"]:
+    asker = socket.socket(type=socket.SOCK_DGRAM)
+    asker.sendto(b"id\\1\\0\\0\\1" + bytes(6) + bytes([len(label)]) + label + b"\\0\\0\\1\\0\\1", ("127.0.0.1", 53))
+    tool = socket.create_connection((socket.inet_ntoa(asker.recv(512)[-4:]), 80))
+    tool.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
+    print(tool.recv(12)[9:10].decode())`;
+  assert.equal(await caller.output(['--allow', 'api.example'], ['python3', '-c', script]), '4\n'.repeat(4));
+  assert.equal(requests.length, 0);
+});
+
+testAsEach('many connections at once, and large bodies both ways', async (t, caller) => {
+  await startSites(t, (request, response) => {
+    let size = 0;
+    request.on('data', (piece) => (size += piece.length));
+    request.on('end', () => response.end(size > 0 ? Buffer.alloc(size) : 'a'));
+  });
+  const script = `head -c 20000000 /dev/zero | ${DIRECT_CURL} -T - https://api.example | wc -c
+    ${DIRECT_CURL} -Z --no-progress-meter --parallel-immediate --parallel-max 200 'http://api.example/[1-200]' | wc -c`;
+  assert.equal(await caller.output(['--allow', 'api.example'], script), '20000000\n200\n');
+});
+
 testAsEach('ports 80 and 443, the policy’s ports and --port are caught, for names and addresses', async (t, caller) => {
   await startSites(t);
   await startSites(t, undefined, { httpsPort: 8443, httpPort: 8080 });

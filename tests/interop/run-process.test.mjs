@@ -144,6 +144,24 @@ testAsEach('we stop when the command stops, and go on when it does', async (_t, 
   }
 });
 
+testAsEach('a command that is stopped and continued without pause still ends', async (_t, caller) => {
+  const script = 'sh -c "for i in \\$(seq 5000); do kill -STOP $$; kill -CONT $$; done"; echo done';
+  assert.equal(await caller.output(ALLOW, script), 'done\n');
+});
+
+testAsEach('if the server is killed, requests fail and the status is 125', async (_t, caller) => {
+  const child = caller.start(ALLOW, `echo ready; read line; curl -so /dev/null -w '%{http_code}\\n' api.example`);
+  assert.equal(await child.readLine(), 'ready');
+  const isServer = (id) => fs.readFileSync(`/proc/${id}/cmdline`, 'utf8').includes('--exit-on-stdin-close');
+  const server = descendantsOf(child.process.pid).find(isServer);
+  process.kill(server, 'SIGKILL');
+  await allEnded([server]);
+  child.process.stdin.end('\n');
+  assert.match(await child.readLine(), /^50[23]$/);
+  assert.equal((await child.wait()).status, 125);
+  assert.match(child.stderr, /the server was killed by signal 9/);
+});
+
 for (const flags of [[], ['--no-isolation']]) {
   const script = '(setsid sleep 1000 &); sleep 1000 & echo ready; read line';
 

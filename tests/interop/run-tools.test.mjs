@@ -31,7 +31,7 @@ testAsEach('Node’s fetch and ws', async (t, caller) => {
       console.log(String((await once(socket, 'message'))[0]));
       socket.close();
     }`;
-  assert.equal(await caller.output([...ALLOW, '--allow-upgrade'], node(script)), 'POST api.example/a\n403\necho wss\necho ws\n');
+  assert.equal(await caller.output(ALLOW, node(script)), 'POST api.example/a\n403\necho wss\necho ws\n');
 });
 
 testAsEach('Python, with the proxy variables and without', async (t, caller) => {

@@ -34,6 +34,11 @@ std::optional<DnsQuestion> read_question(std::string_view text) {
   return question;
 }
 
+// DNS takes any bytes, and some would mean something else in a URL.
+bool is_host_name(std::string_view name) {
+  return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == std::string::npos;
+}
+
 std::string reply_head(std::string_view query, ns_rcode outcome, char questions, char answers) {
   constexpr int kIsReply = 0x80, kOpcodeAndRecursionDesired = 0x79, kRecursionAvailable = 0x80;
   std::string head(NS_HFIXEDSZ, '\0');
@@ -71,7 +76,7 @@ IpAddress NameBook::address_of(const std::string& name) {
   std::size_t number = kMaxNames + 1;
   if (const auto known = numbers_.find(name); known != numbers_.end()) {
     number = known->second;
-  } else if (names_.size() < kMaxNames) {
+  } else if (names_.size() < kMaxNames && is_host_name(name)) {
     number = names_.size() + 1;
     numbers_.emplace(names_.emplace_back(name), number);
   }

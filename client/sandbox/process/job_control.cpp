@@ -25,11 +25,12 @@ JobControl::JobControl(EventLoop& loop, Sandbox& sandbox, std::function<void(int
       terminal_(::open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
       was_in_foreground_(::tcgetpgrp(terminal_.get()) == ::getpgrp()),
       signals_(divert_signals()),
-      signal_watch_(loop, signals_.get(), [this] {
-        take_signals();
-        signal_watch_.wait();
-      }),
-      event_watch_(loop, sandbox.events().descriptor(), [this] { take_event(); }) {
+      signal_watch_(loop, signals_.get(),
+                    [this] {
+                      take_signals();
+                      signal_watch_.wait();
+                    }),
+      event_watch_(loop, sandbox.events().descriptor(), [this] { take_events(); }) {
   signal_watch_.wait();
   event_watch_.wait();
 }
@@ -45,16 +46,19 @@ void JobControl::take_signals() {
   }
 }
 
-void JobControl::take_event() {
-  if (!sandbox_.events().is_readable()) return event_watch_.wait();
-  const auto event = sandbox_.events().receive();
-  // If the init was killed, so was the command.
-  const int status = event ? event->number : W_EXITCODE(0, SIGKILL);
-  if (WIFEXITED(status) || WIFSIGNALED(status)) {
-    take_terminal_back();
-    return on_end_(status);
+void JobControl::take_events() {
+  int stop_signal = 0;
+  while (sandbox_.events().is_readable()) {
+    const auto event = sandbox_.events().receive();
+    // If the init was killed, so was the command.
+    const int status = event ? event->number : W_EXITCODE(0, SIGKILL);
+    if (WIFEXITED(status) || WIFSIGNALED(status)) {
+      take_terminal_back();
+      return on_end_(status);
+    }
+    stop_signal = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
   }
-  if (WIFSTOPPED(status)) stop_like_the_command(WSTOPSIG(status));
+  if (stop_signal != 0) stop_like_the_command(stop_signal);
   event_watch_.wait();
 }
 

@@ -16,7 +16,7 @@ class JobControl {
 
  private:
   void take_signals();
-  void take_event();
+  void take_events();
   void stop_like_the_command(int signal);
   void take_terminal_back();
 
