@@ -19,6 +19,7 @@
     fish=fish mandoc=mandoc zsh=zsh
     bsdutils=script bubblewrap=bwrap python3=python3
     gnutls-bin=certtool python3-pip python3-websocket wget=wget
+    bsdutils=script bubblewrap=bwrap python3=python3
     curl=curl git=git haproxy=haproxy iproute2=ip openssl=openssl prometheus=promtool
   )
   lint_packages=(
