@@ -78,12 +78,14 @@ void print_row(std::size_t entries, std::size_t matches) {
   const double load = seconds_since(start);
   std::filesystem::remove(path);
 
+  JsonReader reader(kMatchedJson);
   const double match = time_look_ups(matches, 0, entries - 1, [&](const Entry& call) {
-    const Answer* answer = catalog.take(call.request);
+    const Answer* answer = catalog.take(catalog.find(call.request, reader));
     return answer != nullptr && answer->entry->order == call.order;
   });
   const double miss = time_look_ups(matches / 200, entries, 2 * entries, [&](const Entry& call) {
-    return catalog.take(call.request) == nullptr && !catalog.explain_miss(call.request).empty();
+    return catalog.take(catalog.find(call.request, reader)) == nullptr &&
+           !catalog.explain_miss(call.request, reader).empty();
   });
   fmt::print("| {} | {:.1f} MB | {:.3f} s | {:.1f} µs | {:.0f} µs |\n", entries, megabytes, load,
              match, miss);

@@ -25,12 +25,15 @@ Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
     add<DecodeStage>(loop, first());
     add<SecretStage>(loop, log, first());
   }
+  recording::LiveSessions* network = nullptr;
+  if (!tape.is_offline() && !tape.replay_paths.empty())
+    network = add<recording::LiveSessions>(loop, log, first());
   // Before replay, so that one file can be given to both flags before it exists.
-  if (!tape.record_path.empty()) record_ = add<recording::RecordStage>(log, tape, first());
+  if (!tape.record_path.empty()) record_ = add<recording::RecordStage>(loop, log, tape, first());
   if (!tape.replay_paths.empty()) {
     const recording::Player player{loop, log, tape.timing.value_or(recording::Timing::instant)};
-    replay_ =
-        add<recording::ReplayStage>(player, recording::load_replayed(tape, log), tape, record_);
+    replay_ = add<recording::ReplayStage>(player, recording::load_replayed(tape, log), tape,
+                                          record_, network);
     add<DecodeStage>(loop, first());
   }
   policy_ = add<PolicyStage>(loop, first(), options.policy, &log);
@@ -54,9 +57,9 @@ void Chain::set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }
 TrustStore Chain::trust() const { return curl_ != nullptr ? curl_->trust() : TrustStore(); }
 
 bool Chain::finish() {
-  const bool is_recorded = record_ == nullptr || record_->finish();
   const bool is_replayed = replay_ == nullptr || replay_->finish();
   const bool is_audited = !audit_log_ || audit_log_->finish();
+  const bool is_recorded = record_ == nullptr || record_->finish(is_replayed && is_audited);
   return is_recorded && is_replayed && is_audited;
 }
 

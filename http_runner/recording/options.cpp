@@ -1,6 +1,9 @@
 #include "http_runner/recording/options.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
+
+#include <filesystem>
+#include <set>
 
 #include "protocol/headers.h"
 #include "support/flags.h"
@@ -33,24 +36,52 @@ Flags::Problem set_match(MatchRules& rules, std::string_view list) {
 
 Flags::Problem add_ignored(MatchRules& rules, const std::string& value) {
   constexpr std::string_view kQuery = "query:";
+  constexpr std::string_view kForm = "form:";
   if (value == "port") {
     rules.port = false;
   } else if (value.starts_with(kQuery) && value.size() > kQuery.size()) {
     rules.ignored_query.push_back(value.substr(kQuery.size()));
+  } else if (value.starts_with(kForm) && value.size() > kForm.size()) {
+    rules.ignored_fields.push_back(value.substr(kForm.size()));
   } else if (value.starts_with('/')) {
     rules.ignored_pointers.push_back(value);
   } else {
-    return Error{fmt::format("`{}` is not port, query:NAME or a JSON pointer such as /params/time",
-                             printable(value))};
+    return Error{fmt::format(
+        "`{}` is not port, query:NAME or a JSON pointer such as /params/time, nor form:NAME",
+        printable(value))};
   }
   return std::nullopt;
 }
 
 }  // namespace
 
+std::string MatchRules::describe() const {
+  std::set<std::string> words;
+  const auto add = [&](std::string_view flag, const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      words.insert(std::string(flag) + value);
+    }
+  };
+  add("--match-ignore query:", ignored_query);
+  add("--match-ignore form:", ignored_fields);
+  add("--match-ignore ", ignored_pointers);
+  if (!port) words.insert("--match-ignore port");
+  std::string compared =
+      fmt::format("{}{}{}", method ? ",method" : "", url ? ",url" : "", body ? ",body" : "");
+  for (const std::string& header : std::set(headers.begin(), headers.end())) {
+    compared += ",header:" + header;
+  }
+  words.insert("--match" + compared.replace(0, 1, " "));
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
 void add_flags(Flags& flags, RecordingOptions& options) {
   flags.section("Record and replay");
   flags.text("--record", "FILE", options.record_path, "Add all traffic to this HAR file");
+  flags.toggle("--record-overwrite", options.overwrites,
+               "Start afresh, and replace the file once the run has ended well");
+  flags.toggle("--record-stable", options.is_stable,
+               "Leave out what differs between runs, and sort the entries");
   flags.list("--redact", "NAME", options.redacted_names,
              "Keep this header, query parameter, form field or JSON member out of the "
              "recording (can repeat)");
@@ -69,19 +100,43 @@ void add_flags(Flags& flags, RecordingOptions& options) {
         options.has_match_flags = true;
         return add_ignored(options.match, value);
       },
-      "Leave out a JSON pointer, query:NAME or port (can repeat)", Flags::Repeat::yes);
+      "Leave out a JSON pointer (a step may be *), query:NAME, form:NAME or port (can repeat)",
+      Flags::Repeat::yes);
   flags.toggle("--replay-repeat", options.repeats_last, "Let the last answer to a request repeat");
   flags.choice<std::optional<Timing>>(
       "--replay-timing", {{"instant", Timing::instant}, {"recorded", Timing::recorded}},
       options.timing, "When the pieces of an answer come (default: instant)");
+  flags.choice<std::optional<bool>>(
+      "--replay-miss", {{"fail", false}, {"fetch", true}}, options.fetches_misses,
+      "What becomes of a request with no entry; fetch does not record it (default: fail)");
+  flags.toggle("--fail-on-unused", options.fails_on_unused,
+               "Make an entry that answered no request a non-zero exit");
 }
 
 void refuse_idle_flags(const RecordingOptions& options) {
   if (options.record_path.empty() && !options.redacted_names.empty()) {
     throw ConfigError("--redact needs --record; replay matches redacted values without it");
   }
+  if (options.record_path.empty() && (options.overwrites || options.is_stable)) {
+    throw ConfigError("--record-overwrite and --record-stable need --record");
+  }
   if (options.replay_paths.empty() && options.has_replay_settings()) {
-    throw ConfigError("--match, --match-ignore, --replay-repeat and --replay-timing need --replay");
+    throw ConfigError(
+        "--replay-repeat, --replay-timing, --replay-miss and --fail-on-unused need --replay");
+  }
+  if (options.replay_paths.empty() && options.has_match_flags && !options.is_stable) {
+    throw ConfigError("--match and --match-ignore need --replay or --record-stable");
+  }
+  if (!options.record_path.empty() && options.fetches_misses) {
+    throw ConfigError(
+        "--replay-miss cannot stand beside --record, which fetches and records each miss");
+  }
+  for (const std::string& path : options.replay_paths) {
+    if (std::error_code error;
+        options.overwrites && std::filesystem::equivalent(path, options.record_path, error)) {
+      throw ConfigError(fmt::format(
+          "--record-overwrite would lose the entries that --replay takes from {}", path));
+    }
   }
 }
 

@@ -37,18 +37,6 @@ std::string canonical_number(std::string_view text) {
   return sign + "0." + std::string(static_cast<std::size_t>(-whole_digits), '0') + digits;
 }
 
-const JsonValue* find_child(const JsonValue& parent, std::string_view step) {
-  if (!parent.is(JsonType::array)) {
-    return parent.find(replace_all(replace_all(step, "~1", "/"), "~0", "~"));
-  }
-  const std::optional<std::uint64_t> wanted = parse_unsigned(step);
-  std::uint64_t index = 0;
-  for (const JsonValue& item : parent) {
-    if (wanted == index++) return &item;
-  }
-  return nullptr;
-}
-
 struct CanonicalWriter {
   void write(const JsonValue& value) {
     if (std::binary_search(masked.begin(), masked.end(), &value)) {
@@ -82,19 +70,6 @@ struct CanonicalWriter {
   std::string_view mask;
 };
 
-void collect_strings(const JsonValue& value, std::string_view part, const std::string& pointer,
-                     std::vector<std::string>& found) {
-  if (value.is(JsonType::string) && value.text.find(part) != std::string_view::npos) {
-    found.push_back(pointer);
-  }
-  std::size_t index = 0;
-  for (const JsonValue& child : value) {
-    const std::string step =
-        value.is(JsonType::array) ? std::to_string(index++) : std::string(child.key);
-    collect_strings(child, part, extend_pointer(pointer, step), found);
-  }
-}
-
 }  // namespace
 
 std::string canonical_json(const JsonValue& root, JsonValues ignored, JsonValues masked,
@@ -104,28 +79,6 @@ std::string canonical_json(const JsonValue& root, JsonValues ignored, JsonValues
   Buffer out;
   CanonicalWriter{JsonWriter(out), std::move(ignored), std::move(masked), mask}.write(root);
   return std::string(out.view());
-}
-
-JsonValues resolve_pointers(const JsonValue& root, std::span<const std::string> pointers) {
-  JsonValues values;
-  for (const std::string_view pointer : pointers) {
-    const JsonValue* value = &root;
-    for (const std::string_view step : split_at(pointer.substr(1), '/')) {
-      if (value != nullptr) value = find_child(*value, step);
-    }
-    if (value != nullptr) values.push_back(value);
-  }
-  return values;
-}
-
-std::vector<std::string> find_strings(const JsonValue& root, std::string_view part) {
-  std::vector<std::string> found;
-  collect_strings(root, part, "", found);
-  return found;
-}
-
-std::string extend_pointer(std::string_view pointer, std::string_view key) {
-  return std::string(pointer) + '/' + replace_all(replace_all(key, "~", "~0"), "/", "~1");
 }
 
 }  // namespace exec_server

@@ -16,8 +16,9 @@ class JsonField {
   explicit JsonField(const JsonValue& root) : value_(&root) {}
 
   explicit operator bool() const { return value_ != nullptr; }
-  bool is_text() const { return value_ != nullptr && value_->is(JsonType::string); }
-  bool is_number() const { return value_ != nullptr && value_->is(JsonType::number); }
+  bool is(JsonType type) const { return value_ != nullptr && value_->is(type); }
+  bool is_text() const { return is(JsonType::string); }
+  bool is_number() const { return is(JsonType::number); }
 
   // The result refers to this field, so a temporary has no members.
   JsonField operator[](std::string_view name) const&& = delete;

@@ -40,7 +40,19 @@ void refuse_other_formats(std::string_view text) {
       text.substr(0, 2).find('\0') != std::string_view::npos) {
     throw ConfigError("the file is in UTF-16; save it as UTF-8");
   }
-  if (!trim(text).starts_with('{')) throw ConfigError(kNotHar);
+  const std::string_view start = trim(text);
+  if (start.starts_with('{')) return;
+  const auto starts_with_any = [&](std::initializer_list<std::string_view> marks) {
+    return std::ranges::any_of(marks,
+                               [&](std::string_view mark) { return start.starts_with(mark); });
+  };
+  const char* cause = starts_with_any({"```", "~~~"})
+                          ? "is a Markdown fence; remove it, and the one at the end"
+                      : starts_with_any({"//", "/*", "#", "<!--"})
+                          ? "is a comment, which JSON does not have; remove it"
+                          : "does not start with {";
+  throw ConfigError(fmt::format("{}: line {} {}", kNotHar,
+                                1 + std::count(text.data(), start.data(), '\n'), cause));
 }
 
 void check_log(const JsonField& log) {
@@ -59,7 +71,10 @@ void add_entry(const JsonField& json, std::size_t number, const EntrySource& sou
   try {
     entry = read_entry(json, source);
   } catch (const ConfigError& error) {
-    throw ConfigError(fmt::format("entry {}: {}", number, error.what()));
+    std::string problem = fmt::format("entry {}: {}", number, error.what());
+    // A person can mend a stub. An export has hundreds of entries that nobody chose.
+    if (source.is_by_hand) throw ConfigError(problem);
+    archive.skipped.push_back(std::move(problem));
   }
   const std::uint64_t order = entry && entry->order != 0 ? entry->order : archive.last_order + 1;
   archive.last_order = std::max(archive.last_order, order);
@@ -83,18 +98,33 @@ Result<Archive> read_document(std::string& text, EntrySource source) {
   const JsonField log = root["log"];
   check_log(log);
   source.is_by_hand = !log["creator"];
+  source.has_format_version = static_cast<bool>(log["_formatVersion"]);
 
   const JsonValue& entries = log["entries"].required().as(JsonType::array);
   Archive archive;
   archive.entries.reserve(entries.size);
   std::string_view last = entries.source.substr(0, 1);
   std::size_t number = 0;
+  bool has_foreign_orders = false;
   for (const JsonValue& entry : entries) {
     last = entry.source;
     const auto json = entry_reader.parse_padded(last);
     if (!json) return json.error();
     add_entry(JsonField(**json), ++number, source, archive);
+    const JsonValue* order = (*json)->find("_order");
+    has_foreign_orders = has_foreign_orders || (order != nullptr && order->text == "0");
   }
+  // Ours count from 1. Those that count from 0 number the repeats of each request.
+  if (has_foreign_orders) {
+    std::ranges::for_each(archive.entries, [](Entry& entry) { entry.order = entry.number; });
+    archive.last_order = std::max<std::uint64_t>(archive.last_order, number);
+  }
+  if (const JsonField version = log["_formatVersion"]) {
+    archive.version = version.count();
+    archive.version_offset =
+        static_cast<std::size_t>(version.as(JsonType::number).source.data() - text.data());
+  }
+  archive.sorted_by = log["_sortedBy"].text();
   archive.end_of_entries = static_cast<std::size_t>(last.data() - text.data()) + last.size();
   return archive;
 }
@@ -160,6 +190,16 @@ Archive parse_archive(const std::string& name, std::string text, bool has_attach
     }
   }
   return archive;
+}
+
+void warn_of_skipped_entries(const Archive& archive, Log& log) {
+  constexpr std::size_t kMostShown = 20;
+  for (std::size_t i = 0; i < std::min(archive.skipped.size(), kMostShown); ++i) {
+    log.warn("{}: skipping {}", archive.name, archive.skipped[i]);
+  }
+  if (archive.skipped.size() > kMostShown) {
+    log.warn("{}: skipping {} more entries", archive.name, archive.skipped.size() - kMostShown);
+  }
 }
 
 }  // namespace exec_server::recording

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "http_runner/recording/format/entry.h"
+#include "support/log.h"
 #include "support/units.h"
 
 namespace exec_server::recording {
@@ -20,12 +21,18 @@ struct Archive {
   std::uint64_t last_order = 0;  // the highest that the file mentions
   // The offset after the last entry, or after the "[" if there is none.
   std::size_t end_of_entries = 0;
-  bool is_torn = false;  // what follows that offset is a write that was cut off
+  bool is_torn = false;              // what follows that offset is a write that was cut off
+  std::vector<std::string> skipped;  // what is wrong with each entry that could not be read
+  std::size_t version_offset = 0;    // of _formatVersion's value; 0 if there is none
+  std::uint64_t version = 1;
+  std::string sorted_by;  // the match rules by which --record-stable put the entries in order
 };
 
 // These throw ConfigError, which names the file, the entry and the field.
 Archive load_archive(const std::string& path);
 // `has_attachments`: `name` is a path, and entries may refer to files beside it.
 Archive parse_archive(const std::string& name, std::string text, bool has_attachments = false);
+
+void warn_of_skipped_entries(const Archive& archive, Log& log);
 
 }  // namespace exec_server::recording

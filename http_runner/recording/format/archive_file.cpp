@@ -17,30 +17,38 @@ std::string empty_archive() {
   "log": {{
     "version": "1.2",
     "creator": {{"name": "exec-server", "version": "{}"}},
-    "_formatVersion": {},
+    "_formatVersion": 1,
     "entries": [{})",
-                     EXEC_SERVER_VERSION, kFormatVersion, kArchiveEnd);
+                     EXEC_SERVER_VERSION, kArchiveEnd);
+}
+
+ConfigError cannot_record(const std::string& path, const std::string& cause) {
+  return ConfigError(fmt::format("cannot record to {}: {}", path, cause));
 }
 
 }  // namespace
 
-ArchiveFile::ArchiveFile(const std::string& path, Log& log)
-    : path_(path), file_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
-  const auto refuse = [&](const std::string& cause) {
-    return ConfigError(fmt::format("cannot record to {}: {}", path, cause));
-  };
+UniqueFd lock_for_recording(const std::string& path) {
+  UniqueFd file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   struct stat status {};
-  if (!file_ || ::fstat(file_.get(), &status) != 0) throw refuse(describe_errno(errno));
-  if (!S_ISREG(status.st_mode)) throw refuse("it is not a regular file");
-  if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0) {
-    throw refuse(errno == EWOULDBLOCK ? "another server is recording to it"
-                                      : describe_errno(errno));
+  if (!file || ::fstat(file.get(), &status) != 0) throw cannot_record(path, describe_errno(errno));
+  if (!S_ISREG(status.st_mode)) throw cannot_record(path, "it is not a regular file");
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+    throw cannot_record(
+        path, errno == EWOULDBLOCK ? "another server is recording to it" : describe_errno(errno));
   }
+  return file;
+}
+
+ArchiveFile::ArchiveFile(const std::string& path, Log& log, Start start)
+    : path_(path), file_(lock_for_recording(path)) {
+  if (start == Start::empty && ::ftruncate(file_.get(), 0) != 0)
+    throw cannot_record(path, describe_errno(errno));
   auto text = read_file(path, kMaxArchiveSize);
   if (!text) throw ConfigError(text.error().message);
   if (trim(*text).empty()) {
     *text = empty_archive();
-    if (const int error = write_at(0, *text)) throw refuse(describe_errno(error));
+    if (const int error = write_at(0, *text)) throw cannot_record(path, describe_errno(error));
   }
   adopt(*text, log);
 }
@@ -48,6 +56,8 @@ ArchiveFile::ArchiveFile(const std::string& path, Log& log)
 void ArchiveFile::adopt(const std::string& text, Log& log) {
   const Archive archive = parse_archive(path_, text, true);
   last_order_ = archive.last_order;
+  version_ = archive.version;
+  version_offset_ = archive.version_offset;
   end_of_entries_ = archive.end_of_entries;
   has_entries_ = text[end_of_entries_ - 1] != '[';
   ending_ = archive.is_torn ? kArchiveEnd : std::string_view(text).substr(end_of_entries_);
@@ -56,7 +66,8 @@ void ArchiveFile::adopt(const std::string& text, Log& log) {
   if (const auto error = describe(restore_ending())) throw ConfigError(error->message);
 }
 
-std::optional<Error> ArchiveFile::append(std::string_view entries) {
+std::optional<Error> ArchiveFile::append(std::string_view entries, std::uint64_t version) {
+  if (auto error = raise_version(version)) return error;
   const std::string bytes = fmt::format("{}{}{}", has_entries_ ? "," : "", entries, ending_);
   if (end_of_entries_ + bytes.size() > kMaxArchiveSize) {
     return Error{fmt::format("cannot write {}: it would pass the limit of {}", path_,
@@ -67,9 +78,33 @@ std::optional<Error> ArchiveFile::append(std::string_view entries) {
     restore_ending();
     return describe(error);
   }
-  end_of_entries_ += bytes.size() - ending_.size();
+  const std::size_t added = bytes.size() - ending_.size();
+  if (version_offset_ > end_of_entries_) version_offset_ += added;
+  end_of_entries_ += added;
   has_entries_ = true;
   return std::nullopt;
+}
+
+std::optional<Error> ArchiveFile::raise_version(std::uint64_t version) {
+  static_assert(kFormatVersion < 10, "it is written over one digit");
+  if (version <= version_) return std::nullopt;
+  const std::string digit = std::to_string(version);
+  if (version_offset_ == 0) {
+    add_to_log("_formatVersion", digit);
+  } else if (version_offset_ > end_of_entries_) {
+    ending_.replace(version_offset_ - end_of_entries_, 1, digit);
+  } else if (const int error = write_at(version_offset_, digit)) {
+    return describe(error);
+  }
+  version_ = version;
+  return std::nullopt;
+}
+
+void ArchiveFile::add_to_log(std::string_view name, std::string_view json) {
+  const std::string key = fmt::format(",\n    \"{}\": ", name);
+  if (ending_.find(key) != std::string::npos) return;
+  ending_.insert(ending_.find(']') + 1, key + std::string(json));
+  if (version_offset_ > end_of_entries_) version_offset_ += key.size() + json.size();
 }
 
 std::optional<Error> ArchiveFile::sync() {

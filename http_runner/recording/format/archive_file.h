@@ -8,22 +8,30 @@
 
 namespace exec_server::recording {
 
+// Opens or creates the file, and locks it against other recorders. Throws ConfigError.
+UniqueFd lock_for_recording(const std::string& path);
+
 // A HAR file that is being added to, locked against other writers. It is a whole document after
 // each addition, and an addition costs the same however long the file is. Its calls block.
 class ArchiveFile {
  public:
+  enum class Start : std::uint8_t { with_its_entries, empty };
+
   // Creates the file, or checks what it holds. Throws ConfigError.
-  ArchiveFile(const std::string& path, Log& log);
+  ArchiveFile(const std::string& path, Log& log, Start start = Start::with_its_entries);
 
   std::uint64_t last_order() const { return last_order_; }
 
-  // `entries` come from write_entry(), with commas between them. A failure leaves the file as it
-  // was.
-  std::optional<Error> append(std::string_view entries);
+  // `entries` come from write_entry(), with commas between them, and need `version`. A failure
+  // leaves the file as it was.
+  std::optional<Error> append(std::string_view entries, std::uint64_t version = 1);
+  // Adds a member to `log` with the next append(), unless it has been added before.
+  void add_to_log(std::string_view name, std::string_view json);
   std::optional<Error> sync();
 
  private:
   void adopt(const std::string& text, Log& log);
+  std::optional<Error> raise_version(std::uint64_t version);
   int write_at(std::size_t offset, std::string_view bytes);
   int restore_ending();
   std::optional<Error> describe(int error) const;
@@ -34,6 +42,8 @@ class ArchiveFile {
   std::string ending_;  // all that follows them
   bool has_entries_ = false;
   std::uint64_t last_order_ = 0;
+  std::uint64_t version_ = 1;
+  std::size_t version_offset_ = 0;
 };
 
 }  // namespace exec_server::recording

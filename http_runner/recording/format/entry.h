@@ -8,11 +8,15 @@
 #include "protocol/request.h"
 #include "support/buffer.h"
 #include "support/clock.h"
+#include "support/units.h"
 
 namespace exec_server::recording {
 
-// Of the fields that we add to HAR. docs/record-replay.md defines them.
-constexpr std::uint64_t kFormatVersion = 1;
+// Of the fields that we add to HAR. docs/record-replay.md defines them. A file keeps version 1
+// until it has an entry that a reader of that version would get wrong.
+constexpr std::uint64_t kFormatVersion = 2;
+
+constexpr std::size_t kMaxRecordedBody = 64 * kMiB;
 
 // Stands for a value that was kept out of the file. It needs no escaping in a URL or in JSON.
 constexpr std::string_view kRedacted = "__REDACTED__";
@@ -23,6 +27,7 @@ struct Moment {
   Duration delay{};  // a pause that holds whatever the timing
   // The requests to the same origin, up to this `order`, had begun by then.
   std::uint64_t after = 0;
+  std::vector<std::uint64_t> needs;  // the `order` of each request that it is known to wait for
 };
 
 struct Piece {
@@ -47,6 +52,9 @@ struct Entry {
   Request request;  // its body views `request_body`
   Buffer request_body;
   bool has_any_request_body = false;  // the body is unknown, so every body matches
+  bool is_request_decoded = false;    // the recorder undid the body's content-encoding
+  std::string url_pattern;            // if there is one, it stands in for the request's URL
+  bool repeats = false;               // it is never used up
 
   ResponseHead head;  // status 0: none came
   Moment head_due;

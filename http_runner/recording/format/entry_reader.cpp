@@ -1,12 +1,9 @@
 #include "http_runner/recording/format/entry_reader.h"
 
+#include "http_runner/recording/format/content_reader.h"
 #include "http_runner/recording/format/http_text.h"
 #include "http_runner/recording/format/stub_check.h"
-#include "protocol/base64.h"
-#include "support/file.h"
-#include "support/json/damage.h"
 #include "support/text.h"
-#include "support/units.h"
 
 namespace exec_server::recording {
 namespace {
@@ -18,6 +15,32 @@ Duration read_milliseconds(const JsonField& json) {
       std::chrono::duration<double, std::milli>(std::clamp(json.number(), 0.0, kYear)));
 }
 
+// The inverse of writing bytes as Latin-1.
+std::string read_exact_bytes(const JsonField& json) {
+  const std::optional<std::string> bytes = to_latin1(json.text());
+  if (!bytes || bytes->find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
+    json.fail("holds a line break, a NUL or a character beyond Latin-1");
+  }
+  return *bytes;
+}
+
+void add_header_values(Headers& headers, const std::string& name, const JsonField& json,
+                       bool will_be_served) {
+  // Some tools save the values that a program gave, before they became text.
+  if (json.is(JsonType::array)) {
+    return json.for_each(
+        [&](const JsonField& item) { add_header_values(headers, name, item, will_be_served); });
+  }
+  const JsonType type = json.is_number()             ? JsonType::number
+                        : json.is(JsonType::boolean) ? JsonType::boolean
+                                                     : JsonType::string;
+  // Browsers join the values of a repeated header with line breaks.
+  for (const std::string_view line : split_at(trim(json.as(type).text), '\n')) {
+    if (will_be_served && has_control_character(trim(line))) json.fail("holds a control character");
+    headers.push_back({name, std::string(trim(line))});
+  }
+}
+
 Headers read_headers(const JsonField& json, bool will_be_served) {
   Headers headers;
   headers.reserve(json.as(JsonType::array).size);
@@ -26,11 +49,9 @@ Headers read_headers(const JsonField& json, bool will_be_served) {
     const JsonField value = header["value"];
     if (name.required().text().starts_with(':')) return;  // HTTP/2's own
     if (will_be_served && !is_http_token(name.text())) name.fail("is not a valid header name");
-    // Browsers join the values of a repeated header with line breaks.
-    for (const std::string_view line : split_at(trim(value.required().text()), '\n')) {
-      if (will_be_served && !is_header_value(trim(line))) value.fail("holds a control character");
-      headers.push_back({to_lower(name.text()), std::string(trim(line))});
-    }
+    if (header["_bytes"].flag())
+      return headers.push_back({to_lower(name.text()), read_exact_bytes(value.required())});
+    add_header_values(headers, to_lower(name.text()), value.required(), will_be_served);
   });
   if (will_be_served && headers.size() > kMaxHeaderCount) {
     json.fail(fmt::format("holds more than the limit of {} headers", kMaxHeaderCount));
@@ -42,43 +63,8 @@ Headers read_headers(const JsonField& json, bool will_be_served) {
 void add_missing_header(Headers& headers, std::string_view name, const JsonField& json) {
   if (find_header(headers, name) != nullptr) return;
   const std::string_view value = trim(json.text());
-  if (!is_header_value(value)) json.fail("holds a control character");
+  if (has_control_character(value)) json.fail("holds a control character");
   if (!value.empty()) headers.push_back({std::string(name), std::string(value)});
-}
-
-Buffer read_base64(const JsonField& json) {
-  Buffer bytes;
-  if (!decode_base64(json.text(), bytes)) return bytes;
-  // Some tools wrap the lines, or leave out the padding.
-  std::string text(json.text());
-  std::erase_if(text, [](char c) { return c == ' ' || c == '\r' || c == '\n'; });
-  text.append((4 - text.size() % 4) % 4, '=');
-  if (const auto error = decode_base64(text, bytes)) json.fail("is not base64: " + error->message);
-  return bytes;
-}
-
-// Playwright can keep each body in a file beside the HAR file.
-Buffer read_attachment(const JsonField& json, const EntrySource& source) {
-  if (!source.folder || json.text().find('/') != std::string_view::npos) {
-    json.fail("must name a file in the HAR file's own folder");
-  }
-  const auto bytes = read_file(*source.folder + std::string(json.text()), kGiB);
-  if (!bytes) json.fail("is of no use: " + printable(bytes.error().message));
-  return Buffer(*bytes);
-}
-
-// The bytes of a `postData` or a `content`, if it has them.
-std::optional<Buffer> read_body(const JsonField& json, const JsonField& encoding,
-                                const EntrySource& source) {
-  const JsonField text = json["text"];
-  if (const JsonField file = json["_file"]) return read_attachment(file, source);
-  if (!text) return std::nullopt;
-  if (equals_ignoring_case(encoding.text(), "base64")) return read_base64(text);
-  if (!encoding.text().empty() && !to_lower(encoding.text()).starts_with("utf")) {
-    encoding.fail("must be base64, or absent for text");
-  }
-  if (source.has_escaped_bytes) return Buffer(restore_escaped_bytes(text.text()));
-  return Buffer(text.text());
 }
 
 void read_request(const JsonField& json, const EntrySource& source, Entry& entry) {
@@ -86,56 +72,14 @@ void read_request(const JsonField& json, const EntrySource& source, Entry& entry
   if (!is_http_token(method.required().text())) method.fail("is not an HTTP method");
   entry.request.method = method.text();
   entry.request.headers = read_headers(json["headers"], false);
-
-  const JsonField data = json["postData"];
-  const std::string_view type = data["mimeType"].text();
-  if (!type.empty() && content_type(entry.request.headers).empty()) {
-    entry.request.headers.push_back({"content-type", std::string(type)});
-  }
-  std::optional<Buffer> body = read_body(data, data["_encoding"], source);
-  if ((!body || body->empty()) && is_form(entry.request.headers, "")) {
-    data["params"].for_each([&](const JsonField& parameter) {
-      if (!body) body.emplace();
-      body->append(fmt::format("{}{}={}", body->empty() ? "" : "&",
-                               percent_encode(parameter["name"].text(), ""),
-                               percent_encode(parameter["value"].text(), "")));
-    });
-  }
-  if (body) entry.set_request_body(body->view());
-  // Playwright gives an empty text for an upload that it could not see.
-  const JsonField size = json["bodySize"];
-  entry.has_any_request_body = entry.request.body.bytes().empty() &&
-                               (size.number() > 0 || (!body && (!size || size.number() < 0)));
+  if (json["_upgrade"].flag()) entry.request.kind = RequestKind::upgrade;
+  read_post_data(json, source, entry);
 }
 
-void read_content(const JsonField& json, const EntrySource& source, Entry& entry) {
-  Headers& headers = entry.head.headers;
-  const JsonField encoding = json["encoding"];
-  std::optional<Buffer> body = read_body(json, encoding, source);
-  const double size = json["size"].is_number() ? json["size"].number() : 0;
-  entry.is_raw = json["_raw"].flag();
-  entry.not_recorded = json["_notRecorded"].text();
-  const bool needs_body = can_have_body(to_upper(entry.request.method), entry.head.status) &&
-                          find_header(headers, "location") == nullptr && entry.not_recorded.empty();
-  if (!body) {
-    if (size > 0 && needs_body) entry.not_recorded = "the tool that made the file did not save it";
-    return;
-  }
-  entry.body = std::move(*body);
-  const std::string_view text = json["text"].text();
-  if (text.size() == kMiB && size > static_cast<double>(entry.body.size()) && needs_body) {
-    entry.not_recorded = "it was cut at 1MiB, as Firefox does by default";
-  }
-  // HAR holds text as Unicode, whatever charset it came in.
-  if (encoding.text().empty() && depends_on_charset(headers, text) && !text.empty() &&
-      is_utf8(entry.body.view())) {
-    for (Header& header : headers) {
-      const std::string_view charset = type_parameter(header.value, "charset");
-      if (header.name != "content-type" || charset.empty()) continue;
-      header.value.replace(static_cast<std::size_t>(charset.data() - header.value.data()),
-                           charset.size(), "utf-8");
-    }
-  }
+std::vector<std::uint64_t> read_orders(const JsonField& json) {
+  std::vector<std::uint64_t> orders;
+  json.for_each([&](const JsonField& order) { orders.push_back(order.count()); });
+  return orders;
 }
 
 void read_pieces(const JsonField& json, Entry& entry) {
@@ -145,7 +89,7 @@ void read_pieces(const JsonField& json, Entry& entry) {
     Piece piece;
     if (!item.is_text()) {
       piece.due = {read_milliseconds(item["time"]), read_milliseconds(item["delay"]),
-                   item["after"].count()};
+                   item["after"].count(), read_orders(item["needs"])};
     }
     if (const JsonField text = item.is_text() ? item : item["text"]) {
       if (has_content) text.fail("cannot be given beside content.text; give its size instead");
@@ -214,6 +158,7 @@ void read_foreign_failure(const JsonField& response, Entry& entry) {
   const ErrorKind kind = sign != kSigns.end() ? sign->second : ErrorKind::connect;
   // Browsers also note an error when a page merely loses interest in a good response.
   if (entry.head.status != 0 && kind != ErrorKind::truncated) return;
+  if (!entry.body.empty()) entry.not_recorded.clear();  // it is short because it broke off
   entry.failure = Failure{kind, cause.empty() ? "the recorded request got no response"
                                               : "the recorded request failed: " + printable(cause)};
   entry.was_sent = may_have_been_sent(kind);
@@ -229,6 +174,11 @@ void read_response(const JsonField& json, const EntrySource& source, Entry& entr
     if (status.count() < 100 || status.count() > 999) status.fail("must be 0, or from 100 to 999");
     entry.head.status = static_cast<int>(status.count());
   }
+  if (const JsonField phrase = json["statusText"]; json["_statusTextBytes"].flag()) {
+    entry.head.status_text = read_exact_bytes(phrase);
+  } else if (phrase.is_text() && !has_control_character(phrase.text())) {
+    entry.head.status_text = phrase.text();
+  }
   entry.head.headers = read_headers(json["headers"], true);
   // Browsers write x-unknown where the origin named no type.
   if (const JsonField type = content["mimeType"];
@@ -240,7 +190,8 @@ void read_response(const JsonField& json, const EntrySource& source, Entry& entr
   }
   entry.head_due.delay = read_milliseconds(json["_delay"]);
   entry.end_due.after = json["_endAfter"].count();
-  read_content(content, source, entry);
+  entry.end_due.needs = read_orders(json["_endNeeds"]);
+  read_content(json, source, entry);
   read_pieces(json["_pieces"], entry);
   if (!status && !entry.pieces.empty()) status.fail("is missing, though there is a body");
 
@@ -252,13 +203,25 @@ void read_response(const JsonField& json, const EntrySource& source, Entry& entr
   }
 }
 
+// A stub may say it of the entry or of either half.
+bool has_flag(const JsonField& entry, std::string_view name) {
+  const JsonField request = entry["request"];
+  const JsonField response = entry["response"];
+  return entry[name].flag() || request[name].flag() || response[name].flag();
+}
+
 }  // namespace
 
 std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source) {
   const JsonField request = json["request"];
   const JsonField response = json["response"];
   const JsonField address = request.required()["url"];
-  auto url = parse_url(address.required().text());
+  const bool is_glob =
+      has_flag(json, "_glob") && address.text().find('*') != std::string_view::npos;
+  // A pattern is checked as one of the URLs that it stands for.
+  auto url = parse_url(is_glob ? replace_all(replace_all(address.text(), ":*", ":1"), "*", "x")
+                               : address.required().text());
+  if (is_glob && !url && address.text().starts_with('*')) url = parse_url("http://x/");
   if (!url) {
     // A browser has many schemes of its own. In an entry written by hand, an odd one is a slip.
     const std::string& scheme = url.error().other_scheme;
@@ -273,6 +236,8 @@ std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source
 
   Entry entry;
   entry.request.url = std::move(*url);
+  if (is_glob) entry.url_pattern = address.text();
+  entry.repeats = has_flag(json, "_repeat");
   entry.order = json["_order"].count();
   const JsonField timings = json["timings"];
   for (const std::string_view phase : {"blocked", "dns", "connect", "send", "wait"}) {
@@ -281,7 +246,8 @@ std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source
   entry.end_due.time = read_milliseconds(json["time"]);
   read_request(request, source, entry);
   read_response(response, source, entry);
-  if (entry.head.status == 101) return std::nullopt;  // a WebSocket under an http URL
+  // A browser's WebSocket under an http URL.
+  if (entry.head.status == 101 && entry.not_recorded.empty()) return std::nullopt;
   return entry;
 }
 

@@ -1,6 +1,6 @@
 #include "http_runner/recording/format/entry_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include "http_runner/recording/format/http_text.h"
 #include "protocol/base64.h"
@@ -15,12 +15,19 @@ std::string as_milliseconds(Duration value) {
   return fmt::format("{}.{:03}", micro / 1000, micro % 1000);
 }
 
-void write_pairs(JsonWriter& json, const auto& pairs) {
-  json.array();
-  for (const auto& pair : pairs) {
-    json.line().key("name").text(pair.name).key("value").text(pair.value).end();
+// Such bytes are written as Latin-1, and marked.
+bool is_not_text(std::string_view bytes) { return !is_utf8(bytes) || has_control_character(bytes); }
+
+std::string as_latin1_text(std::string_view bytes) {
+  // The writer takes care of what is not UTF-8.
+  if (!is_utf8(bytes)) return std::string(bytes);
+  std::string text;
+  for (const char c : bytes) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte >= 0x80) text += byte >= 0xC0 ? '\xC3' : '\xC2';
+    text += static_cast<char>(byte >= 0xC0 ? byte - 0x40 : byte);
   }
-  json.end();
+  return text;
 }
 
 void write_body(JsonWriter& json, const Headers& headers, std::string_view body,
@@ -46,83 +53,136 @@ std::string as_strict_uri(const Url& url) {
   return url.origin() + uri;
 }
 
-void write_request(JsonWriter& json, const Entry& entry) {
-  const Request& request = entry.request;
-  json.key("request").object().key("method").text(request.method);
-  json.key("url").text(as_strict_uri(request.url));
-  json.key("httpVersion").text("HTTP/1.1").key("cookies").raw("[]");
-  write_pairs(json.key("headers"), request.headers);
-  write_pairs(json.key("queryString"), parse_parameters(request.url.query.value_or("")));
-  if (!request.body.bytes().empty()) {
-    json.key("postData").object().key("mimeType").text(content_type(request.headers));
-    write_body(json, request.headers, request.body.bytes(), "_encoding");
-    json.end();
-  }
-  json.key("headersSize").raw("-1");
-  json.key("bodySize")
-      .raw(entry.has_any_request_body ? "-1" : std::to_string(request.body.bytes().size()));
-  json.end();
-}
+class EntryWriter {
+ public:
+  EntryWriter(Buffer& out, const Entry& entry, EntryStyle style)
+      : json_(out, 3), entry_(entry), is_stable_(style == EntryStyle::stable) {}
 
-void write_pieces(JsonWriter& json, const std::vector<Piece>& pieces) {
-  json.key("_pieces").array();
-  for (const Piece& piece : pieces) {
-    json.line().key("size").number(piece.size);
-    json.key("time").raw(as_milliseconds(piece.due.time));
-    if (piece.due.after != 0) json.key("after").number(piece.due.after);
-    json.end();
+  void write() {
+    // First, because a write that was cut off is known by it.
+    json_.object().key("startedDateTime");
+    json_.text(format_timestamp(is_stable_ ? decltype(entry_.started)() : entry_.started));
+    write_time("time", entry_.end_due.time);
+    if (entry_.order != 0) json_.key("_order").number(entry_.order);
+    write_request(entry_.request);
+    write_response(entry_.head);
+    json_.key("cache").raw("{}").key("timings");
+    open_line().key("send").number(0);
+    write_time("wait", entry_.head_due.time);
+    write_time("receive", std::max(entry_.end_due.time - entry_.head_due.time, Duration()));
+    json_.end().end();
   }
-  json.end();
-}
 
-void write_response(JsonWriter& json, const Entry& entry) {
-  const Headers& headers = entry.head.headers;
-  json.key("response").object().key("status").number(static_cast<std::uint64_t>(entry.head.status));
-  json.key("statusText").text("");
-  json.key("httpVersion").text("HTTP/1.1").key("cookies").raw("[]");
-  write_pairs(json.key("headers"), headers);
-  json.key("content").object().key("size").number(entry.body.size());
-  json.key("mimeType").text(content_type(headers));
-  if (entry.is_raw) json.key("_raw").boolean(true);
-  if (entry.not_recorded.empty()) {
-    write_body(json, headers, entry.body.view(), "encoding");
-  } else {
-    json.key("_notRecorded").text(entry.not_recorded);
+ private:
+  JsonWriter& open_line() { return is_stable_ ? json_.object() : json_.line(); }
+
+  void write_time(std::string_view name, Duration time) {
+    json_.key(name).raw(is_stable_ ? "0" : as_milliseconds(time));
   }
-  json.end();
-  const std::string* location = find_header(headers, "location");
-  json.key("redirectURL").text(location != nullptr ? *location : "");
-  json.key("headersSize").raw("-1");
-  json.key("bodySize").raw("-1");
-  if (!entry.pieces.empty()) write_pieces(json, entry.pieces);
-  if (entry.end_due.after != 0) json.key("_endAfter").number(entry.end_due.after);
-  if (entry.is_open) json.key("_open").boolean(true);
-  if (entry.failure) {
-    json.key("_failure").line().key("kind").text(to_string(entry.failure->kind));
-    json.key("message").text(entry.failure->message);
-    json.key("sent").boolean(entry.was_sent);
-    json.end();
+
+  void write_orders(std::string_view name, const std::vector<std::uint64_t>& orders) {
+    if (!orders.empty()) json_.key(name).raw(fmt::format("[{}]", fmt::join(orders, ", ")));
   }
-  json.end();
-}
+
+  void write_bytes(std::string_view name, std::string_view bytes, std::string_view mark) {
+    if (is_not_text(bytes)) {
+      json_.key(name).text(as_latin1_text(bytes)).key(mark).boolean(true);
+    } else {
+      json_.key(name).text(bytes);
+    }
+  }
+
+  void write_headers(const Headers& headers) {
+    json_.key("httpVersion").text("HTTP/1.1").key("cookies").raw("[]").key("headers").array();
+    for (const Header& header : headers) {
+      open_line().key("name").text(header.name);
+      write_bytes("value", header.value, "_bytes");
+      json_.end();
+    }
+    json_.end();
+  }
+
+  void write_request(const Request& request) {
+    const std::string_view body = request.body.bytes();
+    json_.key("request").object().key("method").text(request.method);
+    json_.key("url").text(as_strict_uri(request.url));
+    if (request.kind == RequestKind::upgrade) json_.key("_upgrade").boolean(true);
+    write_headers(request.headers);
+    json_.key("queryString").array();
+    for (const Parameter& parameter : parse_parameters(request.url.query.value_or(""))) {
+      open_line().key("name").text(parameter.name).key("value").text(parameter.value).end();
+    }
+    json_.end();
+    if (!body.empty()) {
+      json_.key("postData").object().key("mimeType").text(content_type(request.headers));
+      write_body(json_, request.headers, body, "_encoding");
+      json_.end();
+    }
+    json_.key("headersSize").raw("-1");
+    json_.key("bodySize")
+        .raw(entry_.has_any_request_body ? "-1" : std::to_string(body.size()))
+        .end();
+  }
+
+  void write_pieces() {
+    json_.key("_pieces").array();
+    for (const Piece& piece : entry_.pieces) {
+      open_line().key("size").number(piece.size);
+      if (!is_stable_) write_time("time", piece.due.time);
+      if (piece.due.after != 0) json_.key("after").number(piece.due.after);
+      write_orders("needs", piece.due.needs);
+      json_.end();
+    }
+    json_.end();
+  }
+
+  void write_response(const ResponseHead& head) {
+    json_.key("response").object().key("status").number(static_cast<std::uint64_t>(head.status));
+    write_bytes("statusText", head.status_text, "_statusTextBytes");
+    write_headers(head.headers);
+    json_.key("content").object().key("size").number(entry_.body.size());
+    json_.key("mimeType").text(content_type(head.headers));
+    if (entry_.is_raw) json_.key("_raw").boolean(true);
+    if (entry_.not_recorded.empty()) {
+      write_body(json_, head.headers, entry_.body.view(), "encoding");
+    } else {
+      json_.key("_notRecorded").text(entry_.not_recorded);
+    }
+    json_.end().key("redirectURL").text(header_value(head.headers, "location"));
+    json_.key("headersSize").raw("-1").key("bodySize").raw("-1");
+    if (!entry_.pieces.empty()) write_pieces();
+    if (entry_.end_due.after != 0) json_.key("_endAfter").number(entry_.end_due.after);
+    write_orders("_endNeeds", entry_.end_due.needs);
+    if (entry_.is_open) json_.key("_open").boolean(true);
+    if (entry_.failure) {
+      json_.key("_failure");
+      open_line().key("kind").text(to_string(entry_.failure->kind));
+      json_.key("message").text(entry_.failure->message).key("sent").boolean(entry_.was_sent).end();
+    }
+    json_.end();
+  }
+
+  JsonWriter json_;  // three levels in: log.entries
+  const Entry& entry_;
+  bool is_stable_;
+};
 
 }  // namespace
 
-void write_entry(Buffer& out, const Entry& entry) {
-  JsonWriter json(out, 3);  // inside log.entries
-  json.object();
-  // First, because a write that was cut off is known by it.
-  json.key("startedDateTime").text(format_timestamp(entry.started));
-  json.key("time").raw(as_milliseconds(entry.end_due.time));
-  json.key("_order").number(entry.order);
-  write_request(json, entry);
-  write_response(json, entry);
-  json.key("cache").raw("{}");
-  json.key("timings").line().key("send").number(0);
-  json.key("wait").raw(as_milliseconds(entry.head_due.time));
-  json.key("receive").raw(
-      as_milliseconds(std::max(entry.end_due.time - entry.head_due.time, Duration())));
-  json.end().end();
+void write_entry(Buffer& out, const Entry& entry, EntryStyle style) {
+  EntryWriter(out, entry, style).write();
+}
+
+std::uint64_t version_needed(const Entry& entry) {
+  const auto has_needs = [](const Piece& piece) { return !piece.due.needs.empty(); };
+  const auto is_misread = [](const Header& header) {
+    return has_control_character(header.value) ||
+           (header.name == "location" && !is_utf8(header.value));
+  };
+  const bool is_new = entry.is_request_decoded || !entry.end_due.needs.empty() ||
+                      std::ranges::any_of(entry.pieces, has_needs) ||
+                      std::ranges::any_of(entry.head.headers, is_misread);
+  return is_new ? 2 : 1;
 }
 
 }  // namespace exec_server::recording

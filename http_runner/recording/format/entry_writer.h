@@ -4,7 +4,15 @@
 
 namespace exec_server::recording {
 
+enum class EntryStyle : std::uint8_t {
+  full,
+  stable,  // one member to a line, and no times
+};
+
 // Appends the entry as HAR 1.2, starting with a line break and laid out for a diff.
-void write_entry(Buffer& out, const Entry& entry);
+void write_entry(Buffer& out, const Entry& entry, EntryStyle style = EntryStyle::full);
+
+// The lowest format version whose readers get the entry right.
+std::uint64_t version_needed(const Entry& entry);
 
 }  // namespace exec_server::recording

@@ -5,6 +5,25 @@
 
 namespace exec_server::recording {
 
+namespace {
+
+// At each semicolon. A quoted value, such as a file name, may hold one.
+std::vector<std::string_view> split_outside_quotes(std::string_view text) {
+  std::vector<std::string_view> items;
+  bool is_quoted = false;
+  for (std::size_t start = 0, at = 0; at <= text.size(); ++at) {
+    if (at == text.size() || (text[at] == ';' && !is_quoted)) {
+      items.push_back(text.substr(start, at - start));
+      start = at + 1;
+    } else if (text[at] == '"') {
+      is_quoted = !is_quoted;
+    }
+  }
+  return items;
+}
+
+}  // namespace
+
 std::vector<Parameter> parse_parameters(std::string_view text) {
   const auto decode = [](std::string_view part) {
     return percent_decode(replace_all(part, "+", " "));
@@ -19,13 +38,17 @@ std::vector<Parameter> parse_parameters(std::string_view text) {
   return parameters;
 }
 
+std::string_view header_value(const Headers& headers, std::string_view name) {
+  const std::string* value = find_header(headers, name);
+  return value != nullptr ? std::string_view(*value) : std::string_view();
+}
+
 std::string_view content_type(const Headers& headers) {
-  const std::string* type = find_header(headers, "content-type");
-  return type != nullptr ? std::string_view(*type) : std::string_view();
+  return header_value(headers, "content-type");
 }
 
 std::string_view type_parameter(std::string_view type, std::string_view name) {
-  for (const std::string_view item : split_list(type, ';')) {
+  for (const std::string_view item : split_outside_quotes(type)) {
     const std::size_t equals = item.find('=');
     if (equals == std::string_view::npos) continue;
     if (!equals_ignoring_case(trim(item.substr(0, equals)), name)) continue;
@@ -41,6 +64,37 @@ bool is_form(const Headers& headers, std::string_view body) {
          !starts_like_json(body);
 }
 
+std::string_view multipart_boundary(std::string_view type) {
+  return to_lower(type).starts_with("multipart/") ? type_parameter(type, "boundary") : "";
+}
+
+std::vector<FormPart> parse_multipart(const Headers& headers, std::string_view body) {
+  constexpr std::size_t kMostParts = 100'000;
+  constexpr std::size_t kNone = std::string_view::npos;
+  const std::string_view type = content_type(headers);
+  if (!equals_ignoring_case(without_parameters(type), "multipart/form-data")) return {};
+  const std::string separator = "\r\n--" + std::string(multipart_boundary(type));
+  const std::size_t first = body.find(std::string_view(separator).substr(2));
+  if (first == kNone) return {};
+  std::vector<FormPart> parts;
+  for (body.remove_prefix(first + separator.size() - 2); !body.starts_with("--");) {
+    const std::size_t end = body.find(separator);
+    const std::size_t head_size = body.substr(0, end).find("\r\n\r\n");
+    if (end == kNone || head_size == kNone || parts.size() == kMostParts) return {};
+    FormPart& part = parts.emplace_back();
+    part.content = body.substr(0, end).substr(head_size + 4);
+    for (const std::string_view line : split_list(body.substr(0, head_size), '\n')) {
+      if (!to_lower(line).starts_with("content-disposition:")) continue;
+      part.name = type_parameter(line, "name");
+      const std::string_view file_name = type_parameter(line, "filename");
+      if (file_name.data() != nullptr) part.file_name = file_name;
+    }
+    if (part.name.empty()) return {};
+    body.remove_prefix(end + separator.size());
+  }
+  return parts;
+}
+
 bool starts_like_json(std::string_view body) {
   return trim(body).starts_with('{') || trim(body).starts_with('[');
 }
@@ -51,6 +105,26 @@ bool depends_on_charset(const Headers& headers, std::string_view body) {
   return charset.starts_with("utf-16") || std::any_of(body.begin(), body.end(), [](char c) {
            return static_cast<unsigned char>(c) > 0x7F;
          });
+}
+
+bool has_control_character(std::string_view text) {
+  return std::ranges::any_of(text,
+                             [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; });
+}
+
+std::optional<std::string> to_latin1(std::string_view utf8) {
+  std::string bytes;
+  for (std::size_t at = 0; at < utf8.size(); ++at) {
+    const auto lead = static_cast<unsigned char>(utf8[at]);
+    if (lead > 0xC3 || (lead >= 0x80 && ++at == utf8.size())) return std::nullopt;
+    bytes += static_cast<char>(lead == 0xC3 ? utf8[at] | 0x40 : utf8[at]);
+  }
+  return bytes;
+}
+
+bool is_conditional(const Headers& headers) {
+  return find_header(headers, "if-none-match") != nullptr ||
+         find_header(headers, "if-modified-since") != nullptr;
 }
 
 }  // namespace exec_server::recording

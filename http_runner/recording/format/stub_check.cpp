@@ -12,7 +12,7 @@ std::string right_key(std::string_view key, std::string_view body_key) {
   if (bare == "delay" || bare == "pieces" || bare == "failure" || bare == "open") {
     return fmt::format("response._{}", bare);
   }
-  return "";
+  return key == "repeat" || key == "glob" ? fmt::format("_{}", key) : "";
 }
 
 // `own` are the keys that are right here, of those that could be refused.
@@ -39,14 +39,15 @@ void refuse_wrong_keys(const JsonField& entry, bool is_by_hand) {
   constexpr std::string_view kResponseBody = "response.content.text";
   const JsonField request = entry["request"];
   const JsonField response = entry["response"];
-  check_stub_keys(entry, {"_order"}, kResponseBody, is_by_hand);
-  check_stub_keys(request, {}, kRequestBody, is_by_hand);
+  check_stub_keys(entry, {"_order", "_repeat", "_glob"}, kResponseBody, is_by_hand);
+  check_stub_keys(request, {"_upgrade", "_repeat", "_glob"}, kRequestBody, is_by_hand);
   check_stub_keys(request["postData"], {"text", "_encoding", "_file"}, kRequestBody, is_by_hand);
   check_stub_keys(response,
-                  {"_delay", "_pieces", "_endAfter", "_failure", "_open", "_error", "_failureText"},
+                  {"_delay", "_pieces", "_endAfter", "_endNeeds", "_repeat", "_glob",
+                   "_statusTextBytes", "_failure", "_open", "_error", "_failureText"},
                   kResponseBody, is_by_hand);
-  check_stub_keys(response["content"], {"text", "_raw", "_notRecorded", "_file"}, kResponseBody,
-                  is_by_hand);
+  check_stub_keys(response["content"], {"text", "_raw", "_notRecorded", "_isBinary", "_file"},
+                  kResponseBody, is_by_hand);
 }
 
 }  // namespace exec_server::recording

@@ -2,107 +2,223 @@
 
 #include <fmt/core.h>
 
+#include "http_runner/recording/format/coding.h"
 #include "http_runner/recording/match/difference.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
+namespace {
 
-std::string Answer::describe() const {
-  return fmt::format("entry {} of {} ({} {})", entry->number, archive->name, entry->request.method,
-                     printable(entry->request.url.without_query(), kKiB));
+std::size_t outline_of(const RequestTraits& traits, const Mask& mask) {
+  return std::hash<std::string>()(traits.under(mask).key());
 }
 
-Catalog::Catalog(std::vector<Archive> archives, const MatchRules& rules, bool repeats_last)
-    : archives_(std::move(archives)), matcher_(rules), repeats_last_(repeats_last) {
+}  // namespace
+
+Catalog::Catalog(std::vector<Archive> archives, MatchRules rules, bool repeats_last)
+    : archives_(std::move(archives)), rules_(std::move(rules)), repeats_last_(repeats_last) {
   std::size_t count = 0;
   for (const Archive& archive : archives_) {
     count += archive.entries.size();
   }
-  answers_.reserve(count);  // so that they never move
+  answers_ = std::vector<Answer>(count);
   index_.reserve(count);
-  for (const Archive& archive : archives_) {
-    add(archive);
+  JsonReader reader(kMatchedJson);
+  JsonReader echo_reader(
+      {.max_values = UINT32_MAX, .allows_repeated_keys = true, .unread_level = 5});
+  std::vector<const Mask*> mask_of_answer;
+  for (Archive& archive : archives_) {
+    const std::size_t first = mask_of_answer.size();
+    for (Entry& entry : archive.entries) {
+      Answer& answer = answers_[mask_of_answer.size()];
+      answer.archive = &archive;
+      mask_of_answer.push_back(&add(answer, entry, reader, echo_reader));
+    }
+    link_answers(std::span(answers_).subspan(first, archive.entries.size()));
   }
+  index_masks(mask_of_answer, reader);
   std::sort(sorted_.begin(), sorted_.end(),
             [](const auto* a, const auto* b) { return a->first < b->first; });
 }
 
-void Catalog::add(const Archive& archive) {
-  std::unordered_map<std::string, Answer*> last_of_origin;
-  Mask mask;
-  for (const Entry& entry : archive.entries) {
-    Answer& answer = answers_.emplace_back(Answer{&archive, &entry});
-    if (Answer* last = std::exchange(last_of_origin[entry.request.url.origin()], &answer)) {
-      last->next_of_origin = &answer;
+const Mask& Catalog::add(Answer& answer, Entry& entry, JsonReader& reader,
+                         JsonReader& echo_reader) {
+  const RequestTraits traits(rules_, entry.request, reader);
+  answer.entry = &entry;
+  answer.sent = traits.sent();
+  if (!answer.sent.calls.empty() || answer.is_standing_stream()) {
+    // Ids cannot be changed under a coding.
+    if (DecodedBody decoded(entry); entry.is_raw && decoded.is_all) decoded.move_to(entry);
+    answer.echoes = find_echoes(entry, echo_reader);
+  } else if (entry.has_any_request_body &&
+             entry.body.view().find("\"jsonrpc\"") != std::string_view::npos) {
+    answer.echoes = find_echoes(entry, echo_reader);
+  }
+  hosts_.insert(entry.url_pattern.empty() ? entry.request.url.host : "");
+
+  Mask own = traits.mask_of(entry);
+  const std::string signature = own.signature();
+  const Mask& mask = masks_.try_emplace(signature, std::move(own)).first->second;
+  const Fingerprint print = traits.under(mask);
+  const auto [place, is_new] = index_.try_emplace(print.key());
+  Group& group = place->second;
+  if (is_new) {
+    sorted_.push_back(&*place);
+    group.first_variant = print.variant;
+    group.is_for_a_range = mask.compares_range;
+  }
+  if (group.variants.empty() && print.variant != group.first_variant)
+    group.variants[group.first_variant] = group.all;
+  if (!group.variants.empty()) group.variants[print.variant].answers.push_back(&answer);
+  group.all.answers.push_back(&answer);
+  return mask;
+}
+
+void Catalog::index_masks(const std::vector<const Mask*>& mask_of_answer, JsonReader& reader) {
+  constexpr std::size_t kFewMasks = 4;
+  const auto is_always_tried = [&](const Mask& mask) {
+    return masks_.size() <= kFewMasks || !mask.url_pattern.empty();
+  };
+  std::map<bool, Mask> unions;
+  for (const auto& [signature, mask] : masks_) {
+    if (is_always_tried(mask)) {
+      always_tried_.push_back(&mask);
+      continue;
     }
-    const auto [place, is_new] =
-        index_.try_emplace(Matcher::key(matcher_.traits_of_entry(entry, mask)));
-    place->second.answers.push_back(&answer);
-    if (is_new) sorted_.push_back(&*place);
-    masks_.insert(mask);
+    Mask& all = unions[mask.takes_any_body];
+    all.takes_any_body = mask.takes_any_body;
+    all.unknown_values.insert(mask.unknown_values.begin(), mask.unknown_values.end());
+    all.unknown_strings.add(mask.unknown_strings);
+  }
+  for (std::size_t i = 0; i < answers_.size(); ++i) {
+    const Mask& mask = *mask_of_answer[i];
+    if (is_always_tried(mask)) continue;
+    const RequestTraits traits(rules_, answers_[i].entry->request, reader);
+    masks_by_outline_[outline_of(traits, unions[mask.takes_any_body])].insert(&mask);
+  }
+  for (auto& [takes_any_body, mask] : unions) {
+    unions_.push_back(std::move(mask));
   }
 }
 
-std::vector<Catalog::Queue*> Catalog::find_queues(const Request& request) {
-  std::vector<Queue*> queues;
-  for (const Mask& mask : masks_) {
-    const auto found = index_.find(Matcher::key(matcher_.traits(request, mask)));
-    if (found != index_.end() && std::count(queues.begin(), queues.end(), &found->second) == 0) {
-      queues.push_back(&found->second);
-    }
-  }
-  return queues;
+bool Catalog::admits(const Mask& mask, const Url& url) const {
+  return mask.url_pattern.empty() || !rules_.url || fits_pattern(mask.url_pattern, url);
 }
 
-const Answer* Catalog::take(const Request& request) {
+std::vector<const Mask*> Catalog::masks_for(const Request& request,
+                                            const RequestTraits& traits) const {
+  std::vector<const Mask*> masks;
+  std::ranges::copy_if(always_tried_, std::back_inserter(masks),
+                       [&](const Mask* mask) { return admits(*mask, request.url); });
+  for (const Mask& all : unions_) {
+    const auto found = masks_by_outline_.find(outline_of(traits, all));
+    if (found != masks_by_outline_.end())
+      masks.insert(masks.end(), found->second.begin(), found->second.end());
+  }
+  return masks;
+}
+
+Catalog::Lookup Catalog::find(const Request& request, JsonReader& reader) const {
+  const RequestTraits traits(rules_, request, reader);
+  Lookup lookup{.sent = traits.sent()};
+  for (const Mask* mask : masks_for(request, traits)) {
+    const Fingerprint print = traits.under(*mask);
+    const auto found = index_.find(print.key());
+    if (found != index_.end()) lookup.groups.emplace_back(&found->second, print.variant);
+  }
+  return lookup;
+}
+
+Answer* Catalog::Queue::next_unused() {
+  while (next < answers.size() && answers[next]->is_used && !answers[next]->entry->repeats) {
+    ++next;
+  }
+  return next < answers.size() ? answers[next] : nullptr;
+}
+
+const Answer* Catalog::take(const Lookup& lookup) {
+  const bool has_range = std::ranges::any_of(lookup.groups, [&](const auto& found) {
+    return found.first->is_for_a_range &&
+           (repeats_last_ || found.first->all.next_unused() != nullptr);
+  });
   // Answers lie in their order, so their addresses compare as it does.
-  Queue* earliest = nullptr;
+  Answer* earliest = nullptr;
   Answer* last = nullptr;
-  for (Queue* queue : find_queues(request)) {
-    if (last == nullptr || queue->answers.back() > last) last = queue->answers.back();
-    if (queue->next == queue->answers.size()) continue;
-    if (earliest == nullptr || queue->answers[queue->next] < earliest->answers[earliest->next]) {
-      earliest = queue;
-    }
+  for (const auto& [group, variant] : lookup.groups) {
+    const auto exact = group->variants.find(variant);
+    const bool is_exact =
+        exact != group->variants.end() && (repeats_last_ || exact->second.next_unused() != nullptr);
+    Queue& queue = is_exact ? exact->second : group->all;
+    Answer* next = queue.next_unused();
+    // The whole body is left for the request that asks for it.
+    if (has_range && (next != nullptr ? next : queue.answers.back())->entry->head.status == 200)
+      continue;
+    if (next != nullptr && (earliest == nullptr || next < earliest)) earliest = next;
+    if (last == nullptr || queue.answers.back() > last) last = queue.answers.back();
   }
   if (earliest == nullptr) return repeats_last_ ? last : nullptr;
-  Answer* answer = earliest->answers[earliest->next++];
-  answer->is_used = true;
-  return answer;
+  earliest->is_used = true;
+  return earliest;
 }
 
-std::string Catalog::explain_miss(const Request& request) {
-  if (answers_.empty()) return "the recording has no entries";
-  const std::vector<Queue*> used_up = find_queues(request);
-  if (used_up.empty()) return describe_nearest(request);
-  return fmt::format("its last answer, {}, has been used; --replay-repeat would give it again",
-                     used_up.front()->answers.back()->describe());
+bool Catalog::covers(const Url& url) const {
+  return !rules_.url || hosts_.contains(url.host) || hosts_.contains("");
+}
+
+bool Catalog::has_equal_requests(const Archive& archive) const {
+  return std::ranges::any_of(index_, [&](const auto& item) {
+    return std::ranges::count(item.second.all.answers, &archive, &Answer::archive) > 1;
+  });
+}
+
+std::string Catalog::explain_miss(const Request& request, JsonReader& reader) const {
+  const Lookup used_up = find(request, reader);
+  std::string text = "the recording has no entries";
+  if (!used_up.groups.empty()) {
+    text = fmt::format("its last answer, {}, has been used; --replay-repeat would give it again",
+                       used_up.groups.front().first->all.answers.back()->describe());
+  } else if (!answers_.empty()) {
+    text = describe_nearest(request, RequestTraits(rules_, request, reader));
+  }
+  for (const Archive& archive : archives_) {
+    if (archive.skipped.empty()) continue;
+    return fmt::format("{} ({} of {} could not be read, such as {})", text,
+                       archive.skipped.size() == 1 ? "one entry" : "some entries", archive.name,
+                       printable(archive.skipped.front()));
+  }
+  return text;
 }
 
 // Looks outward from where the request would be among the sorted keys, for a bounded time.
-std::string Catalog::describe_nearest(const Request& request) {
+std::string Catalog::describe_nearest(const Request& request, const RequestTraits& traits) const {
   constexpr std::ptrdiff_t kMostSteps = 256;
   constexpr std::size_t kMostBytes = 4 * kMiB;
-  const std::string key = Matcher::key(matcher_.traits(request, {}));
+  const std::string key = traits.under({.compares_session = true}).key();
   const auto is_before = [&](const auto* item) { return item->first < key; };
   const std::ptrdiff_t middle =
       std::partition_point(sorted_.begin(), sorted_.end(), is_before) - sorted_.begin();
 
+  JsonReader reader(kMatchedJson);
   const Answer* nearest = nullptr;
   Difference least;
   std::size_t bytes = 0;
   for (std::ptrdiff_t step = 0; step < kMostSteps && (step < 2 || bytes < kMostBytes); ++step) {
     const std::ptrdiff_t at = step % 2 == 0 ? middle + step / 2 : middle - 1 - step / 2;
     if (at < 0 || at >= std::ssize(sorted_)) continue;
-    const auto& [other_key, queue] = *sorted_[static_cast<std::size_t>(at)];
-    const Answer* answer = queue.answers[std::min(queue.next, queue.answers.size() - 1)];
-    Mask mask;
-    const std::vector<Trait> recorded = matcher_.traits_of_entry(*answer->entry, mask);
-    Difference difference = compare(recorded, matcher_.traits(request, mask));
+    const auto& [other_key, group] = *sorted_[static_cast<std::size_t>(at)];
+    const std::vector<Answer*>& answers = group.all.answers;
+    const auto unused =
+        std::ranges::find_if(answers, [](const Answer* one) { return !one->is_used; });
+    const Answer* answer = unused != answers.end() ? *unused : answers.back();
+    const RequestTraits recorded(rules_, answer->entry->request, reader);
+    const Mask mask = recorded.mask_of(*answer->entry);
+    Difference difference = compare(recorded.under(mask).traits, traits.under(mask).traits);
+    if (!admits(mask, request.url))
+      difference = {"the URL does not fit its pattern", difference.distance + 100};
     bytes += key.size() + other_key.size();
     // Of two that are as near, the one still to come is likelier to be meant.
-    if (nearest == nullptr || std::tie(difference.distance, answer->is_used, answer) <
-                                  std::tie(least.distance, nearest->is_used, nearest)) {
+    if (nearest == nullptr || std::tuple(difference.distance, answer->is_used.load(), answer) <
+                                  std::tuple(least.distance, nearest->is_used.load(), nearest)) {
       nearest = answer;
       least = std::move(difference);
     }

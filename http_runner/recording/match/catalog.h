@@ -1,58 +1,81 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "http_runner/recording/format/archive.h"
-#include "http_runner/recording/match/matcher.h"
+#include "http_runner/recording/match/answer.h"
+#include "http_runner/recording/match/traits.h"
 
 namespace exec_server::recording {
 
-// An entry and its state in this run.
-struct Answer {
-  // Such as "entry 3 of api.har (GET https://example.com/a)".
-  std::string describe() const;
-
-  const Archive* archive = nullptr;
-  const Entry* entry = nullptr;
-  const Answer* next_of_origin = nullptr;  // the next in its file to begin, to the same origin
-  bool is_used = false;
-};
-
 // The entries of all files, indexed so that finding one costs the same however many there are.
+// Any thread may use what is const, each with a reader of its own that has the rules kMatchedJson.
 class Catalog {
+  struct Group;
+
  public:
-  Catalog(std::vector<Archive> archives, const MatchRules& rules, bool repeats_last);
+  // The entries that a request equals.
+  struct Lookup {
+    std::vector<std::pair<Group*, std::size_t>> groups;  // each with the request's variant
+    SentMessages sent;
+  };
 
-  // The next answer to this request, which is now used, or null.
-  const Answer* take(const Request& request);
+  Catalog(std::vector<Archive> archives, MatchRules rules, bool repeats_last);
 
+  Lookup find(const Request& request, JsonReader& reader) const;
+  // The next answer, which is now used, or null.
+  const Answer* take(const Lookup& lookup);
   // Why take() gives nothing: the nearest entry, and what differs.
-  std::string explain_miss(const Request& request);
+  std::string explain_miss(const Request& request, JsonReader& reader) const;
 
   const std::vector<Answer>& answers() const { return answers_; }
+  // Whether any entry could answer a request to this URL.
+  bool covers(const Url& url) const;
+  // Whether two entries of this file answer the same request.
+  bool has_equal_requests(const Archive& archive) const;
+  const std::vector<Archive>& archives() const { return archives_; }
+  // The catalog is of no use after this.
+  std::vector<Archive> release_archives() { return std::move(archives_); }
 
  private:
-  // The answers to equal requests, in order.
   struct Queue {
+    Answer* next_unused();
+
     std::vector<Answer*> answers;
     std::size_t next = 0;
   };
-  using Index = std::unordered_map<std::string, Queue>;
+  // The answers to equal requests, in order.
+  struct Group {
+    Queue all;
+    std::size_t first_variant = 0;
+    std::map<std::size_t, Queue> variants;  // empty while there is only the first
+    bool is_for_a_range = false;
+  };
+  using Index = std::unordered_map<std::string, Group>;
 
-  void add(const Archive& archive);
-  std::vector<Queue*> find_queues(const Request& request);
-  std::string describe_nearest(const Request& request);
+  const Mask& add(Answer& answer, Entry& entry, JsonReader& reader, JsonReader& echo_reader);
+  void index_masks(const std::vector<const Mask*>& mask_of_answer, JsonReader& reader);
+  bool admits(const Mask& mask, const Url& url) const;
+  std::vector<const Mask*> masks_for(const Request& request, const RequestTraits& traits) const;
+  std::string describe_nearest(const Request& request, const RequestTraits& traits) const;
 
   std::vector<Archive> archives_;
-  Matcher matcher_;
+  const MatchRules rules_;
   bool repeats_last_;
   std::vector<Answer> answers_;
-  std::set<Mask> masks_;  // few: one for each way in which entries were redacted
-  Index index_;
+  std::set<std::string> hosts_;
+  std::map<std::string, Mask> masks_;             // by signature
+  mutable Index index_;                           // find() hands out its groups for take()
   std::vector<const Index::value_type*> sorted_;  // by key, to find the neighbours of a miss
+
+  // A chat that was redacted has a mask for each turn, and a request cannot be tried under them
+  // all. So it is first reduced under their union, which leads to the few that can fit.
+  std::vector<const Mask*> always_tried_;
+  std::vector<Mask> unions_;  // one that takes any body and one that does not, if there are such
+  std::unordered_map<std::size_t, std::set<const Mask*>> masks_by_outline_;
 };
 
 }  // namespace exec_server::recording

@@ -56,6 +56,10 @@ class Comparison {
         return add_named("header", 2);
       case Aspect::form:
         return add_named("form field", 2);
+      case Aspect::range:
+        return add(2, "the Range header differs");
+      case Aspect::session:
+        return add(3, "it belongs to another MCP session");
       case Aspect::json:
         if (has_both) return compare_documents(recorded->value, requested->value);
         break;
@@ -92,7 +96,7 @@ class Comparison {
   }
 
   void compare_documents(std::string_view recorded, std::string_view requested) {
-    std::array<JsonReader, 2> readers;
+    std::array<JsonReader, 2> readers = {JsonReader(kMatchedJson), JsonReader(kMatchedJson)};
     const auto old_root = readers[0].parse_copy(recorded);
     const auto new_root = readers[1].parse_copy(requested);
     if (!old_root || !new_root) return compare_bytes(recorded, requested);
@@ -107,7 +111,8 @@ class Comparison {
       if (recorded->text == requested->text) return;
     }
     if (++body_points_ > kMostBodyPoints) return;
-    const std::string place = pointer.empty() ? "the body" : "the body at " + pointer;
+    const std::string place =
+        pointer.empty() ? "the body" : "the body at " + printable(pointer, kKiB);
     // Another JSON-RPC method is another request altogether.
     const std::size_t weight = pointer == "/method" ? 5 : 1;
     if (has_both && may_quote(pointer, *recorded) && may_quote(pointer, *requested)) {

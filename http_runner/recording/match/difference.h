@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "http_runner/recording/match/matcher.h"
+#include "http_runner/recording/match/traits.h"
 
 namespace exec_server::recording {
 

@@ -2,76 +2,112 @@
 
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/format/entry_writer.h"
-#include "http_runner/recording/record/redaction.h"
+#include "support/text.h"
+#include "support/units.h"
 
 namespace exec_server::recording {
-namespace {
 
-std::size_t memory_of(const Entry& entry) {
-  return sizeof entry + entry.request.memory_size() + memory_size(entry.head.headers) +
-         entry.body.size() + entry.pieces.size() * sizeof(Piece);
-}
-
-}  // namespace
-
-Recorder::Recorder(Log& log, const RecordingOptions& options, std::size_t max_queued_bytes)
+Recorder::Recorder(Log& log, const RecordingOptions& options, std::size_t max_queued_bytes,
+                   std::function<void()> after_work)
     : log_(log),
       path_(options.record_path),
-      redacted_names_(options.redacted_names),
-      max_queued_bytes_(max_queued_bytes),
-      file_(path_, log),
+      destination_(options, log),
+      spool_(path_),
+      redactor_(options.redacted_names),
       worker_(
           max_queued_bytes,
           [this](auto& jobs) {
-            while (!jobs.empty()) {
-              write(jobs);
+            for (; !jobs.empty(); jobs.pop_front()) {
+              if (const auto exception = contain([&] { work_on(jobs.front()); })) {
+                if (jobs.front().body) jobs.front().body->error = ENOMEM;
+                if (jobs.front().hop) report_loss(1, exception->message);
+              }
+              if (batch_.size() >= 256 * kKiB || jobs.size() == 1) flush();
             }
           },
-          [this](const std::optional<Error>& exception) {
+          [this, after = std::move(after_work)](const std::optional<Error>& exception) {
             if (exception) report_loss(1, exception->message);
+            after();
           }) {}
 
-void Recorder::add(Entry entry, std::shared_ptr<const policy::Policy> policy) {
-  const std::size_t size = memory_of(entry);
-  if (worker_.try_add({std::move(entry), std::move(policy)}, size)) return;
-  report_loss(1, fmt::format("more than the limit of {} is waiting for the disk",
-                             format_size(max_queued_bytes_)));
+void Recorder::spool(std::shared_ptr<SpooledBody> body, Buffer bytes) {
+  const std::size_t size = sizeof(Job) + bytes.capacity();
+  worker_.add({.body = std::move(body), .bytes = std::move(bytes)}, size);
+}
+
+void Recorder::note_credentials(const Headers& headers) {
+  worker_.add({.headers = headers}, sizeof(Job) + memory_size(headers));
+}
+
+void Recorder::add(CapturedHop hop) {
+  const Entry& entry = hop.entry;
+  const std::size_t size = sizeof(Job) + sizeof hop + entry.request.memory_size() +
+                           memory_size(entry.head.headers) + entry.request_body.capacity() +
+                           entry.body.capacity() + entry.pieces.size() * sizeof(Piece);
+  worker_.add({.hop = std::make_unique<CapturedHop>(std::move(hop))}, size);
+}
+
+bool Recorder::finish(bool has_all_else_gone_well) {
+  worker_.finish();
+  const std::optional<Error> error = destination_.finish(has_all_else_gone_well && losses_ == 0);
+  if (error) log_.error("recording failed: {}", error->message);
+  if (losses_ > 0)
+    log_.error("{} is incomplete: recording failed for {} of its requests", path_, losses_);
+  return !error && losses_ == 0;
+}
+
+void Recorder::work_on(Job& job) {
+  if (job.body)
+    return job.bytes.empty() ? spool_.discard(*job.body)
+                             : spool_.append(*job.body, job.bytes.view());
+  if (!job.hop) return redactor_.note_credentials(job.headers);
+  Entry& entry = job.hop->entry;
+  restore_bodies(*job.hop);
+  const bool had_body = entry.not_recorded.empty();
+  redactor_.redact(entry,
+                   job.hop->policy ? job.hop->policy->secret_texts() : std::vector<std::string>());
+  if (had_body && !entry.not_recorded.empty()) {
+    log_.warn("not recording a body of request {} to {}: {}", entry.order,
+              entry.request.url.origin(), entry.not_recorded);
+  }
+  Buffer text(batch_.empty() ? "" : ",");
+  write_entry(text, entry);
+  if (batch_.empty()) {
+    batch_ = std::move(text);
+  } else {
+    batch_.append(text.view());
+  }
+  batch_version_ = std::max(batch_version_, version_needed(entry));
+  ++batch_count_;
+}
+
+void Recorder::restore_bodies(CapturedHop& hop) {
+  Entry& entry = hop.entry;
+  const int request_error =
+      hop.request_start ? spool_.restore(*hop.request_start, entry.request_body) : 0;
+  const int response_error =
+      hop.response_start ? spool_.restore(*hop.response_start, entry.body) : 0;
+  entry.request.body = entry.request_body.view();
+  if (request_error == 0 && response_error == 0) return;
+  const std::string cause = describe_errno(request_error != 0 ? request_error : response_error);
+  report_loss(1, fmt::format("cannot write {}: {}", path_, cause));
+  entry.has_any_request_body = entry.has_any_request_body || request_error != 0;
+  entry.not_recorded = "it could not be written: " + cause;
+  entry.body = Buffer();
+  entry.pieces.clear();
+}
+
+void Recorder::flush() {
+  const Buffer text = std::exchange(batch_, {});
+  const std::size_t count = std::exchange(batch_count_, 0);
+  if (count == 0) return;
+  if (const auto error = destination_.file().append(text.view(), std::exchange(batch_version_, 1)))
+    report_loss(count, error->message);
 }
 
 void Recorder::report_loss(std::size_t count, std::string_view cause) {
   losses_ += count;
   log_.error("recording failed for {} {}: {}", count, count == 1 ? "request" : "requests", cause);
-}
-
-bool Recorder::finish() {
-  worker_.finish();
-  const std::optional<Error> error = file_.sync();
-  if (error) log_.error("recording failed: {}", error->message);
-  if (losses_ > 0) {
-    log_.error("{} is incomplete: recording failed for {} of its requests", path_, losses_.load());
-  }
-  return !error && losses_ == 0;
-}
-
-// Takes as many jobs from the front as make one write.
-void Recorder::write(std::deque<Job>& jobs) {
-  constexpr std::size_t kBatchSize = 256 * kKiB;
-  Buffer text;
-  std::size_t count = 0;
-  for (; !jobs.empty() && text.size() < kBatchSize; jobs.pop_front()) {
-    Job& job = jobs.front();
-    std::span<const std::string> secrets;
-    if (job.policy) secrets = job.policy->secret_texts();
-    const bool had_body = job.entry.not_recorded.empty();
-    redact(job.entry, redacted_names_, secrets);
-    if (had_body && !job.entry.not_recorded.empty()) {
-      log_.warn("not recording a body of request {} to {}: {}", job.entry.order,
-                job.entry.request.url.origin(), job.entry.not_recorded);
-    }
-    if (count++ > 0) text.append(',');
-    write_entry(text, job.entry);
-  }
-  if (const auto error = file_.append(text.view())) report_loss(count, error->message);
 }
 
 }  // namespace exec_server::recording

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
-#include "http_runner/recording/format/archive_file.h"
-#include "http_runner/recording/format/entry.h"
-#include "http_runner/recording/options.h"
-#include "support/units.h"
+#include "http_runner/recording/record/destination.h"
+#include "http_runner/recording/record/redaction.h"
+#include "http_runner/recording/record/spool.h"
 #include "support/worker.h"
 
 namespace exec_server::policy {
@@ -15,44 +13,58 @@ class Policy;
 
 namespace exec_server::recording {
 
-struct RecordingLimits {
-  std::size_t body = 64 * kMiB;
-  std::size_t pieces = 100'000;     // of one body; the rest join the last
-  std::size_t memory = 512 * kMiB;  // for bodies under way, and as much for the queue to the disk
+// A hop that has ended. The entry's bodies are the tails of those that were spooled.
+struct CapturedHop {
+  Entry entry;
+  std::shared_ptr<SpooledBody> request_start;
+  std::shared_ptr<SpooledBody> response_start;
+  std::shared_ptr<const policy::Policy> policy;
 };
 
-// Redacts finished entries and writes them, on a thread of its own.
+// Redacts entries and writes them, on a thread of its own. It takes all that it is given, so its
+// user must hold back while is_behind().
 class Recorder {
  public:
-  // Throws ConfigError.
-  Recorder(Log& log, const RecordingOptions& options, std::size_t max_queued_bytes);
+  // `after_work` is called on that thread. Throws ConfigError.
+  Recorder(Log& log, const RecordingOptions& options, std::size_t max_queued_bytes,
+           std::function<void()> after_work);
 
-  std::uint64_t last_order() const { return file_.last_order(); }
+  std::uint64_t last_order() { return destination_.file().last_order(); }
+  bool is_behind() const { return worker_.is_full(); }
 
-  // Never waits for the disk: an entry that does not fit in the queue is reported as lost.
-  void add(Entry entry, std::shared_ptr<const policy::Policy> policy);
-
-  // Logs that `count` entries are missing or incomplete, and makes finish() fail.
-  void report_loss(std::size_t count, std::string_view cause);
+  // With no bytes, the body is discarded.
+  void spool(std::shared_ptr<SpooledBody> body, Buffer bytes);
+  // For the head of a long response, whose credentials may be used before it ends.
+  void note_credentials(const Headers& headers);
+  void add(CapturedHop hop);
 
   // Writes what is queued. Returns whether everything is in the file.
-  bool finish();
+  bool finish(bool has_all_else_gone_well);
 
  private:
   struct Job {
-    Entry entry;
-    std::shared_ptr<const policy::Policy> policy;
+    std::shared_ptr<SpooledBody> body;
+    Buffer bytes;
+    Headers headers;
+    std::unique_ptr<CapturedHop> hop;
   };
 
-  void write(std::deque<Job>& jobs);
+  void work_on(Job& job);
+  void restore_bodies(CapturedHop& hop);
+  void flush();
+  void report_loss(std::size_t count, std::string_view cause);
 
   Log& log_;
   const std::string path_;
-  const std::vector<std::string> redacted_names_;
-  const std::size_t max_queued_bytes_;
-  ArchiveFile file_;
+  Destination destination_;
+  Spool spool_;
+  Redactor redactor_;
+  std::size_t losses_ = 0;
 
-  std::atomic<std::size_t> losses_ = 0;
+  // The entries of the next write.
+  Buffer batch_;
+  std::size_t batch_count_ = 0;
+  std::uint64_t batch_version_ = 1;
 
   Worker<Job> worker_;
 };

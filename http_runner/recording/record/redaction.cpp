@@ -1,287 +1,197 @@
 #include "http_runner/recording/record/redaction.h"
 
-#include "http_runner/decode/decoder.h"
+#include "http_runner/recording/format/coding.h"
 #include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/record/escapes.h"
 #include "http_runner/secrets/codings.h"
-#include "http_runner/secrets/scrubber.h"
+#include "protocol/base64.h"
 #include "support/text.h"
-#include "support/units.h"
 
 namespace exec_server::recording {
 namespace {
-
-constexpr std::array<std::string_view, 11> kCredentialHeaders = {"authorization",
-                                                                 "proxy-authorization",
-                                                                 "cookie",
-                                                                 "set-cookie",
-                                                                 "api-key",
-                                                                 "apikey",
-                                                                 "private-token",
-                                                                 "x-auth-key",
-                                                                 "x-functions-key",
-                                                                 "x-vault-token",
-                                                                 "ocp-apim-subscription-key"};
-constexpr std::array<std::string_view, 10> kCredentialEndings = {
-    "-api-key",       "-apikey",         "-api-token",  "-auth-token", "-access-token",
-    "-session-token", "-security-token", "-csrf-token", "-xsrf-token", "-secret"};
-constexpr std::array<std::string_view, 7> kCredentialParameters = {
-    "access_token", "refresh_token", "client_secret",  "api_key",
-    "apikey",       "password",      "x-amz-signature"};
-
-// A shorter value could stand in a response by chance.
-constexpr std::size_t kShortestEcho = 8;
-// Each costs a pass over the body.
-constexpr std::size_t kMostEchoes = 64;
 
 bool holds_url(std::string_view header) {
   return header == "location" || header == "referer" || header == "content-location";
 }
 
-struct Decoded {
-  std::string text;
-  bool is_all = false;  // no byte of the body is left unread
-};
-
-// As much of a compressed body as a replay could reasonably be asked for.
-Decoded decode_start(const Entry& entry) {
-  constexpr std::size_t kMostDecoded = 256 * kMiB;
-  const std::unique_ptr<Decoder> decoder = Decoder::for_headers(entry.head.headers);
-  Decoded decoded;
-  std::string_view input = entry.body.view();
-  std::string piece(64 * kKiB, '\0');
-  while (decoder && !decoded.is_all && decoded.text.size() < kMostDecoded) {
-    const auto size = decoder->decode(input, piece);
-    if (!size) break;
-    decoded.text.append(piece, 0, *size);
-    decoded.is_all = *size == 0 && input.empty();
-  }
-  return decoded;
+TextKind kind_of_body(const Headers& headers, std::string_view body) {
+  return is_form(headers, body) ? TextKind::form : TextKind::other;
 }
-
-// The string values of the JSON members called `name`, as parts of `text` and without their quotes.
-// Nothing is parsed, so this also works on events, on lines of JSON and on a body that was cut off.
-std::vector<std::string_view> find_member_strings(std::string_view text, std::string_view name) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const std::string lowered = to_lower(text);
-  const std::string key = '"' + to_lower(name) + '"';
-  std::vector<std::string_view> values;
-  for (std::size_t at = lowered.find(key); at < text.size(); at = lowered.find(key, at)) {
-    at = text.find_first_not_of(kSpace, at + key.size());
-    if (at >= text.size() || text[at] != ':') continue;
-    at = text.find_first_not_of(kSpace, at + 1);
-    if (at >= text.size() || text[at] != '"') continue;
-    const std::size_t start = ++at;
-    while (at < text.size() && text[at] != '"') {
-      at += text[at] == '\\' ? 2U : 1U;
-    }
-    values.push_back(text.substr(start, at - start));
-  }
-  return values;
-}
-
-class Redactor {
- public:
-  Redactor(std::span<const std::string> names, std::span<const std::string> secrets)
-      : names_(names), secrets_(secrets), echoes_(secrets.begin(), secrets.end()) {}
-
-  void redact_request(Entry& entry) {
-    Request& request = entry.request;
-    for (const SecretHeader& secret : request.secret_headers) {
-      request.headers.push_back({secret.name, std::string(kRedacted)});
-    }
-    for (Header& header : request.headers) {
-      if (is_credential(header.name)) {
-        note_echo(header.value);
-        note_echo(header.value.substr(header.value.rfind(' ') + 1));  // without "Bearer"
-      }
-      redact_header(header);
-    }
-    request.url.path = redact_path(request.url.path);
-    if (request.url.query) request.url.query = redact_parameters(*request.url.query);
-    if (is_form(request.headers, request.body.bytes())) {
-      entry.set_request_body(redact_parameters(request.body.bytes()));
-    } else if (!names_.empty() && starts_like_json(request.body.bytes())) {
-      entry.set_request_body(hide_secrets(redact_members(request.body.bytes()), secrets_));
-    } else if (!secrets_.empty()) {
-      entry.set_request_body(hide_secrets(request.body.bytes(), secrets_));
-    }
-  }
-
-  void redact_response(Entry& entry) {
-    for (Header& header : entry.head.headers) {
-      redact_header(header);
-      // The next hop is recorded under the URL as it is here.
-      if (!holds_url(header.name)) header.value = hide_secrets(header.value, echoes_);
-    }
-    if (entry.failure) entry.failure->message = hide_secrets(entry.failure->message, echoes_);
-    if (entry.body.empty() || (echoes_.empty() && names_.empty())) return;
-    if (is_still_encoded(entry.head.headers)) {
-      redact_compressed_body(entry);
-    } else {
-      blank_credentials(entry.body);
-    }
-  }
-
- private:
-  bool is_named(std::string_view name) const {
-    return std::any_of(names_.begin(), names_.end(),
-                       [&](const std::string& own) { return equals_ignoring_case(own, name); });
-  }
-
-  bool is_credential(std::string_view header) const {
-    return is_named(header) ||
-           std::count(kCredentialHeaders.begin(), kCredentialHeaders.end(), header) > 0 ||
-           std::any_of(kCredentialEndings.begin(), kCredentialEndings.end(),
-                       [&](std::string_view ending) { return header.ends_with(ending); });
-  }
-
-  bool is_credential_parameter(std::string_view name) const {
-    return is_named(name) || std::count(kCredentialParameters.begin(), kCredentialParameters.end(),
-                                        to_lower(name)) > 0;
-  }
-
-  bool holds_secret(std::string_view text) const { return hide_secrets(text, secrets_) != text; }
-
-  void note_echo(std::string_view value) {
-    const bool has_room = echoes_.size() < secrets_.size() + kMostEchoes;
-    if (has_room && value.size() >= kShortestEcho && value != kRedacted) {
-      echoes_.emplace_back(value);
-    }
-  }
-
-  void redact_header(Header& header) {
-    std::string& value = header.value;
-    const std::size_t equals = value.find('=');
-    const std::size_t end = std::min(value.find(';'), value.size());
-    if (header.name == "set-cookie" && equals < end) {
-      // With its name and attributes, a client's cookie jar still works on replay.
-      value.replace(equals + 1, end - equals - 1, kRedacted);
-    } else if (is_credential(header.name)) {
-      value = kRedacted;
-    } else if (holds_url(header.name)) {
-      value = redact_reference(value);
-    }
-    value = hide_secrets(value, secrets_);
-  }
-
-  // A URL that may be relative.
-  std::string redact_reference(std::string_view text) {
-    const std::size_t path_end = std::min(text.find_first_of("?#"), text.size());
-    std::string result(text.substr(0, path_end));
-    if (const std::size_t slashes = result.find('/');
-        slashes != std::string::npos && result.compare(slashes, 2, "//") == 0) {
-      const std::size_t start = slashes + 2;
-      const std::size_t at = result.rfind('@', result.find('/', start));
-      if (at != std::string::npos && at >= start) result.erase(start, at + 1 - start);
-    }
-    result = redact_path(result);
-    // The query, and then the fragment, where OAuth puts tokens.
-    for (text.remove_prefix(path_end); !text.empty();) {
-      const std::size_t end = std::min(text.find('#', 1), text.size());
-      result += text.front() + redact_parameters(text.substr(1, end - 1));
-      text.remove_prefix(end);
-    }
-    return result;
-  }
-
-  std::string redact_path(std::string_view path) const {
-    const std::string plain = hide_secrets(path, secrets_);
-    std::string result;
-    for (const std::string_view segment : split_at(plain, '/')) {
-      result.append(holds_secret(percent_decode(segment)) ? kRedacted : segment).append("/");
-    }
-    result.pop_back();
-    return result;
-  }
-
-  std::string redact_parameters(std::string_view text) {
-    std::string result;
-    // An item at a time, because a form can have millions.
-    for (std::size_t start = 0; start <= text.size();) {
-      const std::size_t end = std::min(text.find('&', start), text.size());
-      if (start > 0) result += '&';
-      result += redact_parameter(text.substr(start, end - start));
-      start = end + 1;
-    }
-    return hide_secrets(result, secrets_);
-  }
-
-  std::string redact_parameter(std::string_view item) {
-    const std::size_t equals = item.find('=');
-    if (equals == std::string_view::npos) return std::string(item);
-    const std::string_view written = item.substr(equals + 1);
-    const Parameter parameter = parse_parameters(item).front();
-    if (!is_credential_parameter(parameter.name) && !holds_secret(parameter.value) &&
-        !holds_secret(percent_decode(written))) {
-      return std::string(item);
-    }
-    note_echo(parameter.value);
-    note_echo(written);
-    return std::string(item.substr(0, equals + 1)).append(kRedacted);
-  }
-
-  std::string redact_members(std::string_view body) {
-    std::string text(body);
-    for (const std::string& name : names_) {
-      std::string result;
-      const char* rest = text.data();
-      for (const std::string_view value : find_member_strings(text, name)) {
-        note_echo(value);
-        result.append(rest, value.data()).append(kRedacted);
-        rest = value.data() + value.size();
-      }
-      text = result.append(text, static_cast<std::size_t>(rest - text.data()));
-    }
-    return text;
-  }
-
-  // At equal length, so that the pieces and Content-Length stay true.
-  bool blank_credentials(Buffer& body) const {
-    std::string text(body.view());
-    if (!echoes_.empty()) Scrubber(echoes_).scrub(text);
-    for (const std::string& name : names_) {
-      for (const std::string_view value : find_member_strings(text, name)) {
-        std::fill_n(text.begin() + (value.data() - text.data()), value.size(), '*');
-      }
-    }
-    if (text == body.view()) return false;
-    body = Buffer(text);
-    return true;
-  }
-
-  // A body that hides a credential under its compression is kept decoded.
-  void redact_compressed_body(Entry& entry) const {
-    const Decoded start = decode_start(entry);
-    if (!start.is_all && echoes_.size() > secrets_.size()) {
-      entry.not_recorded = "it cannot be decoded, so it may hide a credential of the request";
-      entry.body = Buffer();
-      entry.pieces.clear();
-      return;
-    }
-    Buffer decoded(start.text);
-    if (!blank_credentials(decoded)) {
-      blank_credentials(entry.body);
-      return;
-    }
-    entry.body = std::move(decoded);
-    entry.pieces = {{entry.body.size(), entry.pieces.back().due}};
-    entry.is_raw = false;
-    remove_header(entry.head.headers, "content-encoding");
-    remove_header(entry.head.headers, "content-length");
-  }
-
-  std::span<const std::string> names_;
-  std::span<const std::string> secrets_;
-  std::vector<std::string> echoes_;  // the secrets, and what was taken out of this request
-};
 
 }  // namespace
 
-void redact(Entry& entry, std::span<const std::string> names,
-            std::span<const std::string> secrets) {
-  Redactor redactor(names, secrets);
-  redactor.redact_request(entry);
-  redactor.redact_response(entry);
+void Redactor::redact(Entry& entry, std::span<const std::string> secrets) {
+  Request& request = entry.request;
+  secrets_ = secrets;
+  known_.make_room();
+  noted_ = 0;
+  const std::optional<Buffer> decoded_request = decode_whole(request.headers, request.body.bytes());
+  if (decoded_request) request.body = decoded_request->view();
+  note_request(request);
+  const bool has_sent_credential = noted_ > 0;
+
+  // All is noted before anything is hidden, because a value may be named only where it comes last.
+  std::optional<DecodedBody> decoded;
+  if (!entry.body.empty() && is_still_encoded(entry.head.headers)) decoded.emplace(entry);
+  Buffer& body = decoded ? decoded->bytes : entry.body;
+  const TextKind kind = kind_of_body(entry.head.headers, body.view());
+  note_credentials(entry.head.headers);
+  note_named(body.view(), kind, true);
+
+  hide_in_request_body(entry, std::exchange(request.body, entry.request_body.view()).bytes());
+  for (const SecretHeader& secret : request.secret_headers) {
+    request.headers.push_back({secret.name, std::string(kRedacted)});
+  }
+  hide_in(request.headers);
+  request.url.path = hide(request.url.path, TextKind::url);
+  if (request.url.query) request.url.query = hide(*request.url.query, TextKind::url);
+
+  hide_in(entry.head.headers);
+  entry.head.status_text = hide(entry.head.status_text, TextKind::other);
+  if (entry.failure) entry.failure->message = hide(entry.failure->message, TextKind::other);
+  if (decoded && !decoded->is_all && has_sent_credential) {
+    entry.not_recorded = "it cannot be decoded, so it may hide a credential of the request";
+    entry.body = Buffer();
+    entry.pieces.clear();
+  } else if (blank(body, kind) && decoded) {
+    decoded->move_to(entry);  // a body that hides a credential under its coding is kept decoded
+  } else if (decoded && !decoded->is_all) {
+    blank(entry.body, kind);
+  }
+  secrets_ = {};
+}
+
+void Redactor::note(std::string_view value) {
+  // A password that is "password" is no secret, and the word is everywhere.
+  if (!names_.has_member(value) && known_.add(value)) ++noted_;
+}
+
+void Redactor::note_named(std::string_view text, TextKind kind, bool is_from_origin) {
+  const auto find_named = [&](std::string_view view, int depth, std::vector<TextSpan>& found) {
+    names_.find_values(view, depth == 0 ? kind : TextKind::other, found);
+  };
+  for (const TextSpan span : joined(find_under_escapes(text, find_named))) {
+    const std::string_view value = part_of(text, span);
+    // From an origin, "password": "Your password" is a label or an error.
+    const std::string before =
+        to_lower(part_of(text, {span.start - std::min<std::size_t>(span.start, 16), span.start}));
+    if (is_from_origin && before.find("password") != std::string::npos &&
+        std::ranges::all_of(value, [](char c) { return is_letter(c) || c == ' '; })) {
+      continue;
+    }
+    note(value);
+    if (value.find_first_of("\\%+") == std::string_view::npos) continue;
+    note(without_json_escapes(value));
+    note(percent_decode(value));
+    if (kind != TextKind::other) note(percent_decode(replace_all(value, "+", " ")));
+  }
+}
+
+void Redactor::note_credentials(const Headers& headers) {
+  for (const auto& [name, value] : headers) {
+    if (name == "cookie" || name == "set-cookie") {
+      for (const std::string_view cookie : split_list(
+               std::string_view(value).substr(0, name == "cookie" ? value.size() : value.find(';')),
+               ';')) {
+        const std::string_view content = cookie.substr(cookie.find('=') + 1);
+        // A shorter one may be a setting, such as a time zone, so it counts only behind its name.
+        if (content.size() >= KnownValues::kUnmistakable) {
+          note(content);
+        } else if (known_.add(cookie, cookie.size() - content.size())) {
+          ++noted_;
+        }
+      }
+    } else if (names_.has_header(name)) {
+      const std::string token = value.substr(value.rfind(' ') + 1);  // without "Bearer"
+      note(token);
+      if (!name.ends_with("authorization") || token.size() < KnownValues::kShortest) note(value);
+      if (Buffer pair; to_lower(value).starts_with("basic ") && !decode_base64(token, pair)) {
+        // Some services take a key as the user, with no password.
+        const std::string_view text = pair.view();
+        note(text.ends_with(':') ? text.substr(0, text.size() - 1)
+                                 : text.substr(text.find(':') + 1));
+      }
+    } else {
+      note_named(value, holds_url(name) ? TextKind::url : TextKind::other, false);
+    }
+  }
+}
+
+void Redactor::note_request(const Request& request) {
+  const std::string_view body = request.body.bytes();
+  note_credentials(request.headers);
+  note_named(request.url.query.value_or(""), TextKind::url, false);
+  note_named(body, kind_of_body(request.headers, body), false);
+  for (const FormPart& part : parse_multipart(request.headers, body)) {
+    if (names_.has_field(part.name)) note(part.content);
+  }
+}
+
+std::vector<TextSpan> Redactor::find(std::string_view text, TextKind kind) const {
+  std::vector<TextSpan> spans = find_under_escapes(text, [&](std::string_view view, int depth,
+                                                             std::vector<TextSpan>& found) {
+    names_.find_values(view, depth == 0 ? kind : TextKind::other, found);
+    known_.find(view, found);
+    for (const std::string& secret : secrets_) {
+      for (std::size_t at = view.find(secret); at < view.size(); at = view.find(secret, at + 1)) {
+        found.push_back({at, at + secret.size()});
+      }
+    }
+  });
+  return fit_to_json(text, joined(std::move(spans)));
+}
+
+std::string Redactor::hide(std::string_view text, TextKind kind) const {
+  return replace_spans(text, find(text, kind));
+}
+
+// A URL that may be relative. Its host stays, because the next hop is recorded under it.
+std::string Redactor::hide_in_reference(std::string_view url) const {
+  const std::size_t slashes = url.find_first_of("/?#");
+  if (slashes == std::string_view::npos || !url.substr(slashes).starts_with("//"))
+    return hide(url, TextKind::url);
+  const std::size_t path = std::min(url.find_first_of("/?#", slashes + 2), url.size());
+  const std::string_view authority = part_of(url, {slashes + 2, path});
+  return std::string(url.substr(0, slashes + 2))
+      .append(hide_secrets(authority.substr(authority.rfind('@') + 1), secrets_))
+      .append(hide(url.substr(path), TextKind::url));
+}
+
+void Redactor::hide_in(Headers& headers) const {
+  for (auto& [name, value] : headers) {
+    const std::size_t equals = value.find('=');
+    const std::size_t end = std::min(value.find(';'), value.size());
+    if (name == "set-cookie" && equals < end) {
+      // With its name and attributes, a client's cookie jar still works on replay.
+      value = hide_secrets(value.replace(equals + 1, end - equals - 1, kRedacted), secrets_);
+    } else if (names_.has_header(name)) {
+      value = kRedacted;
+    } else if (holds_url(name)) {
+      value = hide_in_reference(value);
+    } else if (name != "content-length" && name != "content-encoding") {
+      value = hide(value, TextKind::other);
+    }
+  }
+}
+
+// `body` is the entry's, but decoded. It takes that one's place only if it holds a credential.
+void Redactor::hide_in_request_body(Entry& entry, std::string_view body) const {
+  const Headers& headers = entry.request.headers;
+  std::vector<TextSpan> spans = find(body, kind_of_body(headers, body));
+  for (const FormPart& part : parse_multipart(headers, body)) {
+    const auto start = static_cast<std::size_t>(part.content.data() - body.data());
+    if (names_.has_field(part.name)) spans.push_back({start, start + part.content.size()});
+  }
+  if (spans.empty()) return;
+  entry.is_request_decoded = body.data() != entry.request_body.data();
+  entry.set_request_body(replace_spans(body, joined(std::move(spans))));
+}
+
+// At equal length, so that the pieces and Content-Length stay true.
+bool Redactor::blank(Buffer& body, TextKind kind) const {
+  const std::vector<TextSpan> spans = find(body.view(), kind);
+  blank_spans(body, spans);
+  return !spans.empty();
 }
 
 std::string hide_secrets(std::string_view text, std::span<const std::string> secrets) {

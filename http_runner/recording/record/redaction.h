@@ -4,13 +4,39 @@
 #include <string>
 
 #include "http_runner/recording/format/entry.h"
+#include "http_runner/recording/record/credential_names.h"
 
 namespace exec_server::recording {
 
-// Takes credentials out of an entry. `names` are the headers, query parameters, form fields and
-// JSON members to hide beside the usual ones; `secrets` are texts that may stand nowhere. A body
-// that cannot be searched for what its request carried becomes `not_recorded`.
-void redact(Entry& entry, std::span<const std::string> names, std::span<const std::string> secrets);
+// Takes credentials out of the entries of one run. It finds a credential by its name, and from
+// then on also by its value.
+class Redactor {
+ public:
+  // `names` are the headers, parameters, form fields and JSON members to hide beside the usual.
+  explicit Redactor(std::vector<std::string> names) : names_(std::move(names)) {}
+
+  // `secrets` are texts that may stand nowhere. A body that cannot be searched for what its request
+  // carried becomes `not_recorded`.
+  void redact(Entry& entry, std::span<const std::string> secrets);
+
+  void note_credentials(const Headers& headers);
+
+ private:
+  void note(std::string_view value);
+  void note_named(std::string_view text, TextKind kind, bool is_from_origin);
+  void note_request(const Request& request);
+  std::vector<TextSpan> find(std::string_view text, TextKind kind) const;
+  std::string hide(std::string_view text, TextKind kind) const;
+  std::string hide_in_reference(std::string_view url) const;
+  void hide_in(Headers& headers) const;
+  void hide_in_request_body(Entry& entry, std::string_view body) const;
+  bool blank(Buffer& body, TextKind kind) const;
+
+  CredentialNames names_;
+  KnownValues known_;
+  std::size_t noted_ = 0;
+  std::span<const std::string> secrets_;  // of the entry at hand
+};
 
 // With kRedacted in place of each of `secrets`.
 std::string hide_secrets(std::string_view text, std::span<const std::string> secrets);

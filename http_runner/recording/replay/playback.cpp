@@ -1,5 +1,7 @@
 #include "http_runner/recording/replay/playback.h"
 
+#include <list>
+
 #include "http_runner/recording/format/http_text.h"
 #include "support/text.h"
 
@@ -11,8 +13,9 @@ constexpr std::size_t kSliceSize = 256 * kKiB;
 constexpr int kMaxStepsAtOnce = 64;
 
 // The recorded head, with the headers that describe the body made true.
-ResponseHead head_to_serve(const Entry& entry, bool has_body) {
+ResponseHead head_to_serve(const Entry& entry, int status, bool has_body, std::ptrdiff_t growth) {
   ResponseHead head = entry.head;
+  if (std::exchange(head.status, status) != status) head.status_text = "OK";
   Headers& headers = head.headers;
   const bool was_decoded = !entry.is_raw && find_header(headers, "content-encoding") != nullptr;
   if (was_decoded) remove_header(headers, "content-encoding");
@@ -28,6 +31,7 @@ ResponseHead head_to_serve(const Entry& entry, bool has_body) {
   } else if (length < entry.body.size()) {
     length.reset();  // an unfinished body may announce more than came, but not less
   }
+  if (length && has_body) *length += static_cast<std::uint64_t>(growth);
   for (Header& header : headers) {
     if (header.name == "content-length" && length) header.value = std::to_string(*length);
   }
@@ -37,21 +41,29 @@ ResponseHead head_to_serve(const Entry& entry, bool has_body) {
 
 class Playback final : public Transfer {
  public:
-  Playback(Player& player, const Answer& answer, const StageInput& input, Sink& sink)
+  Playback(Player& player, const Answer& answer, const std::vector<SentCall>& calls,
+           const StageInput& input, Sink& sink)
       : player_(player),
         answer_(answer),
         entry_(*answer.entry),
         report_(input.report),
         sink_(sink),
-        has_body_(can_have_body(input.request.method, entry_.head.status)),
+        status_(status_to_serve(entry_, input.request)),
+        has_body_(can_have_body(input.request.method, status_)),
         has_head_to_send_(entry_.head.status != 0),
         next_piece_(has_body_ ? 0 : entry_.pieces.size()),
-        awaited_(answer.next_of_origin),
+        dependencies_(answer),
         continue_(player.loop, input.call.guarded([this] { advance(); })),
         wake_(player.loop, input.call.guarded([this] { advance(); })),
         give_up_(player.loop, input.call.guarded([this] { give_up_waiting(); })) {
     report_.was_sent = entry_.was_sent || has_head_to_send_;
     if (has_head_to_send_) report_.sent_bytes = input.request.body.bytes().size();
+    own_renaming_.add(answer.sent.calls, calls);
+    if (!answer.session().empty()) {
+      Renaming& shared = player.renamings_of_sessions[answer.session()];
+      if (!answer.sent.calls.empty()) shared.add(answer.sent.calls, calls);
+      if (calls.empty()) renaming_ = &shared;
+    }
     continue_.schedule();
   }
 
@@ -73,17 +85,17 @@ class Playback final : public Transfer {
       if (has_head_to_send_) {
         if (!has_come(entry_.head_due)) return;
         has_head_to_send_ = false;
-        sink_.on_head(head_to_serve(entry_, has_body_));
-      } else if (left_of_piece_ > 0) {
+        sink_.on_head(head_to_serve(entry_, status_, has_body_, growth()));
+      } else if (offset_ < piece_end_) {
         if (is_paused_) return;
-        const std::size_t size = std::min(left_of_piece_, kSliceSize);
-        left_of_piece_ -= size;
-        bytes += size;
+        const std::string_view slice = take_slice();
+        bytes += slice.size();
         report_.last_heard = Clock::now();
-        sink_.on_data(entry_.body.view().substr(std::exchange(offset_, offset_ + size), size));
+        if (!slice.empty()) sink_.on_data(slice);
       } else if (next_piece_ < entry_.pieces.size()) {
         if (!has_come(entry_.pieces[next_piece_].due)) return;
-        left_of_piece_ = entry_.pieces[next_piece_++].size;
+        piece_end_ += entry_.pieces[next_piece_++].size;
+        rename_in_piece();
       } else {
         if (entry_.is_open || !has_come(entry_.end_due)) return;
         stop();
@@ -92,9 +104,52 @@ class Playback final : public Transfer {
     }
   }
 
+  // What the caller's ids add to the size of the body.
+  std::ptrdiff_t growth() const {
+    std::ptrdiff_t total = 0;
+    for (const Echo& echo : answer_.echoes) {
+      const std::optional<Substitution> change = renaming_->apply(echo);
+      if (change)
+        total +=
+            std::ssize(change->text) - static_cast<std::ptrdiff_t>(change->end - change->start);
+    }
+    return total;
+  }
+
+  // As late as this, because a standing stream echoes calls that began after it.
+  void rename_in_piece() {
+    const std::vector<Echo>& echoes = answer_.echoes;
+    for (; next_echo_ < echoes.size() && echoes[next_echo_].event_start < piece_end_;
+         ++next_echo_) {
+      if (auto change = renaming_->apply(echoes[next_echo_]))
+        substitutions_.push_back(std::move(*change));
+    }
+  }
+
+  // The next bytes of the piece. A substitution may reach into the pieces after it.
+  std::string_view take_slice() {
+    const std::size_t end = std::min(piece_end_, offset_ + kSliceSize);
+    const auto take_until = [&](std::size_t stop) {
+      const std::size_t start = std::exchange(offset_, std::max(offset_, stop));
+      return entry_.body.view().substr(start, offset_ - start);
+    };
+    if (substitutions_.empty() || substitutions_.front().start >= end) return take_until(end);
+    renamed_.clear();
+    for (; !substitutions_.empty() && substitutions_.front().start < end;
+         substitutions_.pop_front()) {
+      const Substitution& change = substitutions_.front();
+      if (change.end <= offset_) continue;  // it was in an event that is left out
+      renamed_.append(take_until(change.start)).append(change.text);
+      offset_ = change.end;
+    }
+    return renamed_.append(take_until(end));
+  }
+
   // If not, advance() will be called again when it may have.
   bool has_come(const Moment& moment) {
-    if (!have_requests_begun(moment.after)) return false;
+    if (&moment != &entry_.head_due && std::exchange(moment_, &moment) != &moment)
+      awaited_ = dependencies_.of(moment);
+    if (!have_requests_begun()) return false;
     const TimePoint now = Clock::now();
     if (!due_) {
       // Time spent waiting for the client moves all that follows, so that the gaps stay.
@@ -112,31 +167,43 @@ class Playback final : public Transfer {
     return true;
   }
 
-  bool have_requests_begun(std::uint64_t last_order) {
+  bool have_requests_begun() {
     leave_queue();
-    for (; awaited_ != nullptr && awaited_->entry->order <= last_order;
-         awaited_ = awaited_->next_of_origin) {
-      if (awaited_->is_used || has_given_up_) continue;
-      place_in_queue_ = player_.waiting.emplace(awaited_, &continue_);
+    const auto hurried = player_.hurried.find(&answer_);
+    if (hurried != player_.hurried.end() && offset_ <= hurried->second) awaited_.clear();
+    for (; !awaited_.empty(); awaited_.pop_back()) {
+      const Answer& awaited = *awaited_.back();
+      if (awaited.is_used) continue;
+      place_in_queue_ = player_.waiting.emplace(&awaited, &continue_);
+      // So that it can be woken when it is hurried.
+      if (answer_.is_standing_stream()) own_place_ = player_.waiting.emplace(&answer_, &continue_);
+      if (awaited.asker != nullptr && awaited.asker != &answer_) {
+        const auto [place, is_new] =
+            player_.hurried.try_emplace(awaited.asker, awaited.question_offset);
+        if (is_new || place->second < awaited.question_offset) player_.announce(*awaited.asker);
+        place->second = std::max(place->second, awaited.question_offset);
+      }
       if (!give_up_.is_running()) give_up_.start(player_.patience);
       has_waited_ = true;
       return false;
     }
     give_up_.cancel();
-    has_given_up_ = false;
     return true;
   }
 
   void give_up_waiting() {
     player_.log.warn("replay: {} goes on, after waiting {} for the request of {}",
-                     answer_.describe(), format_duration(player_.patience), awaited_->describe());
-    has_given_up_ = true;
+                     answer_.describe(), format_duration(player_.patience),
+                     awaited_.back()->describe());
+    awaited_.clear();
     advance();
   }
 
   void leave_queue() {
-    if (place_in_queue_) player_.waiting.erase(*place_in_queue_);
-    place_in_queue_.reset();
+    for (auto* place : {&place_in_queue_, &own_place_}) {
+      if (*place) player_.waiting.erase(**place);
+      place->reset();
+    }
   }
 
   void stop() {
@@ -153,20 +220,29 @@ class Playback final : public Transfer {
   HopReport& report_;
   Sink& sink_;
 
+  const int status_;
   const bool has_body_;
   bool has_head_to_send_;
   std::size_t next_piece_;
-  std::size_t left_of_piece_ = 0;
+  std::size_t piece_end_ = 0;
   std::size_t offset_ = 0;
   bool is_paused_ = false;
   bool is_over_ = false;
 
+  Renaming own_renaming_;
+  const Renaming* renaming_ = &own_renaming_;
+  std::size_t next_echo_ = 0;
+  std::list<Substitution> substitutions_;
+  std::string renamed_;
+
   TimePoint start_ = Clock::now();
   std::optional<TimePoint> due_;
-  const Answer* awaited_;  // the first whose request may not have begun
+  Dependencies dependencies_;
+  const Moment* moment_ = nullptr;
+  std::vector<const Answer*> awaited_;  // by that moment
   std::optional<decltype(Player::waiting)::iterator> place_in_queue_;
+  std::optional<decltype(Player::waiting)::iterator> own_place_;
   bool has_waited_ = false;
-  bool has_given_up_ = false;
 
   Deferred continue_;
   Timer wake_;
@@ -180,9 +256,19 @@ void Player::announce(const Answer& answer) {
   std::for_each(first, last, [](const auto& waiter) { waiter.second->schedule(); });
 }
 
-std::unique_ptr<Transfer> play(Player& player, const Answer& answer, const StageInput& input,
+int status_to_serve(const Entry& entry, const Request& request) {
+  // With no body in it and no condition in its own request, it is a stub that means what it says.
+  const bool is_from_cache =
+      !entry.body.empty() || !entry.not_recorded.empty() || is_conditional(entry.request.headers);
+  return entry.head.status == 304 && is_from_cache && !is_conditional(request.headers)
+             ? 200
+             : entry.head.status;
+}
+
+std::unique_ptr<Transfer> play(Player& player, const Answer& answer,
+                               const std::vector<SentCall>& calls, const StageInput& input,
                                Sink& sink) {
-  return std::make_unique<Playback>(player, answer, input, sink);
+  return std::make_unique<Playback>(player, answer, calls, input, sink);
 }
 
 }  // namespace exec_server::recording

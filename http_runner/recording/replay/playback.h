@@ -2,7 +2,9 @@
 
 #include <map>
 
-#include "http_runner/recording/match/catalog.h"
+#include "http_runner/recording/match/answer.h"
+#include "http_runner/recording/options.h"
+#include "http_runner/recording/replay/renaming.h"
 #include "http_runner/stage.h"
 #include "net/event_loop.h"
 #include "support/log.h"
@@ -19,10 +21,18 @@ struct Player {
   Timing timing = Timing::instant;
   Duration patience = std::chrono::seconds(5);  // with a request that a piece waits for
   std::multimap<const Answer*, Deferred*> waiting;
+  // A standing stream carries the progress and the replies of its session's calls.
+  std::map<std::string_view, Renaming> renamings_of_sessions;
+  // How far each standing stream goes without waiting, because a call needs a question in it.
+  std::map<const Answer*, std::size_t> hurried;
 };
 
-// Gives `sink` the answer as a live origin would have.
-std::unique_ptr<Transfer> play(Player& player, const Answer& answer, const StageInput& input,
+// The status that answers this request. A browser's 304 may hold the body of the 200.
+int status_to_serve(const Entry& entry, const Request& request);
+
+// Gives `sink` the answer as a live origin would have to a request that holds `calls`.
+std::unique_ptr<Transfer> play(Player& player, const Answer& answer,
+                               const std::vector<SentCall>& calls, const StageInput& input,
                                Sink& sink);
 
 }  // namespace exec_server::recording

@@ -1,16 +1,20 @@
 #include "http_runner/recording/replay/replay_stage.h"
 
 #include "http_runner/decode/decode_stage.h"
+#include "http_runner/gather.h"
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/format/http_text.h"
 #include "http_runner/recording/record/redaction.h"
 #include "http_runner/relay.h"
+#include "http_runner/shortage.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
 namespace {
 
 constexpr std::size_t kMostListed = 100;
+constexpr std::size_t kLargestBodyForTheLoop = 64 * kKiB;
+constexpr std::size_t kMostQueuedBytes = 512 * kMiB;
 
 bool offers_coding(const Headers& headers, std::string_view coding) {
   const std::vector<std::string> items = header_items(headers, "accept-encoding");
@@ -32,11 +36,19 @@ bool has_unoffered_coding(const Entry& entry, const Request& request) {
   return offers_coding(entry.request.headers, coding) && !offers_coding(request.headers, coding);
 }
 
-std::unique_ptr<Transfer> play_as_offered(Player& player, const Answer& answer,
-                                          const StageInput& input, Sink& sink) {
-  const auto start = [&](Sink& inner) { return play(player, answer, input, inner); };
-  if (!has_unoffered_coding(*answer.entry, input.request)) return start(sink);
-  return decoded(player.loop, input.call, sink, start);
+// Why the entry is no answer to this request after all. Empty if it is one.
+std::string find_lack(const Answer& answer, const Request& request) {
+  const Entry& entry = *answer.entry;
+  const int status = status_to_serve(entry, request);
+  if (status == 304) return "";
+  if (!entry.not_recorded.empty()) {
+    return fmt::format("the body of {} was not recorded: {}", answer.describe(),
+                       printable(entry.not_recorded));
+  }
+  if (status == entry.head.status || !entry.body.empty()) return "";
+  return fmt::format(
+      "{} is a 304 with no body, and this request has no If-None-Match or If-Modified-Since",
+      answer.describe());
 }
 
 }  // namespace
@@ -44,48 +56,174 @@ std::unique_ptr<Transfer> play_as_offered(Player& player, const Answer& answer,
 std::vector<Archive> load_replayed(const RecordingOptions& options, Log& log) {
   std::vector<Archive> archives;
   for (const std::string& path : options.replay_paths) {
-    archives.push_back(load_archive(path));
-    if (archives.back().is_torn)
+    const Archive& archive = archives.emplace_back(load_archive(path));
+    if (archive.is_torn)
       log.warn("{} was cut off; ignoring what follows its last whole entry", path);
+    warn_of_skipped_entries(archive, log);
   }
   return archives;
 }
 
+// A request that waits for the worker.
+class ReplayStage::Search final : public Relay, Stage {
+ public:
+  using Outcome = std::function<std::unique_ptr<Transfer>(const StageInput&, Sink&)>;
+
+  Search(const StageInput& input, Sink& sink)
+      : Relay(sink), input_(input), memory_(input.call.memory) {}
+
+  bool pay_for(std::size_t bytes) { return memory_.try_resize(bytes); }
+  std::weak_ptr<Search*> handle() const { return self_; }
+
+  void conclude(const Outcome& outcome) {
+    memory_.resize(0);
+    outcome_ = &outcome;
+    if (!is_cancelled_) input_.call.run([this] { start_inner(*this, input_); });
+  }
+
+ private:
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override {
+    return (*outcome_)(input, sink);
+  }
+
+  const Outcome* outcome_ = nullptr;
+  const StageInput input_;
+  Lease memory_;
+  const std::shared_ptr<Search*> self_ = std::make_shared<Search*>(this);
+};
+
 ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
-                         const RecordingOptions& options, Stage* fallback)
+                         const RecordingOptions& options, Stage* recorder, LiveSessions* network)
     : player_(std::move(player)),
+      post_(player_.loop.poster()),
       catalog_(std::move(archives), options.match, options.repeats_last),
-      fallback_(fallback) {}
+      fallback_(recorder != nullptr ? recorder : network),
+      network_(network),
+      fails_on_unused_(options.fails_on_unused),
+      worker_(kMostQueuedBytes, [this](auto& jobs) {
+        for (; !jobs.empty(); jobs.pop_front()) {
+          work_on(jobs.front());
+        }
+      }) {
+  if (network != nullptr) network->add_recorded(catalog_.answers());
+  for (const Archive& archive : catalog_.archives()) {
+    if (archive.sorted_by.empty() || archive.sorted_by == options.match.describe() ||
+        !catalog_.has_equal_requests(archive))
+      continue;
+    player_.log.warn(
+        "{} was sorted for `{}`, so requests that are equal only under other flags may get each "
+        "other's "
+        "answers; give --record-stable the same flags as --replay",
+        archive.name, printable(archive.sorted_by));
+  }
+}
 
 std::unique_ptr<Transfer> ReplayStage::start(const StageInput& input, Sink& sink) {
-  const Answer* answer = catalog_.take(input.request);
-  if (answer == nullptr) {
-    if (fallback_ != nullptr) return fallback_->start(input, sink);
-    return miss(input, sink, catalog_.explain_miss(input.request));
+  // An upload that no entry can answer need not be waited for.
+  if (fallback_ != nullptr && !catalog_.covers(input.request.url))
+    return fallback_->start(input, sink);
+  return gather_body(player_.loop, input, sink, kMaxRecordedBody,
+                     [this](const StageInput& gathered, Sink& next, bool /*is_whole*/) {
+                       return look_up(gathered, next);
+                     });
+}
+
+std::unique_ptr<Transfer> ReplayStage::look_up(const StageInput& input, Sink& sink) {
+  const Request& request = input.request;
+  if (request.body.bytes().size() > kLargestBodyForTheLoop ||
+      find_header(request.headers, "content-encoding") != nullptr) {
+    return hand_over(input, sink, {});
+  }
+  return answer(input, sink, catalog_.find(request, reader_));
+}
+
+std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sink,
+                                              const Catalog::Lookup& lookup) {
+  const Answer* found = catalog_.take(lookup);
+  if (found == nullptr)
+    return fallback_ != nullptr ? fallback_->start(input, sink) : miss(input, sink, "");
+  const auto start = [&](Sink& inner) {
+    return play(player_, *found, lookup.sent.calls, input, inner);
+  };
+  std::unique_ptr<Transfer> transfer;
+  if (std::string lack = find_lack(*found, input.request); !lack.empty()) {
+    // Recording it again would only add a second entry behind this one.
+    const bool is_fetched = network_ != nullptr &&
+                            (fallback_ == network_ || input.request.kind != RequestKind::ordinary);
+    transfer = is_fetched ? network_->start(input, sink) : miss(input, sink, std::move(lack));
+  } else {
+    transfer = has_unoffered_coding(*found->entry, input.request)
+                   ? decoded(player_.loop, input.call, sink, start)
+                   : start(sink);
   }
   // The answer to a question goes first, and then what was waiting for it.
-  std::unique_ptr<Transfer> transfer =
-      answer->entry->not_recorded.empty()
-          ? play_as_offered(player_, *answer, input, sink)
-          : miss(input, sink,
-                 fmt::format("the body of {} was not recorded: {}", answer->describe(),
-                             printable(answer->entry->not_recorded)));
-  player_.announce(*answer);
+  player_.announce(*found);
   return transfer;
 }
 
 std::unique_ptr<Transfer> ReplayStage::miss(const StageInput& input, Sink& sink,
-                                            std::string_view cause) {
-  const Request& request = input.request;
-  std::string message = fmt::format("no recorded answer for {} {}: {}", printable(request.method),
-                                    printable(request.url.without_query(), kKiB), cause);
-  if (input.route.policy) message = hide_secrets(message, input.route.policy->secret_texts());
+                                            std::string cause) {
+  ++miss_count_;
+  return hand_over(input, sink,
+                   {.policy = input.route.policy, .is_miss = true, .cause = std::move(cause)});
+}
+
+std::unique_ptr<Transfer> ReplayStage::hand_over(const StageInput& input, Sink& sink, Job job) {
+  auto search = std::make_unique<Search>(input, sink);
+  const std::size_t size = sizeof job + input.request.memory_size();
+  if (!search->pay_for(size))
+    return fail_soon(player_.loop, sink, out_of_memory(input.call.memory));
+  // A copy, because the call may end while the worker reads it. A source is never read there.
+  job.asked.request = input.request;
+  if (input.request.body.source() == nullptr)
+    job.asked.set_request_body(input.request.body.bytes());
+  job.search = search->handle();
+  if (worker_.try_add(std::move(job), size)) return search;
+  return fail_soon(player_.loop, sink,
+                   {ErrorKind::overloaded,
+                    fmt::format("more than the limit of {} of requests is waiting to be matched",
+                                format_size(kMostQueuedBytes))});
+}
+
+// On the worker's thread.
+void ReplayStage::work_on(const Job& job) {
+  if (!job.is_miss && job.search.expired()) return;
+  const auto failing = [this](const Failure& failure) {
+    return [this, failure](const StageInput& /*input*/, Sink& sink) {
+      return fail_soon(player_.loop, sink, failure);
+    };
+  };
+  Search::Outcome outcome;
+  const std::optional<Error> exception = contain([&] {
+    JsonReader reader(kMatchedJson);
+    if (job.is_miss) {
+      outcome = failing({ErrorKind::replay_miss, note_miss(job, reader)});
+    } else {
+      outcome = [this, lookup = catalog_.find(job.asked.request, reader)](
+                    const StageInput& input, Sink& sink) { return answer(input, sink, lookup); };
+    }
+  });
+  if (exception) outcome = failing({ErrorKind::overloaded, exception->message});
+  post_([handle = job.search, outcome = std::move(outcome)] {
+    if (const auto search = handle.lock()) (*search)->conclude(outcome);
+  });
+}
+
+std::string ReplayStage::note_miss(const Job& job, JsonReader& reader) {
+  const Request& request = job.asked.request;
+  std::string message =
+      fmt::format("no recorded answer for {} {}: {}", printable(request.method),
+                  printable(request.url.without_query(), kKiB),
+                  job.cause.empty() ? catalog_.explain_miss(request, reader) : job.cause);
+  if (job.policy) message = hide_secrets(message, job.policy->secret_texts());
   player_.log.warn("replay: {}", message);
-  if (++miss_count_ <= kMostListed) first_misses_.push_back(message);
-  return fail_soon(player_.loop, sink, {ErrorKind::replay_miss, std::move(message)});
+  if (first_misses_.size() < kMostListed) first_misses_.push_back(message);
+  return message;
 }
 
 bool ReplayStage::finish() {
+  worker_.finish();
+  if (network_ != nullptr) miss_count_ += network_->refusals();
   Log& log = player_.log;
   for (const std::string& message : first_misses_) {
     log.error("replay miss: {}", message);
@@ -102,12 +240,13 @@ bool ReplayStage::finish() {
                   std::max(unused, miss_count_) > kMostListed
                       ? fmt::format(" (the first {} of each are listed)", kMostListed)
                       : "");
-  if (miss_count_ > 0) {
+  const bool has_failed = miss_count_ > 0 || (fails_on_unused_ && unused > 0);
+  if (has_failed) {
     log.error("{}", summary);
   } else {
     log.info("{}", summary);
   }
-  return miss_count_ == 0;
+  return !has_failed;
 }
 
 }  // namespace exec_server::recording

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "http_runner/recording/match/catalog.h"
+#include "http_runner/recording/replay/live_sessions.h"
 #include "http_runner/recording/replay/playback.h"
+#include "support/worker.h"
 
 namespace exec_server::recording {
 
@@ -11,23 +13,45 @@ std::vector<Archive> load_replayed(const RecordingOptions& options, Log& log);
 // Answers from recorded entries. A raw one stays raw, for a DecodeStage above to undo.
 class ReplayStage final : public Stage {
  public:
-  // Misses go to `fallback`, or fail if it is null.
+  // Misses go to `recorder` if there is one, or else to `network`, or else fail.
   ReplayStage(Player player, std::vector<Archive> archives, const RecordingOptions& options,
-              Stage* fallback);
+              Stage* recorder = nullptr, LiveSessions* network = nullptr);
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
-  // Logs the misses and the unused entries. Returns whether there was no miss.
+  // Logs the misses and the unused entries. Returns whether the replay went as the options ask.
   bool finish();
 
  private:
-  std::unique_ptr<Transfer> miss(const StageInput& input, Sink& sink, std::string_view cause);
+  class Search;
+
+  // Work whose cost grows with a body, so that it is not for the loop.
+  struct Job {
+    Entry asked;  // only its request
+    std::shared_ptr<const policy::Policy> policy;
+    bool is_miss = false;  // if not, it has yet to be looked up
+    std::string cause;     // of the miss, if that is known
+    std::weak_ptr<Search*> search;
+  };
+
+  std::unique_ptr<Transfer> look_up(const StageInput& input, Sink& sink);
+  std::unique_ptr<Transfer> answer(const StageInput& input, Sink& sink,
+                                   const Catalog::Lookup& lookup);
+  std::unique_ptr<Transfer> miss(const StageInput& input, Sink& sink, std::string cause);
+  std::unique_ptr<Transfer> hand_over(const StageInput& input, Sink& sink, Job job);
+  void work_on(const Job& job);
+  std::string note_miss(const Job& job, JsonReader& reader);
 
   Player player_;
+  EventLoop::Poster post_;
   Catalog catalog_;
+  JsonReader reader_{kMatchedJson};
   Stage* fallback_;
+  LiveSessions* network_;
+  bool fails_on_unused_;
   std::size_t miss_count_ = 0;
-  std::vector<std::string> first_misses_;
+  std::vector<std::string> first_misses_;  // the worker's, until it has finished
+  Worker<Job> worker_;
 };
 
 }  // namespace exec_server::recording

@@ -198,10 +198,11 @@ TEST_F(Record, WithReplayFetchesOnlyTheMisses) {
 
 TEST_F(Record, OffersOnlyWhatItDecodesAndDropsWhatItCannotSearch) {
   const std::string url =
-      origin_.on("/", respond_with(200, "opaque", {{"content-encoding", "br"}}));
+      origin_.on("/", respond_with(200, "opaque", {{"content-encoding", "compress"}}));
   HarServer recorder({"--record", file_});
-  const Params request =
-      get(url).header("accept-encoding", "br, gzip").header("authorization", "Bearer 12345678");
+  const Params request = get(url)
+                             .header("accept-encoding", "compress, gzip")
+                             .header("authorization", "Bearer 12345678");
   EXPECT_EQ(recorder.fetch(request).body, "opaque");
   EXPECT_EQ(origin_.last_request().header("accept-encoding"), "gzip");
   ASSERT_EQ(recorder.leave_and_stop(), 0);

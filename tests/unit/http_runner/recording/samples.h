@@ -5,6 +5,7 @@
 
 #include "http_runner/recording/format/archive.h"
 #include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/match/catalog.h"
 
 namespace exec_server::recording {
 
@@ -43,6 +44,16 @@ inline std::vector<Archive> only(Archive archive) {
   std::vector<Archive> archives;
   archives.push_back(std::move(archive));
   return archives;
+}
+
+inline const Answer* take(Catalog& catalog, const Request& request) {
+  JsonReader reader(kMatchedJson);
+  return catalog.take(catalog.find(request, reader));
+}
+
+inline std::string explain_miss(const Catalog& catalog, const Request& request) {
+  JsonReader reader(kMatchedJson);
+  return catalog.explain_miss(request, reader);
 }
 
 template <typename Action>

@@ -1,6 +1,7 @@
 #include "http_runner/recording/record/record_stage.h"
 #include "http_runner/recording/replay/replay_stage.h"
 #include "http_runner/relay.h"
+#include "tests/common/bytes.h"
 #include "tests/common/temp_dir.h"
 #include "tests/unit/http_runner/recording/samples.h"
 #include "tests/unit/http_runner/stage_input.h"
@@ -14,8 +15,8 @@ using testing::ElementsAre;
 // A client of a stage, which notes what it hears.
 struct Caller final : Sink {
   Caller(Stage& stage, const std::string& url, const std::string& method = "GET",
-         std::string_view body = {})
-      : entry(entry_for(method, url, body)),
+         std::string_view body = {}, Headers headers = {})
+      : entry(entry_for(method, url, body, std::move(headers))),
         transfer(stage.start(call.input(entry.request), *this)) {}
 
   void on_head(ResponseHead response) override {
@@ -122,7 +123,7 @@ TEST_F(HarReplayStage, ServesATrueContentLength) {
     ReplayStage stage =
         stage_of(answering(R"({"status": )" + status + R"(, "headers": [)" + headers +
                            R"(], "content": {"text": "abc")" + more + "}"));
-    const Caller caller(stage, "http://a.test/");
+    const Caller caller(stage, "http://a.test/", "GET", "", {{"if-none-match", "a"}});
     settle();
     return caller.head.headers;
   };
@@ -162,7 +163,7 @@ class HarRecordStage : public testing::Test, public Stage {
 };
 
 TEST_F(HarRecordStage, MarksOnlyABodyOverTheLimit) {
-  RecordStage stage(log_, options_, *this, {.body = 4});
+  RecordStage stage(idle_loop_, log_, options_, *this, {.body = 4});
   const Caller fitting(stage, "http://a.test/", "POST", "1234");
   answer({"ab", "cd"});
   const Caller large(stage, "http://a.test/", "POST", "12345");
@@ -177,35 +178,37 @@ TEST_F(HarRecordStage, MarksOnlyABodyOverTheLimit) {
 }
 
 TEST_F(HarRecordStage, JoinsThePiecesBeyondTheLimit) {
-  RecordStage stage(log_, options_, *this, {.pieces = 2});
+  RecordStage stage(idle_loop_, log_, options_, *this, {.pieces = 2});
   const Caller caller(stage, "http://a.test/");
   answer({"a", "b", "c", "d"});
   EXPECT_TRUE(stage.finish());
   EXPECT_EQ(recorded().at(0).pieces.at(1).size, 3);
 }
 
-TEST_F(HarRecordStage, FailsLoudlyWhenTheBodiesUnderWayPassTheirLimit) {
-  RecordStage stage(log_, options_, *this, {.memory = 100 * kKiB});
-  const std::string body(60 * kKiB, 'a');
-  Caller first(stage, "http://a.test/", "POST", body);
+TEST_F(HarRecordStage, LosesNothingOfBodiesThatAreSpooledInTurns) {
+  RecordStage stage(idle_loop_, log_, options_, *this);
+  const std::string upload = test::noise(300 * kKiB);
+  const Caller first(stage, "http://a.test/", "POST", upload);
   const Caller second(stage, "http://a.test/");
-  answer({body});
-  first.transfer.reset();
-  EXPECT_FALSE(stage.finish());
-  EXPECT_EQ(recorded().at(0).request.body.bytes(), body);
-  EXPECT_THAT(recorded().at(1).not_recorded, HasSubstr("limit of 100KiB"));
-}
-
-TEST_F(HarRecordStage, FailsLoudlyWhenTheQueueIsFull) {
-  Recorder recorder(log_, options_, 100 * kKiB);
-  recorder.add(entry_for("POST", "http://a.test/", std::string(100 * kKiB, 'a')), nullptr);
-  recorder.add(entry_for("GET", "http://a.test/"), nullptr);
-  EXPECT_FALSE(recorder.finish());
-  EXPECT_EQ(recorded().size(), 1);
+  std::array<std::string, 2> bodies;
+  for (char round = 0; round < 14; ++round) {
+    const std::size_t which = round % 2 == 0 ? 0 : 1;
+    if (round < 2) sinks_[which]->on_head({200, {}});
+    const std::string piece(100 * kKiB, static_cast<char>('a' + round));
+    sinks_[which]->on_data(piece);
+    bodies[which] += piece;
+  }
+  sinks_[1]->on_end(std::nullopt);
+  sinks_[0]->on_end(std::nullopt);
+  EXPECT_TRUE(stage.finish());
+  const std::vector<Entry> entries = recorded();
+  EXPECT_TRUE(entries.at(0).request.body.bytes() == upload);
+  EXPECT_TRUE(entries.at(0).body.view() == bodies[0]);
+  EXPECT_TRUE(entries.at(1).body.view() == bodies[1]);
 }
 
 TEST_F(HarRecordStage, WaitsOnlyForRequestsToTheSameOrigin) {
-  RecordStage stage(log_, options_, *this);
+  RecordStage stage(idle_loop_, log_, options_, *this);
   const Caller stream(stage, "http://a.test/");
   sinks_[0]->on_head({200, {}});
   for (const std::string url : {"http://b.test/", "http://a.test/"}) {

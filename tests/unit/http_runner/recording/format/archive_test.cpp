@@ -203,8 +203,8 @@ TEST(HarArchive, SaysWhyAWholeFileCannotBeRead) {
       {"[[allow]]", "not a HAR file"},
       {R"({"log": {}})", "log.entries is missing"},
       {R"({"log": {"entries": [)", "unexpected end of input"},
-      {R"({"log": {"entries": [7], "_formatVersion": 2}})",
-       "format version 2, and this exec-server reads up to version 1"},
+      {R"({"log": {"entries": [7], "_formatVersion": 3}})",
+       "format version 3, and this exec-server reads up to version 2"},
   };
   for (const auto& sample : cases) {
     EXPECT_THAT(config_error_of([&] { parse_archive("a.har", sample.first); }),

@@ -11,7 +11,8 @@ Catalog catalog_of(const std::string& entries, const MatchRules& rules = {}, boo
 }
 
 bool matches(const Entry& recorded, const Entry& requested, const MatchRules& rules = {}) {
-  return catalog_of(text_of(recorded), rules).take(requested.request) != nullptr;
+  Catalog catalog = catalog_of(text_of(recorded), rules);
+  return take(catalog, requested.request) != nullptr;
 }
 
 Entry getting(const std::string& target, Headers headers = {}) {
@@ -82,8 +83,8 @@ TEST(HarMatch, ReadsAFormThatWasSavedAsParams) {
       "method": "POST", "url": "http://a.test/", "postData": {
           "mimeType": "application/x-www-form-urlencoded",
           "params": [{"name": "a", "value": "1&2"}, {"name": "b", "value": "c d"}]}}})");
-  EXPECT_FALSE(catalog.take(posting("a=1", "application/x-www-form-urlencoded").request));
-  EXPECT_TRUE(catalog.take(posting("b=c+d&a=1%262", "application/x-www-form-urlencoded").request));
+  EXPECT_FALSE(take(catalog, posting("a=1", "application/x-www-form-urlencoded").request));
+  EXPECT_TRUE(take(catalog, posting("b=c+d&a=1%262", "application/x-www-form-urlencoded").request));
 }
 
 TEST(HarMatch, LeavesOutWhatItIsToldTo) {
@@ -111,7 +112,7 @@ TEST(HarMatch, TakesAnyValueWhereOneWasRedacted) {
                      {{"authorization", secret}});
   };
   Entry recorded = call("s3cret", "1");
-  redact(recorded, {}, std::vector<std::string>{"s3cret"});
+  Redactor({}).redact(recorded, std::vector<std::string>{"s3cret"});
   const MatchRules rules{.headers = {"authorization"}};
   EXPECT_TRUE(matches(recorded, call("dummy", "1"), rules));
   EXPECT_FALSE(matches(recorded, call("dummy", "2"), rules));
@@ -129,7 +130,7 @@ TEST(HarMatch, GivesAnswersInOrderAcrossStubsAndRecordings) {
   for (const bool repeats : {false, true}) {
     Catalog catalog = catalog_of(entries, {}, repeats);
     for (const std::size_t expected : {1U, 2U, 3U, repeats ? 3U : 0U}) {
-      EXPECT_EQ(number_of(catalog.take(posting("[1]").request)), expected);
+      EXPECT_EQ(number_of(take(catalog, posting("[1]").request)), expected);
     }
   }
 }
@@ -141,7 +142,7 @@ TEST(HarMiss, ShowsTheNearestEntryAndWhatDiffers) {
         "," + text_of(posting(R"({"method":")" + method + R"(","n":1.5,"apiKey":"hidden"})"));
   }
   Catalog catalog = catalog_of(entries);
-  const auto miss = [&](const Entry& entry) { return catalog.explain_miss(entry.request); };
+  const auto miss = [&](const Entry& entry) { return explain_miss(catalog, entry.request); };
   EXPECT_EQ(miss(getting("/users/1?token=other&b=1")),
             "the nearest is entry 1 of a.har (GET http://a.test/users/1), but the query parameter "
             "`a` is missing; the query parameter `b` was not recorded; the query parameter `token` "
@@ -158,7 +159,7 @@ TEST(HarMiss, FindsTheNearestAmongMany) {
   for (int i = 0; i < 600; ++i) {
     entries += "," + text_of(getting("/items?id=" + std::to_string(i)));
   }
-  EXPECT_THAT(catalog_of(entries).explain_miss(getting("/items?id=500&x=1").request),
+  EXPECT_THAT(explain_miss(catalog_of(entries), getting("/items?id=500&x=1").request),
               HasSubstr("entry 502 of"));
 }
 

@@ -1,5 +1,8 @@
 #include "http_runner/recording/record/redaction.h"
 
+#include <random>
+
+#include "support/json/writer.h"
 #include "tests/common/bytes.h"
 #include "tests/unit/http_runner/recording/samples.h"
 
@@ -7,7 +10,7 @@ namespace exec_server::recording {
 namespace {
 
 void redact_key_and_secret(Entry& entry) {
-  redact(entry, std::vector<std::string>{"Key"}, std::vector<std::string>{"s3/cr+et"});
+  Redactor({"Key"}).redact(entry, std::vector<std::string>{"s3/cr+et"});
 }
 
 TEST(HarRedaction, HidesCredentialsInResponseHeaders) {
@@ -67,7 +70,7 @@ TEST(HarRedaction, HidesTheUsualParametersUnasked) {
                                  "ApiKey", "password", "X-Amz-Signature"}) {
     Entry entry = entry_for("POST", "http://a.test/?a=1&" + name + "=2", name + "=3",
                             {{"content-type", "application/x-www-form-urlencoded"}});
-    redact(entry, {}, {});
+    Redactor({}).redact(entry, {});
     EXPECT_EQ(entry.request.url.query, "a=1&" + name + "=__REDACTED__");
     EXPECT_EQ(entry.request.body.bytes(), name + "=__REDACTED__");
   }
@@ -81,6 +84,69 @@ TEST(HarRedaction, HidesTheStringsOfNamedJsonMembers) {
   EXPECT_EQ(entry.request.body.bytes(),
             R"({"a": "key", "b": [{"KEY" : "__REDACTED__"}, {"key": 1}], "key":"__REDACTED__"})");
   EXPECT_EQ(entry.body.view(), R"(data: {"key": "***", "keys": "d"} {"key": "**)");
+}
+
+TEST(HarRedaction, HidesWholeValuesOnlyAndLeavesJsonValid) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"12345678", R"({"id":912345678,"a":0.12345678,"b":-12345678,"c":"12345678-1"})", ""},
+      {"12345678", R"({"n":12345678,"s":"is\n12345678."})",
+       R"({"n":10000000,"s":"is\n********."})"},
+      {"password", R"({"password_expired":true,"type":"password"})", ""},
+      {"username", R"({"username":"username"})", R"({"username":"********"})"},
+      {"nonsense", R"(["\nonsense"])", R"(["*********"])"},
+      {"abcdefg\\", R"(["abcdefg\\"])", R"(["*********"])"},
+      {"0123456789abcdef", "/bot0123456789abcdef/", "/bot****************/"},
+      {"two words", R"(two+words two%20words tw\u006f words dHdvIHdvcmRz)",
+       "********* *********** ************** ************"},
+      {"unrelated", R"({"password":"a\\","b":"c"})", R"({"password":"***","b":"c"})"},
+      {"unrelated", "a&&password==candidate;password=document.value", ""},
+  };
+  for (const auto& [credential, body, expected] : cases) {
+    Entry entry = entry_for("GET", "http://a.test/", {}, {{"x-api-key", credential}});
+    entry.body.append(body);
+    Redactor({}).redact(entry, {});
+    EXPECT_EQ(entry.body.view(), expected.empty() ? body : expected);
+  }
+}
+
+TEST(HarRedaction, MakesAStringOfANumberInARequest) {
+  Entry entry =
+      entry_for("POST", "http://a.test/", R"({"password":123456,"text":"{\"password\":123456}"})");
+  Redactor({}).redact(entry, {});
+  EXPECT_EQ(entry.request.body.bytes(),
+            R"({"password":"__REDACTED__","text":"{\"password\":__REDACTED__}"})");
+}
+
+TEST(HarRedaction, LeavesAnyJsonValid) {
+  std::mt19937 random(3);
+  const std::vector<std::string> atoms = {"n",  "t",   "12345678",   "\\",   "\"",
+                                          "\n", "%22", "%5C",        "é",    "password",
+                                          ":",  ",",   "?password=", "u0041"};
+  const auto some_text = [&] {
+    std::string text;
+    for (auto count = random() % 7; count > 0; --count) {
+      text += atoms[random() % atoms.size()];
+    }
+    return text;
+  };
+  for (int round = 0; round < 1000; ++round) {
+    const std::string credential = some_text();
+    Buffer json;
+    JsonWriter writer(json);
+    writer.object()
+        .key("a")
+        .text(some_text() + credential + some_text())
+        .key("password")
+        .text(some_text());
+    writer.key("b").number(12345678).key("c").text(some_text()).end();
+    Entry entry = entry_for("POST", "http://a.test/", json.view(), {{"x-api-key", credential}});
+    entry.body.append(json.view());
+    Redactor({}).redact(entry, {});
+    ASSERT_TRUE(JsonReader().parse_copy(entry.body.view())) << json.view() << '\n'
+                                                            << entry.body.view();
+    ASSERT_TRUE(JsonReader().parse_copy(entry.request.body.bytes())) << json.view() << '\n'
+                                                                     << entry.request.body.bytes();
+  }
 }
 
 TEST(HarRedaction, LeavesOutABodyThatCannotBeSearchedForTheRequestsCredential) {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "http_runner/recording/format/entry.h"
+
+// Undoing the Content-Encoding of a body that is held whole.
+namespace exec_server::recording {
+
+// Nothing unless `bytes` are one whole body in the coding that the headers name.
+std::optional<Buffer> decode_whole(const Headers& headers, std::string_view bytes);
+
+// A response's body without its coding, in the pieces in which it could have been decoded.
+struct DecodedBody {
+  explicit DecodedBody(const Entry& entry);
+
+  // Makes it the entry's body, as if the origin had used no coding.
+  void move_to(Entry& entry);
+
+  Buffer bytes;
+  std::vector<Piece> pieces;
+  bool is_all = false;  // no byte was left unread
+};
+
+}  // namespace exec_server::recording

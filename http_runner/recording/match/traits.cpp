@@ -1,0 +1,215 @@
+#include "http_runner/recording/match/traits.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include "http_runner/recording/format/coding.h"
+#include "http_runner/recording/format/http_text.h"
+#include "support/json/canonical.h"
+#include "support/text.h"
+
+namespace exec_server::recording {
+namespace {
+
+bool is_listed(const std::vector<std::string>& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool is_left_out(Aspect aspect, const Mask& mask) {
+  if (aspect == Aspect::range) return !mask.compares_range;
+  if (aspect == Aspect::session) return !mask.compares_session;
+  if (aspect == Aspect::form || aspect == Aspect::body) return mask.takes_any_body;
+  return !mask.url_pattern.empty() && aspect != Aspect::method && aspect != Aspect::header;
+}
+
+}  // namespace
+
+std::string Mask::signature() const {
+  std::string text =
+      fmt::format("{:d}{:d}{:d}{:d}{}:{}", takes_any_body, compares_range, compares_session,
+                  compares_rpc_ids, url_pattern.size(), url_pattern);
+  unknown_strings.append_signature(text);
+  for (const auto& [aspect, name] : unknown_values) {
+    text += fmt::format("{},{}:{}", static_cast<int>(aspect), name.size(), name);
+  }
+  return text;
+}
+
+std::string Fingerprint::key() const {
+  using namespace std::string_view_literals;
+  std::string key;
+  for (const Trait& trait : traits) {
+    key += static_cast<char>('a' + static_cast<int>(trait.aspect));
+    for (const std::string* text : {&trait.name, &trait.value}) {
+      // A length in front would do as well, but would sort similar values apart.
+      if (text->find('\0') == std::string::npos) {
+        key += *text;
+      } else {
+        key += replace_all(*text, "\0"sv, "\0\1"sv);
+      }
+      key += "\0\0"sv;
+    }
+  }
+  return key;
+}
+
+bool fits_pattern(const std::string& pattern, const Url& url) {
+  const std::string literal = replace_all(replace_all(pattern, "[", "[[]"), "?", "[?]");
+  const auto fits = [&](const std::string& text) {
+    return ::fnmatch(literal.c_str(), text.c_str(), FNM_NOESCAPE) == 0;
+  };
+  return fits(url.to_string()) || fits(percent_decode(url.to_string())) ||
+         (url.target() == "/" && fits(url.origin()));
+}
+
+RequestTraits::RequestTraits(const MatchRules& rules, const Request& request, JsonReader& reader)
+    : rules_(rules), request_(request) {
+  traits_.reserve(8);
+  if (rules.method) traits_.push_back({Aspect::method, "", to_upper(request.method)});
+  if (rules.url) add_url();
+  add_headers();
+  add_body(reader);
+}
+
+Fingerprint RequestTraits::under(const Mask& mask) const {
+  Fingerprint print;
+  print.traits.reserve(traits_.size() + 1);
+  const auto vary = [&](std::string_view text) {
+    print.variant = 31 * print.variant + std::hash<std::string_view>()(text);
+  };
+  for (const Trait& trait : traits_) {
+    if (is_left_out(trait.aspect, mask)) continue;
+    const bool is_unknown =
+        !mask.unknown_values.empty() && mask.unknown_values.contains({trait.aspect, trait.name});
+    print.traits.push_back(
+        {trait.aspect, trait.name, is_unknown ? std::string(kRedacted) : trait.value});
+    if (trait.aspect != Aspect::query && trait.aspect != Aspect::form) continue;
+    vary(trait.name);
+    vary(print.traits.back().value);
+  }
+  if (rules_.body && mask.takes_any_body) {
+    print.traits.push_back({Aspect::body, "any"});
+  } else if (rules_.body && json_ != nullptr) {
+    print.traits.push_back({Aspect::json, "", canonical_body(mask)});
+  }
+  if (rules_.url && !mask.url_pattern.empty())
+    print.traits.push_back({Aspect::path, "*", mask.url_pattern});
+  std::sort(print.traits.begin(), print.traits.end());
+  vary(header_value(request_.headers, "range"));
+  vary(header_value(request_.headers, "last-event-id"));
+  vary(is_conditional(request_.headers) ? "conditional" : "");
+  return print;
+}
+
+Mask RequestTraits::mask_of(const Entry& entry) const {
+  const int status = entry.head.status;
+  Mask mask{.takes_any_body = entry.has_any_request_body, .url_pattern = entry.url_pattern};
+  for (const Trait& trait : traits_) {
+    // A whole body is a right answer to any range.
+    if (trait.aspect == Aspect::range) mask.compares_range = status == 206 || status == 416;
+    if (trait.aspect == Aspect::session) mask.compares_session = true;
+    if (trait.value.find(kRedacted) == std::string::npos) continue;
+    if (trait.aspect == Aspect::body) {
+      mask.takes_any_body = true;
+    } else {
+      mask.unknown_values.emplace(trait.aspect, trait.name);
+    }
+  }
+  if (json_ != nullptr && rules_.body)
+    mask.unknown_strings = JsonPlaces::of_strings(*json_, kRedacted);
+  // The reply to such a call comes in another response, which keeps its recorded id.
+  mask.compares_rpc_ids = status == 202 && !sent_.calls.empty();
+  return mask;
+}
+
+void RequestTraits::add_url() {
+  const Url& url = request_.url;
+  traits_.push_back({Aspect::origin, "",
+                     rules_.port ? url.origin() : std::string(url.scheme()) + "://" + url.host});
+  std::size_t position = 0;
+  for (const std::string_view segment : split_at(std::string_view(url.path).substr(1), '/')) {
+    traits_.push_back({Aspect::path, std::to_string(position++), percent_decode(segment)});
+  }
+  for (Parameter& parameter : parse_parameters(url.query.value_or(""))) {
+    if (is_listed(rules_.ignored_query, parameter.name)) continue;
+    traits_.push_back({Aspect::query, std::move(parameter.name), std::move(parameter.value)});
+  }
+}
+
+void RequestTraits::add_headers() {
+  for (const Header& header : request_.headers) {
+    const std::string_view value = trim(header.value);
+    if (header.name == kSessionHeader) traits_.push_back({Aspect::session, "", std::string(value)});
+    if (header.name == "range")
+      traits_.push_back({Aspect::range, "", replace_all(to_lower(value), " ", "")});
+    if (!is_listed(rules_.headers, header.name)) continue;
+    // In a file that does not mark bytes, Latin-1 has become UTF-8.
+    const std::string text = replace_all(value, multipart_boundary(value), "");
+    traits_.push_back(
+        {Aspect::header, header.name, is_utf8(text) ? to_latin1(text).value_or(text) : text});
+  }
+  for (const SecretHeader& header : request_.secret_headers) {
+    if (is_listed(rules_.headers, header.name))
+      traits_.push_back({Aspect::header, header.name, std::string(kRedacted)});
+  }
+  if (request_.kind == RequestKind::upgrade)
+    traits_.push_back({Aspect::header, "upgrade", "websocket"});
+}
+
+void RequestTraits::add_body(JsonReader& reader) {
+  const Headers& headers = request_.headers;
+  const std::optional<Buffer> decoded = decode_whole(headers, request_.body.bytes());
+  const std::string_view body = decoded ? decoded->view() : request_.body.bytes();
+  // The content type is not asked, because clients often send none or a wrong one.
+  if (starts_like_json(body)) {
+    if (const auto root = reader.parse_copy(body)) {
+      json_ = *root;
+      sent_ = SentMessages::read(*json_);
+      return;
+    }
+  }
+  if (!rules_.body) return;
+  if (request_.body.source() != nullptr) return traits_.push_back({Aspect::body, "unread"});
+  if (body.empty()) return;
+
+  const auto add_field = [&](std::string_view name, std::string_view suffix,
+                             std::string_view value) {
+    if (is_listed(rules_.ignored_fields, name)) return;
+    traits_.push_back({Aspect::form, std::string(name).append(suffix), std::string(value)});
+  };
+  const std::vector<FormPart> parts = parse_multipart(headers, body);
+  for (const FormPart& part : parts) {
+    add_field(part.name, "", part.content);
+    if (part.file_name) add_field(part.name, " (its file name)", *part.file_name);
+  }
+  if (!parts.empty()) return;
+  if (is_form(headers, body) && std::ranges::count(body, '&') < 100'000) {
+    for (const Parameter& field : parse_parameters(body)) {
+      add_field(field.name, "", field.value);
+    }
+  } else if (const auto boundary = multipart_boundary(content_type(headers)); !boundary.empty()) {
+    traits_.push_back(
+        {Aspect::body, "", replace_all(body, "--" + std::string(boundary), "--boundary")});
+  } else {
+    traits_.push_back({Aspect::body, "", std::string(body)});
+  }
+}
+
+std::string RequestTraits::canonical_body(const Mask& mask) const {
+  const bool is_plain = mask.unknown_strings.empty() && !mask.compares_rpc_ids;
+  if (is_plain && !plain_json_.empty()) return plain_json_;
+  JsonValues ignored;
+  JsonValues unknown;
+  JsonPlaces places;
+  for (const std::string& pointer : rules_.ignored_pointers) {
+    places.add_pointer(pointer);
+  }
+  places.find(*json_, ignored);
+  find_rpc_noise(*json_, mask.compares_rpc_ids, ignored);
+  mask.unknown_strings.find(*json_, unknown);
+  std::string text = canonical_json(*json_, std::move(ignored), std::move(unknown), kRedacted);
+  if (is_plain) plain_json_ = text;
+  return text;
+}
+
+}  // namespace exec_server::recording

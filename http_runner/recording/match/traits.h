@@ -1,0 +1,92 @@
+#pragma once
+
+#include <compare>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "http_runner/recording/match/rpc_messages.h"
+#include "http_runner/recording/options.h"
+
+namespace exec_server::recording {
+
+// In the order that keeps similar requests together when their keys are sorted.
+enum class Aspect : std::uint8_t {
+  path,
+  method,
+  origin,
+  query,
+  header,
+  form,
+  json,
+  body,
+  range,
+  session
+};
+
+// One thing about a request that must be equal, in canonical form.
+struct Trait {
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison with 0
+  auto operator<=>(const Trait&) const = default;
+
+  Aspect aspect = Aspect::path;
+  std::string name;  // of a parameter or header; the position of a path segment
+  std::string value;
+};
+
+// How a request is compared with one entry.
+struct Mask {
+  std::string signature() const;  // equal for equal masks only
+
+  // What the entry does not know, because it was redacted or never given.
+  std::set<std::pair<Aspect, std::string>> unknown_values;
+  JsonPlaces unknown_strings;
+  bool takes_any_body = false;
+  std::string url_pattern;
+  // What counts only for some entries.
+  bool compares_range = false;
+  bool compares_session = false;
+  bool compares_rpc_ids = false;
+};
+
+struct Fingerprint {
+  std::string key() const;  // equal for equal traits only
+
+  std::vector<Trait> traits;  // sorted
+  // A hash of what may differ in a match, but makes one equal request a better match than another.
+  std::size_t variant = 0;
+};
+
+// What a body is read with. Beyond these limits it is compared byte for byte.
+constexpr JsonRules kMatchedJson{.max_values = std::size_t{1} << 20U};
+
+// Whether `url` is one of those that a pattern with `*` stands for.
+bool fits_pattern(const std::string& pattern, const Url& url);
+
+// A request, read once and reduced to what the rules compare. It uses `reader` while it lives. A
+// body that is still a source equals no other.
+class RequestTraits {
+ public:
+  RequestTraits(const MatchRules& rules, const Request& request, JsonReader& reader);
+
+  // Whether the URL fits the mask's pattern is for the caller to ask.
+  Fingerprint under(const Mask& mask) const;
+  // `entry` is the one whose request this is.
+  Mask mask_of(const Entry& entry) const;
+  const SentMessages& sent() const { return sent_; }
+
+ private:
+  void add_url();
+  void add_headers();
+  void add_body(JsonReader& reader);
+  std::string canonical_body(const Mask& mask) const;
+
+  const MatchRules& rules_;
+  const Request& request_;
+  std::vector<Trait> traits_;  // as the request has them, but for a JSON body
+  const JsonValue* json_ = nullptr;
+  mutable std::string plain_json_;  // its canonical form under a mask that leaves it alone
+  SentMessages sent_;
+};
+
+}  // namespace exec_server::recording

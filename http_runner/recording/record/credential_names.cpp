@@ -1,0 +1,126 @@
+#include "http_runner/recording/record/credential_names.h"
+
+#include <array>
+
+#include "protocol/url.h"
+#include "support/text.h"
+
+namespace exec_server::recording {
+namespace {
+
+constexpr std::array<std::string_view, 11> kCredentialHeaders = {"authorization",
+                                                                 "proxy-authorization",
+                                                                 "cookie",
+                                                                 "set-cookie",
+                                                                 "api-key",
+                                                                 "apikey",
+                                                                 "private-token",
+                                                                 "x-auth-key",
+                                                                 "x-functions-key",
+                                                                 "x-vault-token",
+                                                                 "ocp-apim-subscription-key"};
+constexpr std::array<std::string_view, 10> kCredentialEndings = {
+    "-api-key",       "-apikey",         "-api-token",  "-auth-token", "-access-token",
+    "-session-token", "-security-token", "-csrf-token", "-xsrf-token", "-secret"};
+constexpr std::array<std::string_view, 9> kCredentialMembers = {
+    "access_token",  "refresh_token", "id_token", "client_secret", "client_assertion",
+    "code_verifier", "password",      "api_key",  "apikey"};
+// The challenge is no secret. It is as new in each run as its verifier, and must match as freely.
+constexpr std::array<std::string_view, 3> kCredentialFields = {
+    "x-amz-signature", "x-goog-signature", "code_challenge"};
+
+constexpr std::size_t kLongestName = 256;
+constexpr std::string_view kJsonSpace = " \t\r\n";
+
+bool is_among(const auto& names, std::string_view name) {
+  return std::ranges::any_of(
+      names, [&](std::string_view known) { return equals_ignoring_case(known, name); });
+}
+
+bool is_url_safe(char c) {
+  return is_letter(c) || is_digit(c) ||
+         std::string_view("-._~%+/=").find(c) != std::string_view::npos;
+}
+
+}  // namespace
+
+bool CredentialNames::is_own(std::string_view name) const { return is_among(own_, name); }
+
+bool CredentialNames::has_header(std::string_view name) const {
+  return is_own(name) || is_among(kCredentialHeaders, name) ||
+         std::ranges::any_of(kCredentialEndings,
+                             [&](std::string_view ending) { return name.ends_with(ending); });
+}
+
+bool CredentialNames::has_member(std::string_view name) const {
+  return is_own(name) || is_among(kCredentialMembers, name);
+}
+
+bool CredentialNames::has_field(std::string_view name) const {
+  // As in user[password].
+  if (name.ends_with(']') && !is_own(name))
+    name = name.substr(0, name.size() - 1).substr(name.rfind('[') + 1);
+  return has_member(name) || is_among(kCredentialFields, name) || has_header(to_lower(name));
+}
+
+void CredentialNames::find_values(std::string_view text, TextKind kind,
+                                  std::vector<TextSpan>& found) const {
+  find_members(text, found);
+  find_pairs(text, kind, found);
+}
+
+void CredentialNames::find_members(std::string_view text, std::vector<TextSpan>& found) const {
+  // A number that is shorter is a count or a flag, whatever its name.
+  constexpr std::size_t kShortestPin = 4;
+  for (std::size_t at = text.find(':'); at < text.size(); at = text.find(':', at + 1)) {
+    std::string_view name = trim(text.substr(0, at).substr(at - std::min(at, kLongestName)));
+    if (!name.ends_with('"')) continue;
+    name.remove_suffix(1);
+    const std::size_t quote = name.rfind('"');
+    if (quote == std::string_view::npos || !has_member(name.substr(quote + 1))) continue;
+    const std::size_t start = text.find_first_not_of(kJsonSpace, at + 1);
+    if (start >= text.size()) return;
+    if (text[start] == '"') {
+      for (at = start + 1; at < text.size() && text[at] != '"';) {
+        at += text[at] == '\\' ? 2U : 1U;
+      }
+      found.push_back({start + 1, std::min(at, text.size())});
+    } else if (const std::size_t end = text.find_first_not_of("0123456789", start);
+               end < text.size() && end - start >= kShortestPin && text[end] != '.' &&
+               !is_letter(text[end])) {
+      found.push_back({start, end});
+    }
+  }
+}
+
+void CredentialNames::find_pairs(std::string_view text, TextKind kind,
+                                 std::vector<TextSpan>& found) const {
+  for (std::size_t at = text.find('='); at < text.size(); at = text.find('=', at + 1)) {
+    std::size_t start = at;
+    while (start > 0 && at - start < kLongestName &&
+           std::string_view("?&#;=").find(text[start - 1]) == std::string_view::npos) {
+      --start;
+    }
+    const bool is_pair =
+        start == 0 || std::string_view("?&#;").find(text[start - 1]) != std::string_view::npos;
+    if (!is_pair ||
+        !has_field(percent_decode(replace_all(text.substr(start, at - start), "+", " "))))
+      continue;
+    std::size_t end =
+        std::min(text.size(), kind == TextKind::other
+                                  ? at + 1
+                                  : text.find_first_of(kind == TextKind::form ? "&" : "&#", at));
+    while (kind == TextKind::other && end < text.size() && is_url_safe(text[end])) {
+      ++end;
+    }
+    // In any other text it could be an assignment in a program.
+    const bool is_code =
+        kind == TextKind::other &&
+        (end - at <= KnownValues::kShortest || text[at + 1] == '=' ||
+         (start > 0 && text[start - 1] == ';' && !text.substr(0, start).ends_with("&amp;")));
+    if (!is_code) found.push_back({at + 1, end});
+    at = end - 1;
+  }
+}
+
+}  // namespace exec_server::recording

@@ -1,0 +1,72 @@
+#include "http_runner/recording/record/destination.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/record/stable.h"
+#include "support/json/writer.h"
+#include "support/text.h"
+
+namespace exec_server::recording {
+
+Destination::Destination(const RecordingOptions& options, Log& log) : options_(options), log_(log) {
+  std::error_code error;
+  path_ = std::filesystem::weakly_canonical(options.record_path, error);
+  if (error) path_ = options.record_path;
+  partial_path_ = path_ + ".partial";
+  if (!options.overwrites) {
+    final_.emplace(options.record_path, log);
+  } else if (std::filesystem::exists(path_, error)) {
+    old_file_ = lock_for_recording(options.record_path);
+  }
+  if (options.overwrites || options.is_stable)
+    partial_.emplace(partial_path_, log, ArchiveFile::Start::empty);
+}
+
+std::optional<Error> Destination::finish(bool has_ended_well) {
+  if (auto error = file().sync()) return error;
+  if (options_.overwrites && !has_ended_well) {
+    log_.error("{} is left as it was, because the run did not end well; what was recorded is in {}",
+               options_.record_path, partial_path_);
+    return std::nullopt;
+  }
+  std::optional<Error> error;
+  if (options_.is_stable) {
+    if (auto exception = contain([&] { error = sort_entries(); })) return exception;
+  }
+  return !error && options_.overwrites ? replace_file() : error;
+}
+
+std::optional<Error> Destination::sort_entries() {
+  Archive archive = load_archive(partial_path_);
+  if (!archive.skipped.empty()) return Error{partial_path_ + ": " + archive.skipped.front()};
+  const std::vector<Entry> entries =
+      make_stable(std::move(archive), options_.match, final_ ? final_->last_order() : 0);
+  ArchiveFile& file =
+      final_ ? *final_ : partial_.emplace(partial_path_, log_, ArchiveFile::Start::empty);
+  Buffer rules;
+  append_json_string(rules, options_.match.describe());
+  file.add_to_log("_sortedBy", rules.view());
+  for (const Entry& entry : entries) {
+    Buffer text;
+    write_entry(text, entry, EntryStyle::stable);
+    if (auto error = file.append(text.view(), version_needed(entry))) return error;
+  }
+  if (auto error = file.sync()) return error;
+  if (final_) ::unlink(partial_path_.c_str());
+  return std::nullopt;
+}
+
+std::optional<Error> Destination::replace_file() {
+  if (struct stat old{}; old_file_ && ::fstat(old_file_.get(), &old) == 0)
+    ::chmod(partial_path_.c_str(), old.st_mode & ACCESSPERMS);
+  if (::rename(partial_path_.c_str(), path_.c_str()) == 0) return std::nullopt;
+  return Error{
+      fmt::format("cannot move {} to {}: {}", partial_path_, path_, describe_errno(errno))};
+}
+
+}  // namespace exec_server::recording

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "http_runner/recording/format/archive_file.h"
+#include "http_runner/recording/options.h"
+
+namespace exec_server::recording {
+
+// Where a run's entries go: straight into the file of --record, or, if it is to be replaced or the
+// entries are to be sorted, into FILE.partial until the run has ended. Its calls block.
+class Destination {
+ public:
+  // Throws ConfigError.
+  Destination(const RecordingOptions& options, Log& log);
+
+  ArchiveFile& file() { return partial_ ? *partial_ : *final_; }
+
+  std::optional<Error> finish(bool has_ended_well);
+
+ private:
+  std::optional<Error> sort_entries();
+  std::optional<Error> replace_file();
+
+  const RecordingOptions options_;
+  Log& log_;
+  std::string path_;  // with no link in it, so that a link is not what gets replaced
+  std::string partial_path_;
+  std::optional<ArchiveFile> final_;
+  UniqueFd old_file_;  // locked, if there is one to replace
+  std::optional<ArchiveFile> partial_;
+};
+
+}  // namespace exec_server::recording

@@ -1,0 +1,105 @@
+#include "http_runner/recording/record/escapes.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <optional>
+
+namespace exec_server::recording {
+namespace {
+
+std::optional<unsigned> hex_at(std::string_view text, std::size_t at, std::size_t digits) {
+  unsigned number = 0;
+  if (at + digits > text.size()) return std::nullopt;
+  const char* end = text.data() + at + digits;
+  if (std::from_chars(text.data() + at, end, number, 16).ptr != end) return std::nullopt;
+  return number;
+}
+
+void append_utf8(std::string& out, unsigned code) {
+  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  out += static_cast<char>(more == 0 ? code : (0xFF80U >> more) | (code >> (6 * more)));
+  for (unsigned left = more; left > 0; --left) {
+    out += static_cast<char>(0x80U | ((code >> (6 * (left - 1))) & 0x3FU));
+  }
+}
+
+// Appends what the escape at the start of `text` stands for. Returns its size, or 0 if it is none.
+std::size_t undo_escape(std::string_view text, std::string& out) {
+  if (text.starts_with('%')) {
+    const std::optional<unsigned> byte = hex_at(text, 1, 2);
+    if (byte) out += static_cast<char>(*byte);
+    return byte ? 3 : 0;
+  }
+  if (const std::optional<unsigned> unit =
+          text.starts_with("\\u") ? hex_at(text, 2, 4) : std::nullopt) {
+    const unsigned low = text.substr(6).starts_with("\\u") ? hex_at(text, 8, 4).value_or(0) : 0;
+    const bool is_pair = *unit >> 10U == 0x36 && low >> 10U == 0x37;
+    append_utf8(out, is_pair ? 0x10000 + ((*unit & 0x3FFU) << 10U) + (low & 0x3FFU) : *unit);
+    return is_pair ? 12 : 6;
+  }
+  const std::size_t index =
+      text.size() > 1 ? std::string_view("\"\\/bfnrt").find(text[1]) : std::string_view::npos;
+  if (index == std::string_view::npos) return 0;
+  out += "\"\\/\b\f\n\r\t"[index];
+  return 2;
+}
+
+// A text without the escapes that start with `sign`. It is not parsed, so it may be of any kind.
+struct Unescaped {
+  Unescaped(std::string_view source, char sign) {
+    std::size_t done = 0;
+    for (std::size_t at = source.find(sign); at != std::string_view::npos;
+         at = source.find(sign, std::max(at + 1, done))) {
+      text.append(source.substr(done, at - done));
+      done = at + undo_escape(source.substr(at), text);
+      if (done > at) marks.emplace_back(text.size(), done);
+    }
+    text.append(source.substr(done));
+  }
+
+  std::size_t source_offset(std::size_t offset) const {
+    const auto next = std::ranges::upper_bound(
+        marks, offset, {}, [](const auto& mark) { return std::size_t{mark.first}; });
+    return next == marks.begin() ? offset
+                                 : std::prev(next)->second + (offset - std::prev(next)->first);
+  }
+
+  std::string text;
+  // After each escape: the offset here, and that in the source. Bodies are far below 4 GiB.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> marks;
+};
+
+// Then a search took the end of a JSON string for a part of its text.
+bool has_bare_quote(std::string_view text) {
+  for (std::size_t at = text.find('"'); at != std::string_view::npos; at = text.find('"', at + 1)) {
+    if (!is_escaped(text, at)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<TextSpan> find_under_escapes(std::string_view text, const SpanFinder& find, int depth) {
+  constexpr int kMaxDepth = 2;
+  std::vector<TextSpan> found;
+  find(text, depth, found);
+  const bool is_binary = text.substr(0, 4096).find('\0') != std::string_view::npos;
+  for (const char sign : {'\\', '%'}) {
+    if (depth == kMaxDepth || is_binary || text.find(sign) == std::string_view::npos) continue;
+    const Unescaped inner(text, sign);
+    if (inner.marks.empty()) continue;
+    for (const TextSpan span : find_under_escapes(inner.text, find, depth + 1)) {
+      const TextSpan outer{inner.source_offset(span.start), inner.source_offset(span.end)};
+      if (outer.start < outer.end && outer.end <= text.size() &&
+          !has_bare_quote(part_of(text, outer))) {
+        found.push_back(outer);
+      }
+    }
+  }
+  return found;
+}
+
+std::string without_json_escapes(std::string_view text) { return Unescaped(text, '\\').text; }
+
+}  // namespace exec_server::recording

@@ -1,0 +1,226 @@
+#include "http_runner/recording/record/stable.h"
+
+#include <numeric>
+
+#include "http_runner/decode/decoder.h"
+#include "http_runner/recording/format/coding.h"
+#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/match/catalog.h"
+#include "protocol/event_stream.h"
+#include "support/text.h"
+
+namespace exec_server::recording {
+namespace {
+
+// Times, counters, and the ids of requests, traces and machines.
+bool differs_between_runs(const Header& header) {
+  constexpr std::array<std::string_view, 21> kNames = {"date",
+                                                       "age",
+                                                       "expires",
+                                                       "server-timing",
+                                                       "traceparent",
+                                                       "tracestate",
+                                                       "baggage",
+                                                       "b3",
+                                                       "sentry-trace",
+                                                       "via",
+                                                       "cf-ray",
+                                                       "report-to",
+                                                       "reporting-endpoints",
+                                                       "x-runtime",
+                                                       "x-timer",
+                                                       "x-served-by",
+                                                       "x-amz-date",
+                                                       "x-amz-id-2",
+                                                       "x-azure-ref",
+                                                       "x-vercel-id",
+                                                       "x-ms-date"};
+  constexpr std::array<std::string_view, 19> kParts = {
+      "request-id",    "requestid",    "trace-id",       "traceid",       "trace-context",
+      "span-id",       "spanid",       "correlation-id", "invocation-id", "idempotency-key",
+      "response-time", "service-time", "processing-",    "process-time",  "timestamp",
+      "ratelimit",     "rate-limit",   "x-cache",        "x-amz-cf-"};
+  return std::ranges::find(kNames, header.name) != kNames.end() ||
+         std::ranges::any_of(kParts, [&](std::string_view part) {
+           return header.name.find(part) != std::string::npos;
+         });
+}
+
+// A cookie that is being deleted keeps its date, which is a fixed one.
+void remove_cookie_date(std::string& value) {
+  const std::string_view date = type_parameter(value, "expires");
+  if (date.empty() || date.find("1970") != std::string_view::npos) return;
+  const auto end = static_cast<std::size_t>(date.data() - value.data()) + date.size();
+  if (const std::size_t start = value.rfind(';', end - 1); start != std::string::npos)
+    value.erase(start, end - start);
+}
+
+void settle_request_body(Entry& entry, JsonReader& reader) {
+  Headers& headers = entry.request.headers;
+  // The header of gzip holds a time.
+  if (const std::optional<Buffer> decoded = decode_whole(headers, entry.request_body.view()))
+    entry.set_request_body(decoded->view());
+  entry.is_request_decoded =
+      !entry.request_body.empty() && Decoder::for_headers(headers) != nullptr;
+
+  const std::string_view body = entry.request_body.view();
+  constexpr std::string_view kBoundary = "exec-server-stable-boundary";
+  const std::string boundary(multipart_boundary(content_type(headers)));
+  if (!boundary.empty() && body.find(kBoundary) == std::string_view::npos) {
+    std::string& type = std::ranges::find(headers, "content-type", &Header::name)->value;
+    type.replace(type.rfind(boundary), boundary.size(), kBoundary);
+    return entry.set_request_body(
+        replace_all(body, "--" + boundary, "--" + std::string(kBoundary)));
+  }
+
+  // Of a JSON-RPC message's _meta, which is not matched, replay needs only the progress token.
+  if (body.find("\"_meta\"") == std::string_view::npos) return;
+  Buffer text(body);
+  const auto root = reader.parse(text);
+  const JsonValue* params =
+      root && (*root)->find("jsonrpc") != nullptr ? (*root)->find("params") : nullptr;
+  const JsonValue* meta = params != nullptr ? params->find("_meta") : nullptr;
+  if (meta == nullptr) return;
+  const JsonValue* token = meta->find("progressToken");
+  entry.set_request_body(std::string(body).replace(
+      static_cast<std::size_t>(meta->source.data() - text.data()), meta->source.size(),
+      token != nullptr ? fmt::format(R"({{"progressToken":{}}})", token->source) : "{}"));
+}
+
+// A stream gets a piece for each event or line of JSON, and any other body gets one.
+void cut_at_events(Entry& entry) {
+  const std::string type = to_lower(without_parameters(content_type(entry.head.headers)));
+  const bool has_events = is_event_stream(entry.head.headers);
+  const bool has_lines =
+      type.ends_with("ndjson") || type.ends_with("jsonl") || type.ends_with("jsonlines");
+  if (has_events || has_lines) {
+    if (DecodedBody decoded(entry); entry.is_raw && decoded.is_all) decoded.move_to(entry);
+  }
+  const bool is_stream =
+      (has_events || has_lines) &&
+      !(entry.is_raw && find_header(entry.head.headers, "content-encoding") != nullptr);
+  const std::string_view body = entry.body.view();
+  const std::vector<Piece> old = std::exchange(entry.pieces, {});
+  auto next = old.begin();
+  for (std::size_t at = 0, old_at = 0, size = 0; at < body.size(); at += size) {
+    const std::string_view rest = body.substr(at);
+    size = !is_stream ? 0 : has_events ? find_event_end(rest) : rest.find('\n') + 1;
+    if (size == 0) size = rest.size();
+    std::vector<std::uint64_t>& needs = entry.pieces.emplace_back(Piece{size}).due.needs;
+    for (; next != old.end() && old_at < at + size; old_at += next++->size) {
+      needs.insert(needs.end(), next->due.needs.begin(), next->due.needs.end());
+    }
+    std::ranges::sort(needs);
+  }
+}
+
+// Where each entry goes, and what takes the place of each session's id.
+struct Arrangement {
+  std::vector<std::size_t> sequence;  // of the entries' indexes
+  std::vector<std::uint64_t> orders;  // by index
+  std::map<std::string, std::string, std::less<>> session_names;
+};
+
+Arrangement arrange(const std::vector<Answer>& answers, const MatchRules& rules,
+                    std::uint64_t last_order) {
+  JsonReader reader(kMatchedJson);
+  std::vector<std::string> keys;
+  for (const Answer& answer : answers) {
+    const RequestTraits traits(rules, answer.entry->request, reader);
+    Mask mask = traits.mask_of(*answer.entry);
+    mask.compares_session = false;
+    keys.push_back(traits.under(mask).key());
+  }
+  Arrangement plan{.sequence = std::vector<std::size_t>(answers.size()),
+                   .orders = std::vector<std::uint64_t>(answers.size())};
+  std::iota(plan.sequence.begin(), plan.sequence.end(), 0);
+  std::ranges::stable_sort(plan.sequence, {},
+                           [&](std::size_t i) -> const std::string& { return keys[i]; });
+
+  // Each session follows its `initialize`, and is named after that entry's place.
+  const auto opened_by = [&](std::size_t i) {
+    return answers[i].sent.method == "initialize"
+               ? header_value(answers[i].entry->head.headers, kSessionHeader)
+               : "";
+  };
+  std::map<std::string_view, std::size_t> ranks;
+  for (const std::size_t i : plan.sequence) {
+    if (!opened_by(i).empty() && opened_by(i) != kRedacted)
+      ranks.try_emplace(opened_by(i), ranks.size() + 1);
+  }
+  std::ranges::stable_sort(plan.sequence, {}, [&](std::size_t i) {
+    const auto rank = ranks.find(opened_by(i).empty() ? answers[i].session() : opened_by(i));
+    return rank == ranks.end() ? 0 : 2 * rank->second + (opened_by(i).empty() ? 1 : 0);
+  });
+  for (const std::size_t i : plan.sequence) {
+    plan.orders[i] = ++last_order;
+    if (ranks.contains(opened_by(i)))
+      plan.session_names.emplace(opened_by(i), fmt::format("session-{}", last_order));
+  }
+  return plan;
+}
+
+// For each piece and then the end, the new orders of what it waits for.
+std::vector<std::vector<std::uint64_t>> find_needs(const Answer& answer, const Arrangement& plan) {
+  const Entry& entry = *answer.entry;
+  const bool is_understood = answer.sent.is_rpc || answer.is_standing_stream();
+  Dependencies dependencies(answer);
+  std::vector<std::vector<std::uint64_t>> needs(entry.pieces.size() + 1);
+  for (std::size_t i = 0; i < needs.size(); ++i) {
+    for (const Answer* other :
+         dependencies.of(i < entry.pieces.size() ? entry.pieces[i].due : entry.end_due)) {
+      // Any other overlap may be chance, and be gone in the next run.
+      const bool may_be_reply =
+          is_event_stream(entry.head.headers) && i > 0 && other->entry->request.method != "GET";
+      if (is_understood || may_be_reply)
+        needs[i].push_back(
+            plan.orders[static_cast<std::size_t>(other - answer.of_same_file.data())]);
+    }
+  }
+  return needs;
+}
+
+}  // namespace
+
+std::vector<Entry> make_stable(Archive archive, const MatchRules& rules, std::uint64_t last_order) {
+  std::vector<Archive> archives;
+  archives.push_back(std::move(archive));
+  Catalog catalog(std::move(archives), rules, false);
+  const Arrangement plan = arrange(catalog.answers(), rules, last_order);
+  std::vector<std::vector<std::vector<std::uint64_t>>> needs;
+  for (const Answer& answer : catalog.answers()) {
+    needs.push_back(find_needs(answer, plan));
+  }
+
+  std::vector<Entry> recorded = std::move(catalog.release_archives().front().entries);
+  std::vector<Entry> entries;
+  JsonReader reader(kMatchedJson);
+  for (const std::size_t index : plan.sequence) {
+    Entry& entry = entries.emplace_back(std::move(recorded[index]));
+    // In a new file an entry's place is its order, and one more entry then changes no other.
+    entry.order = last_order == 0 ? 0 : plan.orders[index];
+    for (std::size_t i = 0; i < entry.pieces.size(); ++i) {
+      entry.pieces[i].due = {.needs = std::move(needs[index][i])};
+    }
+    entry.end_due = {.needs = std::move(needs[index].back())};
+    std::ranges::sort(entry.end_due.needs);
+    cut_at_events(entry);
+    settle_request_body(entry, reader);
+    for (Headers* headers : {&entry.request.headers, &entry.head.headers}) {
+      std::erase_if(*headers, [&](const Header& header) {
+        return differs_between_runs(header) && std::ranges::count(rules.headers, header.name) == 0;
+      });
+      for (Header& header : *headers) {
+        if (header.name == "set-cookie") remove_cookie_date(header.value);
+        const auto name = plan.session_names.find(header.value);
+        if (header.name == kSessionHeader && name != plan.session_names.end())
+          header.value = name->second;
+      }
+      // Some programs send their headers in the order of a hash table.
+      std::ranges::stable_sort(*headers, {}, &Header::name);
+    }
+  }
+  return entries;
+}
+
+}  // namespace exec_server::recording

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "http_runner/recording/match/answer.h"
+#include "http_runner/stage.h"
+#include "net/event_loop.h"
+
+namespace exec_server::recording {
+
+// A client whose `initialize` was replayed holds an MCP session that the server has long forgotten.
+// When one of its requests has to be fetched, this opens a live session to stand in for that one.
+// It swaps the two ids both ways, so the recorder above it sees only the recorded one.
+class LiveSessions final : public Stage {
+ public:
+  LiveSessions(EventLoop& loop, Log& log, Stage& next) : loop_(loop), log_(log), next_(next) {}
+
+  // `answers` outlive all transfers.
+  void add_recorded(const std::vector<Answer>& answers);
+
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
+
+  std::size_t refusals() const { return refusals_; }
+
+ private:
+  class Visit;
+
+  struct StandIn {
+    const Entry* handshake = nullptr;    // the `initialize` that opened the recorded session
+    std::optional<std::string> live_id;  // empty if the server keeps no sessions
+    std::list<Visit*> waiting;           // the first of these is opening it
+  };
+
+  EventLoop& loop_;
+  Log& log_;
+  Stage& next_;
+  std::map<std::string, StandIn, std::less<>> sessions_;
+  std::size_t refusals_ = 0;
+};
+
+}  // namespace exec_server::recording
