@@ -59,7 +59,7 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
   }
 
   bool is_replaying() const { return consumed_ < gathered_.size(); }
-  void set_reader(Reader* reader) override { reader_ = reader; }
+  void set_reader(BodySource::Reader* reader) override { reader_ = reader; }
   std::string_view available() const override {
     return is_replaying() ? gathered_.view().substr(consumed_) : source_.available();
   }
@@ -81,7 +81,7 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
   Buffer gathered_;
   Lease memory_;
   Request request_;
-  Reader* reader_ = nullptr;
+  BodySource::Reader* reader_ = nullptr;
   std::uint64_t consumed_ = 0;
   Deferred read_;
 };

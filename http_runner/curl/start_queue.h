@@ -27,7 +27,7 @@ class StartQueue {
 
    protected:
     explicit Waiter(std::size_t asker) : asker_(asker) {}
-    ~Waiter() { leave_queue(); }
+    virtual ~Waiter() { leave_queue(); }
 
     std::size_t asker() const { return asker_; }  // a hash
     void leave_queue() {
