@@ -1,6 +1,9 @@
 #include "http_runner/recording/format/archive.h"
 
+#include <set>
+
 #include "http_runner/recording/format/entry_reader.h"
+#include "http_runner/recording/format/http_text.h"
 #include "support/file.h"
 #include "support/json/damage.h"
 #include "support/text.h"
@@ -141,6 +144,26 @@ std::string describe_syntax_error(std::string_view text, const Error& refusal) {
   return entry + (path.empty() ? "" : fmt::format("near {}: ", printable(path))) + cause;
 }
 
+// Where a file does not mark bytes, a Location in Latin-1 reads like one in UTF-8. The entry of the
+// next hop shows which it was.
+void restore_latin1_locations(std::vector<Entry>& entries) {
+  std::set<std::string> urls;
+  for (Entry& entry : entries) {
+    const auto location = std::ranges::find(entry.head.headers, "location", &Header::name);
+    if (location == entry.head.headers.end() || !is_utf8(location->value)) continue;
+    const std::optional<std::string> bytes = to_latin1(location->value);
+    if (!bytes || bytes == location->value) continue;
+    for (std::size_t i = 0, count = urls.empty() ? entries.size() : 0; i < count; ++i) {
+      urls.insert(percent_decode(entries[i].request.url.to_string()));
+    }
+    const auto is_recorded = [&](const std::string& reference) {
+      const auto url = parse_url(reference, &entry.request.url);
+      return url && urls.contains(percent_decode(url->to_string()));
+    };
+    if (!is_recorded(location->value) && is_recorded(*bytes)) location->value = *bytes;
+  }
+}
+
 Archive read_text(std::string& text, EntrySource source) {
   // Spaces keep every offset as it is in the file.
   std::fill_n(text.begin(), text.size() - without_byte_order_mark(text).size(), ' ');
@@ -180,9 +203,10 @@ Archive parse_archive(const std::string& name, std::string text, bool has_attach
     throw ConfigError(fmt::format("{}: {}", name, error.what()));
   }
   archive.name = name;
-  std::sort(archive.entries.begin(), archive.entries.end(), [](const Entry& a, const Entry& b) {
-    return std::tie(a.order, a.number) < std::tie(b.order, b.number);
-  });
+  restore_latin1_locations(archive.entries);
+  // Entries are large, and most files have them in order.
+  if (!std::ranges::is_sorted(archive.entries, {}, &Entry::order))
+    std::ranges::stable_sort(archive.entries, {}, &Entry::order);
   for (const Entry& entry : archive.entries) {
     archive.last_order = std::max(archive.last_order, entry.end_due.after);
     for (const Piece& piece : entry.pieces) {

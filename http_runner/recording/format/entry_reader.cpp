@@ -16,9 +16,9 @@ Duration read_milliseconds(const JsonField& json) {
 }
 
 // The inverse of writing bytes as Latin-1.
-std::string read_exact_bytes(const JsonField& json) {
+std::string read_exact_bytes(const JsonField& json, bool will_be_served = true) {
   const std::optional<std::string> bytes = to_latin1(json.text());
-  if (!bytes || bytes->find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
+  if (!bytes || (will_be_served && !is_response_header_value(*bytes))) {
     json.fail("holds a line break, a NUL or a character beyond Latin-1");
   }
   return *bytes;
@@ -50,7 +50,8 @@ Headers read_headers(const JsonField& json, bool will_be_served) {
     if (name.required().text().starts_with(':')) return;  // HTTP/2's own
     if (will_be_served && !is_http_token(name.text())) name.fail("is not a valid header name");
     if (header["_bytes"].flag())
-      return headers.push_back({to_lower(name.text()), read_exact_bytes(value.required())});
+      return headers.push_back(
+          {to_lower(name.text()), read_exact_bytes(value.required(), will_be_served)});
     add_header_values(headers, to_lower(name.text()), value.required(), will_be_served);
   });
   if (will_be_served && headers.size() > kMaxHeaderCount) {

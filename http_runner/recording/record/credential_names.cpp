@@ -81,7 +81,7 @@ void CredentialNames::find_members(std::string_view text, std::vector<TextSpan>&
     const std::size_t start = text.find_first_not_of(kJsonSpace, at + 1);
     if (start >= text.size()) return;
     if (text[start] == '"') {
-      for (at = start + 1; at < text.size() && text[at] != '"';) {
+      for (at = start + 1; at < text.size() && text[at] != '"' && text[at] != '\n';) {
         at += text[at] == '\\' ? 2U : 1U;
       }
       found.push_back({start + 1, std::min(at, text.size())});

@@ -152,20 +152,22 @@ class LiveSessions::Visit final : public Relay {
 
 void LiveSessions::add_recorded(const std::vector<Answer>& answers) {
   for (const Answer& answer : answers) {
+    const std::string& host = answer.entry->request.url.host;
     const std::string opened(header_value(answer.entry->head.headers, kSessionHeader));
     if (answer.sent.method == "initialize" && !opened.empty()) {
-      sessions_[opened] = {.handshake = answer.entry};
+      sessions_[{host, opened}] = {.handshake = answer.entry};
     } else if (const std::string id(answer.session()); !id.empty()) {
       // With no handshake to repeat, all that can be tried is the id itself.
-      sessions_.try_emplace(id, StandIn{.live_id = id});
+      sessions_.try_emplace({host, id}, StandIn{.live_id = id});
     }
   }
 }
 
 std::unique_ptr<Transfer> LiveSessions::start(const StageInput& input, Sink& sink) {
-  const auto found = sessions_.find(header_value(input.request.headers, kSessionHeader));
+  const auto found = sessions_.find(
+      {input.request.url.host, std::string(header_value(input.request.headers, kSessionHeader))});
   if (found == sessions_.end()) return next_.start(input, sink);
-  return std::make_unique<Visit>(*this, found->first, found->second, input, sink);
+  return std::make_unique<Visit>(*this, found->first.second, found->second, input, sink);
 }
 
 }  // namespace exec_server::recording

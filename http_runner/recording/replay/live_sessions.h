@@ -35,7 +35,7 @@ class LiveSessions final : public Stage {
   EventLoop& loop_;
   Log& log_;
   Stage& next_;
-  std::map<std::string, StandIn, std::less<>> sessions_;
+  std::map<std::pair<std::string, std::string>, StandIn> sessions_;  // by host and recorded id
   std::size_t refusals_ = 0;
 };
 

@@ -60,7 +60,7 @@ class Playback final : public Transfer {
     if (has_head_to_send_) report_.sent_bytes = input.request.body.bytes().size();
     own_renaming_.add(answer.sent.calls, calls);
     if (!answer.session().empty()) {
-      Renaming& shared = player.renamings_of_sessions[answer.session()];
+      Renaming& shared = player.renamings_of_sessions[{answer.archive, answer.session()}];
       if (!answer.sent.calls.empty()) shared.add(answer.sent.calls, calls);
       if (calls.empty()) renaming_ = &shared;
     }

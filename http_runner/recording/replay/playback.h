@@ -22,7 +22,7 @@ struct Player {
   Duration patience = std::chrono::seconds(5);  // with a request that a piece waits for
   std::multimap<const Answer*, Deferred*> waiting;
   // A standing stream carries the progress and the replies of its session's calls.
-  std::map<std::string_view, Renaming> renamings_of_sessions;
+  std::map<std::pair<const Archive*, std::string_view>, Renaming> renamings_of_sessions;
   // How far each standing stream goes without waiting, because a call needs a question in it.
   std::map<const Answer*, std::size_t> hurried;
 };

@@ -207,6 +207,43 @@ TEST_F(HarRecordStage, LosesNothingOfBodiesThatAreSpooledInTurns) {
   EXPECT_TRUE(entries.at(1).body.view() == bodies[1]);
 }
 
+TEST_F(HarRecordStage, HoldsBackWhileTheRecorderIsBehind) {
+  struct Origin final : Stage {
+    struct Valve final : Transfer {
+      explicit Valve(Origin& owner) : origin(owner) {}
+      void pause() override { origin.is_paused = true; }
+      void resume() override { origin.is_paused = false; }
+      void cancel(const Failure& /*reason*/) override {}
+      Origin& origin;
+    };
+    std::unique_ptr<Transfer> start(const StageInput& /*input*/, Sink& sink) override {
+      sinks.push_back(&sink);
+      return std::make_unique<Valve>(*this);
+    }
+    std::vector<Sink*> sinks;
+    bool is_paused = false;
+  } origin;
+  RecordStage stage(idle_loop_, log_, options_, origin, {.queue = 1});
+  const Caller first(stage, "http://a.test/");
+  origin.sinks[0]->on_head({200, {}});
+  // The recorder may be done with a piece before the stage has looked.
+  std::size_t size = 0;
+  for (; !origin.is_paused; size += kMiB) {
+    origin.sinks[0]->on_data(std::string(kMiB, 'a'));
+  }
+  const Caller second(stage, "http://a.test/");
+  EXPECT_EQ(origin.sinks.size(), 1);
+
+  Deferred watch(idle_loop_,
+                 [&] { origin.sinks.size() == 2 ? idle_loop_.stop() : watch.schedule(); });
+  watch.schedule();
+  idle_loop_.run();
+  EXPECT_FALSE(origin.is_paused);
+  origin.sinks[0]->on_end(std::nullopt);
+  EXPECT_TRUE(stage.finish());
+  EXPECT_EQ(recorded().at(0).body.size(), size);
+}
+
 TEST_F(HarRecordStage, WaitsOnlyForRequestsToTheSameOrigin) {
   RecordStage stage(idle_loop_, log_, options_, *this);
   const Caller stream(stage, "http://a.test/");

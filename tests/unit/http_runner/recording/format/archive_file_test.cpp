@@ -96,5 +96,21 @@ TEST_F(HarArchiveFile, NoticesThatItWasDeleted) {
   EXPECT_THAT(file.sync().value_or(Error()).message, HasSubstr("was deleted"));
 }
 
+TEST(HarFileVersion, IsRaisedWhereverItStandsOrIsAdded) {
+  for (const char* text :
+       {R"({"log": {"_formatVersion": 1, "entries": []}})",
+        R"({"log": {"entries": [], "_formatVersion": 1}})", R"({"log": {"entries": []}})"}) {
+    const test::TempDir folder;
+    const std::string path = folder.write("a.har", text);
+    Log log(LogLevel::off);
+    ArchiveFile file(path, log);
+    for (const std::uint64_t version : {1U, 2U, 1U}) {
+      EXPECT_FALSE(file.append(text_of(entry_for("GET", "http://a.test/")), version));
+    }
+    EXPECT_EQ(load_archive(path).version, 2) << text;
+    EXPECT_EQ(load_archive(path).entries.size(), 3);
+  }
+}
+
 }  // namespace
 }  // namespace exec_server::recording

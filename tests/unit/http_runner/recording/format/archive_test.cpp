@@ -219,6 +219,18 @@ TEST(HarArchive, IgnoresTheOwnFieldsOfAToolThatNamesItself) {
             1);
 }
 
+TEST(HarArchive, ReadsALocationAsTheNextHopShowsIt) {
+  const auto location_before = [](const std::string& path) {
+    const std::string redirect = answering(R"({"status": 302, "redirectURL": "/café"})");
+    return archive_of(redirect + "," + answering(R"({"status": 200})", path))
+        .entries.at(0)
+        .head.headers.at(0)
+        .value;
+  };
+  EXPECT_EQ(location_before("/caf%E9"), "/caf\xE9");
+  EXPECT_EQ(location_before("/caf%C3%A9"), "/café");
+}
+
 TEST(HarArchive, TakesAMissingHeaderFromTheFieldThatRepeatsIt) {
   const auto headers_of = [](const std::string& fields) {
     return read_response(R"({"status": 302, )" + fields + "}").head.headers;
