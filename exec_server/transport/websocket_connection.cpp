@@ -35,7 +35,9 @@ WebSocketConnection::WebSocketConnection(Services& services, Connections& connec
   });
   if (closes_at) token_expiry_.start_at(*closes_at);
   session_->set_acp_id(acp_id);
-  socket_.accept(key, acp_id.empty() ? Headers() : Headers{{"acp-connection-id", acp_id}});
+  Headers headers;
+  if (!acp_id.empty()) headers.push_back({"acp-connection-id", acp_id});
+  socket_.accept(key, headers);
 }
 
 void WebSocketConnection::on_open() { ping_timer_.start(kPingInterval); }

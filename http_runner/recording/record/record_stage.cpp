@@ -104,7 +104,7 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
     start_inner(stage_.next_, input_.with(request_));
   }
 
-  void set_reader(Reader* reader) override { reader_ = reader; }
+  void set_reader(BodySource::Reader* reader) override { reader_ = reader; }
   std::string_view available() const override {
     return place_among_held_ ? "" : upload_->available();
   }
@@ -223,7 +223,7 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
   CapturedBody body_;
   Lease memory_;
   BodySource* upload_ = nullptr;
-  Reader* reader_ = nullptr;
+  BodySource::Reader* reader_ = nullptr;
   std::optional<std::list<Capture*>::iterator> place_among_held_;
   std::uint64_t last_awaited_ = 0;
   bool is_paused_ = false;  // by the client
