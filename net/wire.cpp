@@ -21,7 +21,7 @@ using boost::system::error_code;
 namespace {
 
 constexpr std::size_t kMinReadSize = 16 * kKiB;
-constexpr std::size_t kMaxReadSize = 256 * kKiB;
+constexpr std::size_t kMaxReadSize = 64 * kKiB;
 constexpr std::size_t kMaxEncryptedAhead = 256 * kKiB;
 constexpr std::size_t kMaxSegmentsPerWrite = 32;
 constexpr const char* kClosedByUs = "we closed the connection";

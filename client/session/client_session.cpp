@@ -109,7 +109,7 @@ std::optional<Error> ClientSession::send_request(CallId id, OpenCall& call) {
   std::string().swap(call.request.body);
   call.connection = current_;
   current_->send(std::move(*message));
-  if (has_upload && call.upload) open_upload(call);
+  if (has_upload && call.upload) call.upload->open(*current_);
   return std::nullopt;
 }
 
@@ -196,7 +196,7 @@ void ClientSession::take_reply(CallId id, OpenCall& call, const JsonValue& messa
   const int status = reply->head.status;
   call.gathered.reset();
   if (delivery == Delivery::tunnelled || (delivery == Delivery::upgraded && status == 101)) {
-    open_upload(call);
+    call.upload->open(*call.connection);
   } else if (call.upload && status >= 300) {
     call.upload->drop();
   }
@@ -231,6 +231,7 @@ void ClientSession::on_lost(ServerConnection& connection, const Error& error) {
   if (on_connect_) on_connect_(error);
   // Calls that were not sent fail only if it was for them that this connection was opened.
   end_calls_on(error.kind() == ErrorKind::unavailable ? nullptr : &connection, error);
+  on_room();  // for the uploads whose turn came after those that have just ended
 }
 
 // For a call that the server may still be working on.

@@ -79,12 +79,14 @@ class ClientSession final : ServerConnection::Observer {
     std::unique_ptr<UploadQueue> upload;
     std::optional<Lease> gathered;
     bool is_waiting = false;  // in waiting_
+    bool is_awaiting_room = false;
     bool is_writer_waiting = false;
   };
 
   void on_ready(ServerConnection& connection) override;
   void on_message(const JsonValue& message) override;
   void on_lost(ServerConnection& connection, const Error& error) override;
+  void on_room() override;
   void on_gone() override { tidy_.schedule(); }
 
   void open_connection();
@@ -92,7 +94,7 @@ class ClientSession final : ServerConnection::Observer {
   void send_waiting();
   std::optional<Error> send_request(CallId id, OpenCall& call);
   std::optional<Error> hold_gathered(OpenCall& call);
-  void open_upload(OpenCall& call);
+  void await_room(CallId id, OpenCall& call);
   void wake_writer(CallId id);
   void take_reply(CallId id, OpenCall& call, const JsonValue& message);
   void take_delta(CallId id, OpenCall& call, const JsonValue& params);
@@ -112,6 +114,7 @@ class ClientSession final : ServerConnection::Observer {
   Quota gathered_{kMaxGathered};
   std::map<CallId, OpenCall> calls_;
   std::deque<CallId> waiting_;
+  std::deque<CallId> awaiting_room_;  // uploads, which take turns
   CallId last_id_ = kInitializeId;
   OnConnect on_connect_;
   std::function<void()> on_closed_;

@@ -16,6 +16,7 @@ bool ClientSession::upload(CallId id, std::string_view bytes) {
   if (call == nullptr || !call->upload) return true;
   call->upload->append(bytes);
   if (call->connection == nullptr) enqueue(id, *call);
+  await_room(id, *call);
   call->is_writer_waiting = !call->upload->wants_more();
   return !call->is_writer_waiting;
 }
@@ -41,15 +42,29 @@ std::optional<Error> ClientSession::hold_gathered(OpenCall& call) {
       false);
 }
 
-void ClientSession::open_upload(OpenCall& call) {
-  call.upload->open(call.connection->server(), [connection = call.connection](Buffer message) {
-    connection->send(std::move(message));
-  });
+void ClientSession::await_room(CallId id, OpenCall& call) {
+  if (call.upload->waits_for_room() && !std::exchange(call.is_awaiting_room, true))
+    awaiting_room_.push_back(id);
+}
+
+void ClientSession::on_room() {
+  while (!awaiting_room_.empty()) {
+    const CallId id = awaiting_room_.front();
+    OpenCall* call = find(id);
+    if (call != nullptr && !call->connection->has_room()) return;
+    awaiting_room_.pop_front();
+    if (call == nullptr) continue;
+    call->is_awaiting_room = false;
+    call->upload->flush();
+    wake_writer(id);
+  }
 }
 
 void ClientSession::wake_writer(CallId id) {
   OpenCall* call = find(id);
-  if (call == nullptr || !call->is_writer_waiting || !call->upload->wants_more()) return;
+  if (call == nullptr || !call->upload) return;
+  await_room(id, *call);
+  if (!call->is_writer_waiting || !call->upload->wants_more()) return;
   call->is_writer_waiting = false;
   call->observer->on_writable();
 }

@@ -8,6 +8,7 @@ namespace {
 // Nothing depends on the closing handshake, so a stalled server does not hold up our host.
 constexpr auto kCloseTimeout = std::chrono::milliseconds(500);
 constexpr std::size_t kMaxKeptReaderSize = 2 * kMiB;
+constexpr std::size_t kMaxBacklog = 256 * kKiB;
 
 }  // namespace
 
@@ -35,6 +36,12 @@ void ServerConnection::after_dial(Result<UniqueFd> socket) {
   if (!token->empty()) headers.push_back({"authorization", "Bearer " + *token});
   socket_.emplace(loop_, std::move(wire), static_cast<WebSocket::Observer&>(*this));
   socket_->connect(target_.url.authority(), target_.url.target(), headers);
+}
+
+bool ServerConnection::has_room() const { return socket_ && socket_->unsent() < kMaxBacklog; }
+
+void ServerConnection::on_sent() {
+  if (has_room()) observer_.on_room();
 }
 
 void ServerConnection::send(Buffer message) {

@@ -19,6 +19,7 @@ class ServerConnection final : WebSocket::Observer {
     virtual void on_message(const JsonValue& message) = 0;
     // At most once, and not after close(). The kind is `unavailable` if it never became ready.
     virtual void on_lost(ServerConnection& connection, const Error& error) = 0;
+    virtual void on_room() = 0;  // has_room() is true
     virtual void on_gone() = 0;  // is_gone() has become true
 
    protected:
@@ -31,6 +32,8 @@ class ServerConnection final : WebSocket::Observer {
   bool is_gone() const { return state_ == State::gone; }
   const ServerInfo& server() const { return server_; }
 
+  // False while so much waits to be sent that more bulk would delay small requests.
+  bool has_room() const;
   void send(Buffer message);
   void close();
 
@@ -40,6 +43,7 @@ class ServerConnection final : WebSocket::Observer {
   void on_open() override;
   void on_receiving(std::size_t size, std::size_t announced) override;
   void on_message(Buffer& text) override;
+  void on_sent() override;
   void on_ended(const std::string& reason) override;
   void on_closed() override;
 

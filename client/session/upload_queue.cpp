@@ -48,9 +48,10 @@ std::string UploadQueue::take_whole() {
   return std::exchange(queued_, {});
 }
 
-void UploadQueue::open(const ServerInfo& server, Send send) {
+void UploadQueue::open(ServerConnection& connection) {
+  const ServerInfo& server = connection.server();
   state_ = State::open;
-  send_ = std::move(send);
+  connection_ = &connection;
   const std::size_t room =
       server.max_body_size() - std::min(server.max_body_size(), kDeltaOverhead);
   delta_size_ = std::clamp<std::size_t>(room, 1, kMaxDeltaSize);
@@ -68,13 +69,15 @@ void UploadQueue::drop() {
 }
 
 std::size_t UploadQueue::send_some(std::string_view bytes) {
-  if (state_ != State::open) return 0;
-  bytes = bytes.substr(0, credit_);
-  credit_ -= bytes.size();
-  for (std::size_t sent = 0; sent < bytes.size(); sent += delta_size_) {
-    send_(write_upload_delta(id_, ++seq_, bytes.substr(sent, delta_size_), false));
+  std::size_t sent = 0;
+  while (state_ == State::open && sent < bytes.size() && credit_ > 0 && connection_->has_room()) {
+    const std::string_view piece =
+        bytes.substr(sent, std::min<std::uint64_t>(delta_size_, credit_));
+    connection_->send(write_upload_delta(id_, ++seq_, piece, false));
+    credit_ -= piece.size();
+    sent += piece.size();
   }
-  return bytes.size();
+  return sent;
 }
 
 void UploadQueue::flush() {
@@ -82,7 +85,7 @@ void UploadQueue::flush() {
   if (taken_ >= size()) std::string(queued_, std::exchange(taken_, 0)).swap(queued_);
   if (state_ != State::open || !has_ended_ || size() > 0) return;
   state_ = State::closed;
-  send_(write_upload_delta(id_, ++seq_, {}, true));
+  connection_->send(write_upload_delta(id_, ++seq_, {}, true));
 }
 
 }  // namespace exec_server::client

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <functional>
-
-#include "client/session/messages.h"
+#include "client/session/server_connection.h"
 
 namespace exec_server::client {
 
-// The body of one request, between its writer and the server's window. No I/O.
+// The body of one request, between its writer and the server's window.
 class UploadQueue {
  public:
   // A body up to this size goes in its request's own message, which saves a message and lets the
@@ -14,7 +12,6 @@ class UploadQueue {
   static constexpr std::size_t kSmallBody = 64 * kKiB;
 
   enum class Plan { gather, send_whole, stream };
-  using Send = std::function<void(Buffer message)>;
 
   UploadQueue(CallId id, std::string first_bytes, std::optional<std::uint64_t> length);
 
@@ -26,9 +23,11 @@ class UploadQueue {
   // How to send the request to this server, given the bytes so far.
   Result<Plan, Error> plan(const ServerInfo& server);
   std::string take_whole();
-  // From now on, bytes leave as deltas while there is credit.
-  void open(const ServerInfo& server, Send send);
+  // From now on, bytes leave as deltas while there is credit, and room on the connection.
+  void open(ServerConnection& connection);
   void grant(std::uint64_t bytes);
+  void flush();
+  bool waits_for_room() const { return state_ == State::open && size() > 0 && credit_ > 0; }
   // For a body that is no longer wanted. It never ends, so that it cannot pass for whole.
   void drop();
 
@@ -39,7 +38,6 @@ class UploadQueue {
   enum class State { fresh, gathering, open, closed };
 
   std::size_t send_some(std::string_view bytes);
-  void flush();
 
   CallId id_;
   std::optional<std::uint64_t> length_;
@@ -47,7 +45,7 @@ class UploadQueue {
   std::size_t taken_ = 0;  // from the front of queued_
   State state_ = State::fresh;
   bool has_ended_ = false;
-  Send send_;
+  ServerConnection* connection_ = nullptr;
   std::uint64_t credit_ = 0;
   std::uint64_t seq_ = 0;
   std::size_t delta_size_ = 0;

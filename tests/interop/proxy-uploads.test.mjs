@@ -96,6 +96,18 @@ test('an origin that does not read holds its tool back, and no other', async (t)
   await transcript.has(sha(Buffer.alloc(size)));
 });
 
+test('many uploads at once take turns on the connection, and all arrive', async (t) => {
+  const origin = await startOrigin(t, describeBody);
+  const proxy = await startProxy(t);
+  const bodies = Array.from({ length: 30 }, (_, index) => randomBytes(300_000 + index));
+  const transcripts = bodies.map((body) => {
+    const [socket, transcript] = beginPut(t, proxy, origin.url, `content-length: ${body.length}`);
+    socket.write(body);
+    return transcript;
+  });
+  await Promise.all(bodies.map((body, index) => transcripts[index].has(sha(body))));
+});
+
 test('the origin never takes a cut upload for a whole one', async (t) => {
   const proxy = await startProxy(t);
   for (const cut of [(socket) => socket.end(), (socket) => socket.write('no chunk\r\n')]) {
