@@ -1,7 +1,5 @@
 #include "exec_server/drain.h"
 
-#include "exec_server/session/session.h"
-
 namespace exec_server {
 namespace {
 
@@ -10,52 +8,52 @@ constexpr auto kGoodbyeTime = std::chrono::milliseconds(250);
 
 }  // namespace
 
-Drain::Drain(Services& services, Connections& connections)
-    : services_(services),
-      connections_(connections),
-      look_for_idle_(services.loop, [this] { end_idle_streams(); }),
-      half_time_(services.loop, [this] { services_.refuses_requests = true; }),
-      deadline_(services.loop, [this] { fail_the_rest(kLastMessagesTime); }),
-      give_up_(services.loop, [this] { services_.loop.stop(); }),
-      leave_(services.loop, [this] { services_.loop.stop(); }) {}
+Drain::Drain(EventLoop& loop, SharedState& shared, std::deque<ServerLoop>& loops)
+    : loop_(loop),
+      shared_(shared),
+      loops_(loops),
+      half_time_(loop, [this] { tell_all(&ServerLoop::refuse_requests); }),
+      deadline_(loop, [this] { fail_the_rest(kLastMessagesTime); }),
+      give_up_(loop, [this] { loop_.stop(); }),
+      leave_(loop, [this] { loop_.stop(); }) {}
 
-void Drain::begin(Duration timeout) {
-  if (const std::size_t open = services_.metrics.open_requests; open > 0) {
-    services_.log.info("draining for up to {}; requests in flight: {}", format_duration(timeout),
-                       open);
+void Drain::tell_all(void (ServerLoop::*step)()) {
+  has_begun_ = true;
+  (loops_.front().*step)();
+  for (std::size_t index = 1; index < loops_.size(); ++index) {
+    loops_[index].post(step);
   }
-  connections_.begin_drain();
+}
+
+void Drain::begin() {
+  const Duration timeout = shared_.options.drain_timeout;
+  const std::uint64_t open = shared_.metrics.open_requests;
+  tell_all(&ServerLoop::begin_drain);
+  if (open > 0)
+    shared_.log.info("draining for up to {}; requests in flight: {}", format_duration(timeout),
+                     open);
   // A running MCP call can need another request, such as the answer to a question.
   half_time_.start(timeout / 2);
   deadline_.start(timeout);
-  end_idle_streams();
 }
 
-// Every MCP client holds one, and it would never end by itself.
-void Drain::end_idle_streams() {
-  for (Session* session : services_.sessions) {
-    session->end_idle_streams();
-  }
-  look_for_idle_.start(std::chrono::milliseconds(100));
-}
-
-void Drain::end_now() {
-  connections_.begin_drain();
-  fail_the_rest(kGoodbyeTime);
-}
+void Drain::end_now() { fail_the_rest(kGoodbyeTime); }
 
 void Drain::fail_the_rest(Duration time_to_tell) {
-  if (const std::size_t open = services_.metrics.open_requests; open > 0) {
-    services_.log.warn("stopping; requests cut off: {}", open);
-  }
-  services_.refuses_requests = true;
+  if (const std::uint64_t open = shared_.metrics.open_requests; open > 0)
+    shared_.log.warn("stopping; requests cut off: {}", open);
   deadline_.cancel();
-  connections_.shut_down();
+  tell_all(&ServerLoop::fail_the_rest);
   give_up_.start(time_to_tell);
 }
 
-void Drain::on_quiet() {
-  if (connections_.empty()) return services_.loop.stop();
+bool Drain::note_quiet(std::size_t index) {
+  quiet_loops_.insert(index);
+  return quiet_loops_.size() == loops_.size();
+}
+
+void Drain::leave(bool is_empty) {
+  if (is_empty) return loop_.stop();
   if (!leave_.is_running()) leave_.start(kGoodbyeTime);
 }
 

@@ -1,30 +1,37 @@
 #pragma once
 
-#include "exec_server/session/services.h"
-#include "exec_server/transport/connections.h"
+#include <deque>
+#include <set>
+
+#include "exec_server/server_loop.h"
 
 namespace exec_server {
 
-// The timetable for stopping. It ends by stopping the loop.
+// The timetable for stopping all the loops. It runs on the first, and ends by stopping that.
 class Drain {
  public:
-  Drain(Services& services, Connections& connections);
+  Drain(EventLoop& loop, SharedState& shared, std::deque<ServerLoop>& loops);
 
-  // Gives what is in flight up to `timeout` to end.
-  void begin(Duration timeout);
+  // Gives what is in flight up to --drain-timeout to end.
+  void begin();
   // Fails what is in flight, whether or not the drain has begun.
   void end_now();
-
-  // No connection has anything left to lose.
-  void on_quiet();
+  bool has_begun() const { return has_begun_; }
+  // No connection of that loop has anything left to lose. Returns whether that holds for all loops.
+  bool note_quiet(std::size_t index);
+  // All loops are quiet. `is_empty` says that no client is even connected.
+  void leave(bool is_empty);
 
  private:
-  void end_idle_streams();
+  // The first loop does it at once, and the others before they see any later connection.
+  void tell_all(void (ServerLoop::*step)());
   void fail_the_rest(Duration time_to_tell);
 
-  Services& services_;
-  Connections& connections_;
-  Timer look_for_idle_;
+  EventLoop& loop_;
+  SharedState& shared_;
+  std::deque<ServerLoop>& loops_;
+  bool has_begun_ = false;
+  std::set<std::size_t> quiet_loops_;
   Timer half_time_;
   Timer deadline_;
   Timer give_up_;  // on clients that do not take their last messages

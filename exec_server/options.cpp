@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "exec_server/process_resources.h"
 #include "support/text.h"
 
 namespace exec_server {
@@ -23,6 +24,15 @@ Flags::Problem read_rate(std::string_view text, double& per_second) {
     return std::nullopt;
   }
   return Error{fmt::format("`{}` is not a rate such as 100/s", printable(text))};
+}
+
+Flags::Problem read_threads(const std::string& text, std::size_t& threads) {
+  constexpr std::size_t kMaxThreads = 64;
+  threads =
+      text == "auto" ? std::min(usable_cores(), kMaxThreads) : parse_unsigned(text).value_or(0);
+  if (threads >= 1 && threads <= kMaxThreads) return std::nullopt;
+  return Error{
+      fmt::format("`{}` is not auto or a number from 1 to {}", printable(text), kMaxThreads)};
 }
 
 void add_listener_flags(Flags& flags, ServerOptions& options) {
@@ -59,7 +69,9 @@ void add_egress_flags(Flags& flags, ServerOptions& options) {
                "Also append a line when a hop begins");
   flags.list("--ca-file", "FILE", options.ca_files,
              "Also trust these PEM certificates; can repeat");
-  flags.toggle("--http2", options.uses_http2, "Offer HTTP/2 to origins (libcurl 8.14 or later)");
+  flags.toggle("--http2", options.requires_http2,
+               "Do not start unless HTTP/2 can be offered to origins (libcurl 8.14 or later)");
+  flags.toggle("--http1.1", options.forbids_http2, "Never offer HTTP/2 to origins");
 }
 
 void add_limit_flags(Flags& flags, Limits& limits) {
@@ -81,6 +93,10 @@ void add_limit_flags(Flags& flags, Limits& limits) {
 
 void add_operation_flags(Flags& flags, ServerOptions& options) {
   flags.section("Operation");
+  flags.custom(
+      "--threads", "N|auto",
+      [&](const std::string& text) { return read_threads(text, options.threads); },
+      "Event loops that share the connections; auto is one for each core (default: 1)");
   flags.duration("--drain-timeout", options.drain_timeout, "Time for work to end after SIGTERM");
   flags.toggle("--adopt-sessions", options.adopts_sessions,
                "Resume sessions that another replica began");

@@ -26,11 +26,13 @@ struct ServerOptions {
   policy::PolicyOptions policy;
   AuditOptions audit;
   std::vector<std::string> ca_files;
-  bool uses_http2 = false;
+  bool requires_http2 = false;
+  bool forbids_http2 = false;
   recording::RecordingOptions recording;
 
   Limits limits;
   Duration drain_timeout = std::chrono::seconds(10);
+  std::size_t threads = 1;
   bool adopts_sessions = false;
   LogLevel log_level = LogLevel::info;
   LogFormat log_format = LogFormat::text;

@@ -6,6 +6,16 @@
 
 namespace exec_server {
 
+Reloaded load_first(const ServerOptions& options) {
+  Reloaded result;
+  result.authenticator.emplace(options.auth);
+  if (!options.tls_certificate.empty())
+    result.tls = load_tls_identity(options.tls_certificate, options.tls_key);
+  result.policy = policy::load(options.policy);
+  if (!options.recording.is_offline()) result.trust = load_trust_store(options.ca_files);
+  return result;
+}
+
 Reloaded load_again(const ServerOptions& options, const InForce& in_force) {
   Reloaded result;
   const auto attempt = [&](const std::string& part, const auto& load) {

@@ -23,6 +23,9 @@ struct Reloaded {
   std::vector<std::string> errors;  // for the others
 };
 
+// Reads all that the options name, for start-up. Throws ConfigError.
+Reloaded load_first(const ServerOptions& options);
+
 // Reads the policy, its secrets, the tokens and the certificates again. It blocks.
 Reloaded load_again(const ServerOptions& options, const InForce& in_force);
 

@@ -3,20 +3,17 @@
 #include <list>
 
 #include "exec_server/drain.h"
-#include "exec_server/process_resources.h"
-#include "exec_server/reload.h"
-#include "exec_server/transport/http_front.h"
-#include "http_runner/chain.h"
 #include "net/signal_watch.h"
 
 namespace exec_server {
 
-// Puts the parts together, accepts connections and acts on signals.
+// Puts the loops together, deals connections out to them and acts on signals. All of that happens
+// on the first loop, which is the only one unless --threads says otherwise.
 class Server {
  public:
   // Binds the listeners. Throws ConfigError.
   Server(const ServerOptions& options, Log& log);
-  ~Server();
+  ~Server() { stop_threads(); }
 
   const std::vector<std::string>& urls() const { return urls_; }
 
@@ -24,32 +21,31 @@ class Server {
   int run();
 
  private:
+  void add_loop(const Reloaded& loaded);
   void listen(ListenAddress address);
   void accept(const ListenAddress& address, UniqueFd socket, bool is_last_resort);
-  std::string metrics();
+  void stop_threads();
 
   void on_signal(int signal);
-  void apply(const Reloaded& reloaded);
+  // Passes what was reloaded along the loops from `index` on, and then reports it.
+  void apply(const std::shared_ptr<const Reloaded>& reloaded, std::size_t index);
+  void report(const Reloaded& reloaded);
   void announce(const policy::Policy& policy);
-  void on_quiet();
+  void on_quiet(std::size_t index);
 
   const ServerOptions& options_;
   Log& log_;
   std::vector<ListenAddress> addresses_;
-  Authenticator authenticator_;
-  Router router_;
-  TlsIdentity tls_;
-  std::shared_ptr<const policy::Policy> policy_;  // until the chain has it
-  std::size_t descriptors_ = claim_descriptors();
+  std::size_t loop_count_;
+  std::size_t descriptors_;
+  SharedState shared_;
 
-  EventLoop loop_;
+  std::deque<EventLoop> event_loops_;
+  EventLoop::Poster post_;  // to the first
   SignalWatch signals_;
-  MemoryTrimmer trimmer_;
-  Chain chain_;
-  Services services_;
-  Connections connections_;
-  AcpEndpoint acp_;
-  FrontServices front_services_;
+  std::deque<ServerLoop> loops_;
+  std::vector<std::thread> threads_;
+  std::size_t next_loop_ = 0;
   std::list<Listener> listeners_;
   std::vector<std::string> urls_;
 

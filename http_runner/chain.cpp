@@ -21,7 +21,7 @@ Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
   const recording::RecordingOptions& tape = options.recording;
   recording::refuse_idle_flags(tape);
   if (!tape.is_offline()) {
-    curl_ = add<CurlStage>(loop, load_trust_store(options.ca_files), options.curl);
+    curl_ = add<CurlStage>(loop, options.trust, options.curl);
     add<DecodeStage>(loop, first());
     add<SecretStage>(loop, log, first());
   }
@@ -37,12 +37,7 @@ Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
     add<DecodeStage>(loop, first());
   }
   policy_ = add<PolicyStage>(loop, first(), options.policy, &log);
-  if (options.audit.notes_starts && options.audit.path.empty())
-    throw ConfigError("--audit-starts needs --audit-log");
-  if (!options.audit.path.empty()) {
-    audit_log_ = std::make_unique<AuditLog>(options.audit.path, log);
-    add<AuditStage>(*audit_log_, options.audit.notes_starts, first());
-  }
+  if (options.audit_log != nullptr) add<AuditStage>(*options.audit_log, first());
   add<RedirectStage>(loop, log, first());
 }
 
@@ -56,11 +51,10 @@ void Chain::set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }
 
 TrustStore Chain::trust() const { return curl_ != nullptr ? curl_->trust() : TrustStore(); }
 
-bool Chain::finish() {
+bool Chain::finish(bool went_well) {
   const bool is_replayed = replay_ == nullptr || replay_->finish();
-  const bool is_audited = !audit_log_ || audit_log_->finish();
-  const bool is_recorded = record_ == nullptr || record_->finish(is_replayed && is_audited);
-  return is_recorded && is_replayed && is_audited;
+  const bool is_recorded = record_ == nullptr || record_->finish(is_replayed && went_well);
+  return is_recorded && is_replayed;
 }
 
 }  // namespace exec_server

@@ -16,9 +16,9 @@ class ReplayStage;
 
 struct ChainOptions {
   std::shared_ptr<const policy::Policy> policy;
-  const AuditOptions& audit;
+  AuditLog* audit_log;  // null for none
   const recording::RecordingOptions& recording;
-  const std::vector<std::string>& ca_files;
+  TrustStore trust;
   CurlOptions curl;
 };
 
@@ -37,17 +37,15 @@ class Chain {
   }
   void set_trust(TrustStore trust);  // not if offline
   TrustStore trust() const;
-  AuditLog* audit_log() const { return audit_log_.get(); }
 
-  // Once all transfers are gone. Returns false if a replay missed, a recording failed or audit
-  // lines were lost.
-  bool finish();
+  // Once all transfers are gone. `went_well` says whether all else did. Returns false if a replay
+  // missed or a recording failed.
+  bool finish(bool went_well);
 
  private:
   template <typename T, typename... Args>
   T* add(Args&&... arguments);
 
-  std::unique_ptr<AuditLog> audit_log_;
   std::vector<std::unique_ptr<Stage>> stages_;  // from the network up
   CurlStage* curl_ = nullptr;
   recording::RecordStage* record_ = nullptr;

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 
 namespace exec_server {
 
-// A share of something scarce, within the share of its parent.
+// A share of something scarce, within the share of its parent. Any thread may use it.
 class Quota {
  public:
   explicit Quota(std::size_t limit, Quota* parent = nullptr) : limit_(limit), parent_(parent) {}
@@ -33,7 +34,7 @@ class Quota {
   friend class Lease;
 
   std::size_t limit_;
-  std::size_t used_ = 0;
+  std::atomic<std::size_t> used_ = 0;
   Quota* parent_;
 };
 
@@ -46,19 +47,25 @@ class Lease {
   ~Lease() { resize(0); }
 
   [[nodiscard]] bool try_resize(std::size_t amount) {
-    if (amount > amount_ && !quota_.has_room(amount - amount_)) return false;
+    const std::size_t before = amount_;
+    if (amount > before && !quota_.has_room(amount - before)) return false;
     resize(amount);
-    return true;
+    // Another thread may have taken the same room meanwhile.
+    if (amount <= before || quota_.has_room(0)) return true;
+    resize(before);
+    return false;
   }
 
   // Whether or not there is room: for what is held already and cannot be refused.
   void resize(std::size_t amount) {
+    if (amount == amount_) return;
     for (Quota* quota = &quota_; quota != nullptr; quota = quota->parent_) {
-      quota->used_ = quota->used_ - amount_ + amount;
+      quota->used_.fetch_add(amount - amount_, std::memory_order_relaxed);
     }
     amount_ = amount;
   }
 
+  const Quota& quota() const { return quota_; }
   std::size_t amount() const { return amount_; }
 
  private:

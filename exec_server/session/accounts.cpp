@@ -28,10 +28,10 @@ std::optional<Failure> Account::take_request() {
   const auto cost = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(1 / rate));
   const Duration allowance = std::max<Duration>(std::chrono::seconds(1), cost);
   const TimePoint now = Clock::now();
-  const TimePoint paid_until = std::max(client_->paid_until, now) + cost;
-  if (paid_until <= now + allowance) {
-    client_->paid_until = paid_until;
-    return std::nullopt;
+  TimePoint before = client_->paid_until;
+  TimePoint paid_until;
+  while ((paid_until = std::max(before, now) + cost) <= now + allowance) {
+    if (client_->paid_until.compare_exchange_weak(before, paid_until)) return std::nullopt;
   }
   const auto wait = std::chrono::ceil<std::chrono::milliseconds>(paid_until - now - allowance);
   return Failure{.kind = ErrorKind::overloaded,
@@ -52,6 +52,7 @@ const std::shared_ptr<ClientShare>& Accounts::share_of(const Identity& identity)
 }
 
 Result<std::shared_ptr<Account>, Failure> Accounts::open(const Identity& identity) {
+  const std::lock_guard lock(mutex_);
   const auto& client = share_of(identity);
   Resources& parent = identity.is_individual ? client->resources : whole_;
   if (!parent.sessions.has_room(1)) return out_of_connections(identity.is_individual);
@@ -67,6 +68,7 @@ std::optional<Failure> Accounts::why_no_socket(const Resources& resources) const
 std::optional<Failure> Accounts::attribute(std::unique_ptr<SocketClaim>& claim,
                                            const Identity& identity) {
   if (!identity.is_individual) return std::nullopt;
+  const std::lock_guard lock(mutex_);
   const auto& client = share_of(identity);
   if (claim->owner == client) return std::nullopt;
   claim.reset();
@@ -84,7 +86,7 @@ Failure Accounts::out_of_connections(bool is_individual) const {
 
 void Accounts::forget_idle_clients() {
   std::erase_if(clients_, [now = Clock::now()](const auto& entry) {
-    return entry.second.use_count() == 1 && entry.second->paid_until < now;
+    return entry.second.use_count() == 1 && entry.second->paid_until.load() < now;
   });
   forget_at_ = 2 * clients_.size() + 64;
 }

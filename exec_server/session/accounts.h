@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -34,7 +35,7 @@ struct ClientShare {
 
   Identity identity;
   Resources resources;
-  TimePoint paid_until;  // how far ahead of the rate limit its requests have run
+  std::atomic<TimePoint> paid_until{};  // how far ahead of the rate limit its requests have run
 };
 
 // A client's socket, counted for the whole server and, once that is known, for an individual.
@@ -49,10 +50,12 @@ struct SocketClaim {
   Lease descriptor;
 };
 
-// Counts a message that is still arriving. A small one is never refused: it may be the cancel
-// that frees the memory.
+// Counts a message that is still arriving. One that is small, also beside what its connection
+// holds, is never refused: it may be the cancel that frees the memory, or a delta that fails only
+// its call.
 inline bool try_hold_inbound(Lease& lease, std::size_t size) {
-  if (size > 16 * kKiB) return lease.try_resize(size);
+  const std::size_t held = lease.quota().used() - lease.amount();
+  if (size > std::clamp(held / 8, 16 * kKiB, 2 * kMiB)) return lease.try_resize(size);
   lease.resize(size);
   return true;
 }
@@ -82,7 +85,7 @@ class Account {
   Lease session_;
 };
 
-// Shares the server's resources out among identities and their connections.
+// Shares the server's resources out among identities and their connections, on all loops.
 class Accounts {
  public:
   Accounts(const Limits& limits, std::size_t descriptors);
@@ -103,6 +106,7 @@ class Accounts {
 
   const Limits& limits_;
   Resources whole_;
+  std::mutex mutex_;  // for the rest
   std::unordered_map<std::string, std::shared_ptr<ClientShare>> clients_;
   std::size_t forget_at_ = 0;
 };

@@ -36,10 +36,10 @@ std::string label(std::string_view name, std::string_view value) {
 
 void render_outcomes(std::string& out, const Metrics& metrics) {
   Family requests(out, "requests_total", "counter", "Finished http/request calls, by outcome.");
-  requests.add(metrics.succeeded, label("outcome", "ok"));
-  requests.add(metrics.invalid, label("outcome", "invalid"));
+  requests.add(metrics.succeeded.load(), label("outcome", "ok"));
+  requests.add(metrics.invalid.load(), label("outcome", "invalid"));
   for (std::size_t kind = 0; kind < kErrorKindNames.size(); ++kind) {
-    requests.add(metrics.failed.at(kind), label("outcome", kErrorKindNames.at(kind)));
+    requests.add(metrics.failed.at(kind).load(), label("outcome", kErrorKindNames.at(kind)));
   }
 }
 
@@ -62,7 +62,7 @@ void render_latency(std::string& out, const Metrics& metrics) {
                                   : "+Inf";
     latency.add(total, "_bucket" + label("le", bound));
   }
-  latency.add(metrics.latency_sum, "_sum");
+  latency.add(static_cast<double>(metrics.latency_microseconds) / 1e6, "_sum");
   latency.add(total, "_count");
 }
 
@@ -82,7 +82,7 @@ void Metrics::count_latency(Duration until_head) {
   const double seconds = std::chrono::duration<double>(until_head).count();
   const auto* bound = std::lower_bound(kLatencyBounds.begin(), kLatencyBounds.end(), seconds);
   ++latency_counts.at(static_cast<std::size_t>(bound - kLatencyBounds.begin()));
-  latency_sum += seconds;
+  latency_microseconds += static_cast<std::uint64_t>(seconds * 1e6);
 }
 
 std::string render_metrics(const Metrics& metrics, const ServerState& state) {
@@ -95,20 +95,20 @@ std::string render_metrics(const Metrics& metrics, const ServerState& state) {
   };
   render_outcomes(out, metrics);
   render_denials(counter("denials_total", "Calls that the policy refused, by rule."),
-                 metrics.denials);
+                 metrics.denials.all());
   render_denials(counter("reported_denials_total", "Hops that report mode let through, by rule."),
-                 metrics.reported_denials);
+                 metrics.reported_denials.all());
   Family refusals = counter("http_refusals_total", "Requests that a listener refused, by status.");
-  for (const auto& [status, count] : metrics.http_refusals) {
-    refusals.add(count, label("status", std::to_string(status)));
+  for (const auto& [status, count] : metrics.http_refusals.all()) {
+    refusals.add(count, label("status", status));
   }
   render_latency(out, metrics);
   counter("request_body_bytes_total", "Body bytes accepted from clients.")
-      .add(metrics.request_bytes);
+      .add(metrics.request_bytes.load());
   counter("response_body_bytes_total", "Body bytes received for clients, after decoding.")
-      .add(metrics.response_bytes);
+      .add(metrics.response_bytes.load());
   counter("reload_failures_total", "Parts that a reload could not read, and left as they were.")
-      .add(metrics.reload_failures);
+      .add(metrics.reload_failures.load());
   counter("audit_lines_lost_total", "Audit lines that the disk did not take in time.")
       .add(state.lost_audit_lines);
   gauge("open_connections", state.open_connections, "Client sockets.");

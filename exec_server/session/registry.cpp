@@ -34,11 +34,13 @@ std::string random_uuid() {
 }
 
 std::string SessionRegistry::create(const Identity& owner) {
+  const std::lock_guard lock(mutex_);
   return entries_.emplace(random_uuid(), Entry{owner}).first->first;
 }
 
 std::optional<RpcError> SessionRegistry::resume(const std::string& id, const Identity& owner,
                                                 TimePoint now) {
+  const std::lock_guard lock(mutex_);
   expire(now);
   const auto found = entries_.find(id);
   if (found == entries_.end() && adopts_ && is_uuid(id)) {
@@ -60,6 +62,7 @@ std::optional<RpcError> SessionRegistry::resume(const std::string& id, const Ide
 }
 
 void SessionRegistry::detach(const std::string& id, TimePoint now) {
+  const std::lock_guard lock(mutex_);
   entries_.at(id).detached = detached_.insert(detached_.end(), {id, now + kResumeTime});
   expire(now);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 #include <string>
 #include <unordered_map>
 
@@ -38,6 +39,7 @@ class SessionRegistry {
   void expire(TimePoint now);
 
   bool adopts_;
+  std::mutex mutex_;  // the loops share one registry
   std::unordered_map<std::string, Entry> entries_;
   std::list<Detached> detached_;  // oldest first
 };

@@ -30,9 +30,9 @@ RpcCall::~RpcCall() {
   const bool is_denied = failure && failure->kind == ErrorKind::denied;
   for (const HopReport* hop = &fetch_.report(); hop != nullptr; hop = hop->previous.get()) {
     if (hop->decision == Decision::denied || (is_denied && hop == &fetch_.report())) {
-      ++metrics.denials[hop->rule];
+      metrics.denials.add(hop->rule);
     } else if (hop->decision == Decision::would_deny) {
-      ++metrics.reported_denials[hop->rule];
+      metrics.reported_denials.add(hop->rule);
     }
   }
   if (services.log.shows(LogLevel::debug)) {

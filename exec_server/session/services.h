@@ -25,9 +25,9 @@ struct Services {
   Log& log;
   const Limits& limits;
   Stage& runner;
-  Accounts accounts;
-  SessionRegistry registry;
-  Metrics metrics;
+  Accounts& accounts;  // these three are the whole server's
+  SessionRegistry& registry;
+  Metrics& metrics;
   JsonReader json;
   std::function<void()> on_activity;             // memory may have been freed
   std::shared_ptr<const policy::Policy> policy;  // the one in force

@@ -30,7 +30,6 @@ class Connections {
   void add(std::unique_ptr<Connection> connection);
   void remove(Connection& connection);  // destroys it
   void clear() { connections_.clear(); }
-  bool empty() const { return connections_.empty(); }
 
   void begin_drain();
   void shut_down();
@@ -43,6 +42,7 @@ class Connections {
  private:
   std::function<void()> on_quiet_;
   bool is_draining_ = false;
+
   Deferred check_;
   std::unordered_map<Connection*, std::unique_ptr<Connection>> connections_;
 };

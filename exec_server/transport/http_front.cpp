@@ -1,7 +1,9 @@
 #include "exec_server/transport/http_front.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 
+#include "exec_server/transport/handover.h"
 #include "exec_server/transport/rpc_exchange.h"
 #include "exec_server/transport/websocket_connection.h"
 
@@ -12,10 +14,11 @@ constexpr std::size_t kMaxUnusedBodySize = 4 * kKiB;
 
 }  // namespace
 
-HttpFront::HttpFront(FrontServices& shared, std::unique_ptr<Wire> wire, bool is_loopback_tcp)
+HttpFront::HttpFront(FrontServices& shared, std::unique_ptr<Wire> wire,
+                     std::unique_ptr<SocketClaim> claim, bool is_loopback_tcp)
     : shared_(shared),
       is_loopback_tcp_(is_loopback_tcp),
-      claim_(std::make_unique<SocketClaim>(shared.services.accounts.whole(), nullptr)),
+      claim_(std::move(claim)),
       http_(shared.services.loop, std::move(wire), *this),
       responder_(shared.services.loop, http_),
       leave_(shared.services.loop, [this] { shared_.connections.remove(*this); }),
@@ -32,12 +35,15 @@ std::optional<Rejection> HttpFront::prepare(const IncomingRequest& request) {
   auto admission = shared_.router.admit(request, is_loopback_tcp_);
   if (!admission) return admission.error();
   admission_ = std::move(*admission);
+  const Entrance entrance = admission_.entrance;
+  const bool is_acp = entrance == Entrance::acp_post || entrance == Entrance::acp_get ||
+                      entrance == Entrance::acp_delete;
+  if (is_acp && shared_.to_acp_loop) return hand_over(request);
   if (admission_.closes_at) token_expiry_.start_at(*admission_.closes_at);
   if (const auto full = shared_.services.accounts.attribute(claim_, admission_.identity)) {
     http_.close_when_idle();
     return Rejection::from(*full);
   }
-  const Entrance entrance = admission_.entrance;
   const bool needs_new_session = entrance == Entrance::websocket || entrance == Entrance::rpc;
   if (shared_.connections.is_draining() && (needs_new_session || entrance == Entrance::ready)) {
     return Rejection::from(shutting_down());
@@ -127,6 +133,18 @@ std::optional<Rejection> HttpFront::dispatch(IncomingRequest& request) {
   return std::nullopt;
 }
 
+std::optional<Rejection> HttpFront::hand_over(const IncomingRequest& request) {
+  std::array<int, 2> pair{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair.data()) != 0)
+    return Rejection::from(out_of_descriptors());
+  UniqueFd ours(pair[0]);
+  shared_.to_acp_loop({UniqueFd(pair[1]), std::move(claim_), false, is_loopback_tcp_});
+  shared_.connections.add(std::make_unique<Handover>(
+      shared_.services, shared_.connections, http_.release_wire(), request, std::move(ours)));
+  leave_.schedule();
+  return std::nullopt;
+}
+
 void HttpFront::on_malformed(const MalformedRequest& refusal) {
   if (!refusal.detail.empty()) shared_.services.log.debug("malformed HTTP: {}", refusal.detail);
   refuse({refusal.status, refusal.message});
@@ -134,7 +152,7 @@ void HttpFront::on_malformed(const MalformedRequest& refusal) {
 
 void HttpFront::refuse(const Rejection& refusal) {
   Services& services = shared_.services;
-  const std::uint64_t count = ++services.metrics.http_refusals[refusal.status];
+  const std::uint64_t count = services.metrics.http_refusals.add(std::to_string(refusal.status));
   const bool is_notable =
       refusal.status == 401 || refusal.status == 403 || refusal.kind == ErrorKind::overloaded;
   if (is_notable && is_worth_a_warning(count)) {

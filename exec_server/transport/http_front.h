@@ -5,19 +5,30 @@
 
 namespace exec_server {
 
-// What every listener's connections share.
+struct AcceptedSocket {
+  UniqueFd socket;
+  std::unique_ptr<SocketClaim> claim;
+  bool uses_tls = false;
+  bool is_loopback_tcp = false;
+  std::optional<Failure> refusal;  // if it is only to be told this
+};
+
+// What the connections of one loop share.
 struct FrontServices {
   Services& services;
   Connections& connections;
   const Router& router;
   AcpEndpoint& acp;
   std::function<std::string()> metrics;
+  // Gives a socket to the loop that serves /acp. Empty on that loop itself.
+  std::function<void(AcceptedSocket)> to_acp_loop;
 };
 
 // An accepted socket, for as long as it speaks HTTP: passes each request to its entrance.
 class HttpFront final : public Connection, HttpConnection::Handler {
  public:
-  HttpFront(FrontServices& shared, std::unique_ptr<Wire> wire, bool is_loopback_tcp);
+  HttpFront(FrontServices& shared, std::unique_ptr<Wire> wire, std::unique_ptr<SocketClaim> claim,
+            bool is_loopback_tcp);
 
   // Answers at once, whatever the client may ask, and closes.
   void turn_away(const Failure& reason) { refuse(Rejection::from(reason)); }
@@ -38,6 +49,7 @@ class HttpFront final : public Connection, HttpConnection::Handler {
   Result<std::shared_ptr<Account>, Rejection> open_account(const IncomingRequest& request);
   std::optional<Rejection> check_body_size(std::uint64_t size) const;
   std::optional<Rejection> dispatch(IncomingRequest& request);
+  std::optional<Rejection> hand_over(const IncomingRequest& request);
   void refuse(const Rejection& refusal);
   void forget_request();
 

@@ -15,8 +15,11 @@ constexpr auto kExitWait = std::chrono::seconds(2);
 
 }  // namespace
 
-AuditLog::AuditLog(const std::string& path, Log& log)
-    : log_(log), file_(path), worker_(kMaxQueuedBytes, [this](auto& lines) { write(lines); }) {
+AuditLog::AuditLog(const std::string& path, Log& log, bool notes_starts)
+    : log_(log),
+      notes_starts_(notes_starts),
+      file_(path),
+      worker_(kMaxQueuedBytes, [this](auto& lines) { write(lines); }) {
   if (path == "-") {
     throw ConfigError("--audit-log takes a path, not `-`; write /dev/stdout or /dev/stderr");
   }

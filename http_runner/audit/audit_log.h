@@ -23,11 +23,13 @@ class AuditLog {
   static constexpr std::size_t kMaxQueuedBytes = 8 * kMiB;
 
   // Throws ConfigError.
-  AuditLog(const std::string& path, Log& log);
+  AuditLog(const std::string& path, Log& log, bool notes_starts = false);
   ~AuditLog() { finish(); }
 
   // `line` ends in a newline. It never waits for the disk.
   void append(std::string_view line);
+  // For the two lines of a hop to find each other by. Zero unless a start gets a line.
+  std::uint64_t number_hop() { return notes_starts_ ? ++hops_ : 0; }
   // For rotation. Lines appended from now on go to the file that the path then names.
   void reopen();
   // Those that were dropped, and those that are overdue, which may yet be written.
@@ -43,6 +45,8 @@ class AuditLog {
   void count_overdue();
 
   Log& log_;
+  bool notes_starts_;
+  std::atomic<std::uint64_t> hops_ = 0;
   AuditFile file_;  // the worker's own, like the next four
   std::optional<TimePoint> failing_since_;
   std::optional<TimePoint> give_up_at_;

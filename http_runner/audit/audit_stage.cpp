@@ -26,7 +26,7 @@ class AuditStage::AuditedTransfer final : public Relay {
         call_(input.call),
         report_(input.report) {
     inner_ = stage.next_.start(input, *this);
-    if (!stage.notes_starts_) return;
+    if (number_ == 0) return;
     JsonWriter json = begin_line("start");
     end_line(json);
   }
@@ -74,7 +74,7 @@ class AuditStage::AuditedTransfer final : public Relay {
     stage_.line_.clear();
     JsonWriter json(stage_.line_);
     json.object().key("time").text(stage_.timestamp());
-    if (stage_.notes_starts_) json.key("event").text(event).key("hop").number(number_);
+    if (number_ != 0) json.key("event").text(event).key("hop").number(number_);
     json.key("client").text(call_.client).key("session").text(call_.session);
     json.key("method").text(request_.method).key("url").text(request_.url.without_query());
     if (request_.kind != RequestKind::ordinary)
@@ -106,7 +106,7 @@ class AuditStage::AuditedTransfer final : public Relay {
   const Request& request_;
   const CallContext& call_;
   const HopReport& report_;
-  std::uint64_t number_ = ++stage_.hops_;
+  std::uint64_t number_ = stage_.log_.number_hop();
   TimePoint started_ = Clock::now();
   unsigned status_ = 0;
   std::uint64_t response_bytes_ = 0;

@@ -8,8 +8,7 @@ namespace exec_server {
 // Writes one JSON line for each hop, when it ends, and on request another when it begins.
 class AuditStage final : public Stage {
  public:
-  AuditStage(AuditLog& log, bool notes_starts, Stage& next)
-      : log_(log), notes_starts_(notes_starts), next_(next) {}
+  AuditStage(AuditLog& log, Stage& next) : log_(log), next_(next) {}
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
@@ -19,9 +18,9 @@ class AuditStage final : public Stage {
   std::string_view timestamp();
 
   AuditLog& log_;
-  bool notes_starts_;
+
   Stage& next_;
-  std::uint64_t hops_ = 0;
+
   // Kept from line to line, since making them anew would cost more than the rest of the line.
   Buffer line_;
   std::string timestamp_;

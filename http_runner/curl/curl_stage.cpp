@@ -18,13 +18,6 @@ constexpr unsigned kFirstSafeHttp2Version = 0x080e00;
 constexpr auto kFirstShardIdleTime = std::chrono::seconds(30);
 constexpr auto kOtherShardIdleTime = std::chrono::seconds(2);
 
-ShareHandle new_session_cache() {
-  ShareHandle share(curl_share_init(), curl_share_cleanup);
-  if (!share) throw std::bad_alloc();
-  curl_share_setopt(share.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
-  return share;
-}
-
 }  // namespace
 
 CurlStage::Library::Library() {
@@ -35,9 +28,9 @@ CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& optio
     : loop_(loop),
       trust_(std::move(trust)),
       options_(options),
-      resolver_(loop),
+      resolver_(loop, options.max_lookups),
       poller_(loop),
-      tls_sessions_(new_session_cache()),
+
       start_queue_(loop,
                    [this] {
                      for (const auto& shard : shards_) {
@@ -52,8 +45,11 @@ CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& optio
       !std::string_view(library.ssl_version).starts_with("OpenSSL")) {
     throw ConfigError("libcurl must be built with OpenSSL");
   }
-  if (options.uses_http2 && (library.version_num < kFirstSafeHttp2Version ||
-                             (library.features & CURL_VERSION_HTTP2) == 0)) {
+  uses_http2_ = !options.forbids_http2 && library.version_num >= kFirstSafeHttp2Version &&
+                (library.features & CURL_VERSION_HTTP2) != 0;
+  if (options.requires_http2 && options.forbids_http2)
+    throw ConfigError("give either --http2 or --http1.1");
+  if (options.requires_http2 && !uses_http2_) {
     throw ConfigError(fmt::format(
         "--http2 needs libcurl 8.14 or later with HTTP/2, and this is {}: older versions can "
         "stall a paused stream or report a cut one as whole",
@@ -70,7 +66,7 @@ std::unique_ptr<Transfer> CurlStage::start(const StageInput& input, Sink& sink) 
 void CurlStage::set_trust(TrustStore trust) {
   if (trust.fingerprint == trust_.fingerprint) return;
   trust_ = std::move(trust);
-  tls_sessions_ = new_session_cache();
+
   for (const auto& shard : shards_) {
     shard->retire();
   }
@@ -90,8 +86,7 @@ EasyHandle CurlStage::take_handle() {
   };
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_PROTOCOLS_STR, "http,https");
-  set(CURLOPT_HTTP_VERSION,
-      long{options_.uses_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
+
   set(CURLOPT_PATH_AS_IS, 1L);  // the policy judged exactly this URL
   set(CURLOPT_HTTP_CONTENT_DECODING, 0L);
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -120,21 +115,21 @@ void CurlStage::return_handle(EasyHandle handle) {
   }
 }
 
-Shard* CurlStage::add(CURL* easy, std::string_view owner) {
+Shard* CurlStage::add(CURL* easy, std::string_view owner, bool uses_tls) {
   const bool is_tight = (shards_.size() + 1) * Shard::kCapacity > options_.max_sockets;
   for (const auto& shard : shards_) {
-    if (shard->has_room_for(owner) && shard->add(easy, is_tight)) return shard.get();
+    if (shard->has_room_for(owner) && shard->add(easy, is_tight, uses_tls)) return shard.get();
   }
   const bool is_first =
       owner.empty() && std::all_of(shards_.begin(), shards_.end(), [](const auto& shard) {
         return shard->is_retired() || shard->is_private();
       });
   const Duration idle_time = is_first ? kFirstShardIdleTime : kOtherShardIdleTime;
-  shards_.push_back(
-      std::make_unique<Shard>(loop_, poller_, tls_sessions_, owner, idle_time, [this](Shard& idle) {
+  shards_.push_back(std::make_unique<Shard>(
+      loop_, poller_, trust_.sessions, owner, idle_time, [this](Shard& idle) {
         std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
       }));
-  if (shards_.back()->add(easy, is_tight)) return shards_.back().get();
+  if (shards_.back()->add(easy, is_tight, uses_tls)) return shards_.back().get();
   shards_.pop_back();
   return nullptr;
 }

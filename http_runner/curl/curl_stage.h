@@ -33,7 +33,8 @@ class CurlStage final : public Stage {
   void return_handle(EasyHandle handle);  // null if it is not fit for reuse
 
   // With an `owner`, no other asker gets the connection. Null if libcurl cannot take the handle.
-  Shard* add(CURL* easy, std::string_view owner);
+  Shard* add(CURL* easy, std::string_view owner, bool uses_tls);
+  bool uses_http2() const { return uses_http2_; }
   bool is_crowded() const { return handles_in_use_ > options_.max_large_readers; }
 
   // Frees the descriptors of pools that no transfer is using. Safe inside a libcurl callback.
@@ -54,7 +55,7 @@ class CurlStage final : public Stage {
   CurlOptions options_;
   Resolver resolver_;
   SocketPoller poller_;
-  ShareHandle tls_sessions_;
+  bool uses_http2_ = false;
   std::vector<EasyHandle> spare_handles_;
   std::size_t handles_in_use_ = 0;
   std::vector<std::unique_ptr<Shard>> shards_;

@@ -57,6 +57,10 @@ bool CurlTransfer::is_ready_to_start() const {
   return source_ == nullptr || !request_.body.is_empty() || source_->has_ended();
 }
 
+bool CurlTransfer::logs_connection_in() const {
+  return std::any_of(request_.headers.begin(), request_.headers.end(), authenticates_connection);
+}
+
 const Url& CurlTransfer::dialled() const {
   return route_.proxy != nullptr ? route_.proxy->endpoint : request_.url;
 }
@@ -126,9 +130,8 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   error_text_[0] = '\0';
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_text_.data());
 
-  const bool is_private =
-      std::any_of(request_.headers.begin(), request_.headers.end(), authenticates_connection);
-  shard_ = stage_.add(easy, is_private ? call_.asker : "");
+  shard_ = stage_.add(easy, logs_connection_in() ? call_.asker : "",
+                      request_.url.is_https || dialled().is_https);
   if (shard_ == nullptr)
     return end(Failure{ErrorKind::overloaded, "the server is out of file descriptors or memory"});
   address_lines_ = {};

@@ -43,6 +43,7 @@ class CurlTransfer : public Transfer,
     return result;
   }
 
+  bool logs_connection_in() const;
   void wait_for_turn();
   // The destructor of a derived class must call this.
   void release_handle();

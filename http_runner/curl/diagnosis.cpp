@@ -17,8 +17,8 @@ bool is_tls_error(CURLcode code) {
 
 bool is_lost_connection(CURLcode code) {
   return code == CURLE_OK || code == CURLE_GOT_NOTHING || code == CURLE_PARTIAL_FILE ||
-         code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR || code == CURLE_HTTP2_STREAM ||
-         code == CURLE_SEND_FAIL_REWIND;
+         code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR || code == CURLE_HTTP2 ||
+         code == CURLE_HTTP2_STREAM || code == CURLE_SEND_FAIL_REWIND;
 }
 
 bool mentions(std::string_view text, std::string_view word) {

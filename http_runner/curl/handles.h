@@ -19,7 +19,6 @@ struct Releaser {
 
 using EasyHandle = std::unique_ptr<CURL, Releaser<curl_easy_cleanup>>;
 using MultiHandle = std::unique_ptr<CURLM, Releaser<curl_multi_cleanup>>;
-using ShareHandle = std::shared_ptr<CURLSH>;
 
 // Lines for libcurl, which only ever reads them. Its own list allocates twice per line, and walks
 // to the end for each.

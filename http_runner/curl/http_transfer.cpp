@@ -47,6 +47,12 @@ void HttpTransfer::configure(CURL* easy) {
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, static_cast<long>(read_size_));
   curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT,
                    spoilt_connections_ >= kMaxSpoiltConnections ? 1L : 0L);
+  // A burst waits to see whether it can share the first connection.
+  const bool offers_http2 = stage_.uses_http2() && request_.url.is_https && !logs_connection_in() &&
+                            !needs_http1(request_);
+  curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
+                   long{offers_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
+  curl_easy_setopt(easy, CURLOPT_PIPEWAIT, offers_http2 ? 1L : 0L);
   memory_.resize(memory_in_libcurl());
 
   const curl_prereq_callback on_connected = [](void* self, char* peer, char*, int peer_port,
@@ -86,13 +92,49 @@ std::size_t HttpTransfer::memory_in_libcurl() const {
   const std::size_t heads = 2 * (header_lines_.size() + head_.memory_size());
   const bool holds_large_buffer =
       (pause_mask_ & CURLPAUSE_RECV) != 0 && read_size_ > kSmallReadSize;
-  return heads + (holds_large_buffer ? read_size_ : 0) +
+  return heads + (arrived_ - std::min(arrived_, received_)) +
+         (holds_large_buffer ? read_size_ : 0) +
          (source_ != nullptr ? upload_buffer_size(request_.body) : 0);
 }
 
+// Only libcurl's trace tells that an HTTP/2 origin refused a request unread, and how much has come
+// for a paused stream.
+void HttpTransfer::listen_to_trace() {
+  if (std::exchange(is_traced_, true)) return;
+  arrived_ = received_;
+  const curl_debug_callback on_trace = [](CURL*, curl_infotype type, char* text, std::size_t size,
+                                          void* self) {
+    return call_back<&HttpTransfer::take_trace, HttpTransfer>(self, 0, type,
+                                                              std::string_view(text, size));
+  };
+  curl_easy_setopt(easy_.get(), CURLOPT_DEBUGFUNCTION, on_trace);
+  curl_easy_setopt(easy_.get(), CURLOPT_DEBUGDATA, this);
+  curl_easy_setopt(easy_.get(), CURLOPT_VERBOSE, 1L);
+}
+
+int HttpTransfer::take_trace(curl_infotype type, std::string_view text) {
+  if (type == CURLINFO_TEXT && text.starts_with("HTTP/2 stream ") &&
+      text.find(" refused by server") != std::string_view::npos && !head_.is_complete()) {
+    report_.was_sent = was_resent_;
+    was_refused_ = true;
+  }
+  if (type != CURLINFO_DATA_IN) return 0;
+  arrived_ += text.size();
+  if ((pause_mask_ & CURLPAUSE_RECV) != 0 && !failure_ &&
+      !memory_.try_resize(memory_in_libcurl())) {
+    failure_ = out_of_memory(call_.memory);
+    step_.schedule();
+  }
+  return 0;
+}
+
 void HttpTransfer::proceed() {
-  const bool lacks_body =
-      (pause_mask_ & CURLPAUSE_SEND) != 0 && source_->available().empty() && !source_->has_ended();
+  if (failure_) return conclude(CURLE_OK);
+  if (wants_pause_ && is_http2_) listen_to_trace();
+  // A paused upload would keep libcurl from ending, also once a refusal has made it give that up.
+  const bool lacks_body = !std::exchange(has_new_head_, false) &&
+                          (pause_mask_ & CURLPAUSE_SEND) != 0 && source_->available().empty() &&
+                          !source_->has_ended();
   const int mask = (wants_pause_ ? CURLPAUSE_RECV : 0) | (lacks_body ? CURLPAUSE_SEND : 0);
   if (!wants_pause_) bytes_since_pause_ = 0;
   if (std::exchange(pause_mask_, mask) == mask) return;
@@ -123,19 +165,24 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
 
   // Aborting closes the connection before anything has left.
   must_start_again_ = is_spoilt({*address, peer_port, local_port});
-  if (must_start_again_) return false;
+  if (must_start_again_) {
+    curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
+    return false;
+  }
+  if (is_http2_ && !is_idempotent(request_.method)) listen_to_trace();
   report_.was_sent = true;
   report_.sent_bytes = request_.body.bytes().size();
   return true;
 }
 
-// Whatever an origin sends on an idle HTTP/1 connection, be it a goodbye or a stray response, would
+// Whatever an origin sends on an idle connection is a goodbye, or a stray response that would
 // pass for the answer to the next request. libcurl looks only for a FIN, if at all.
 bool HttpTransfer::is_spoilt(const SocketPoller::Ends& ends) {
   const SSL* tls = tls_of(easy_.get());
-  if (speaks_http2(tls)) return false;
+  is_http2_ = speaks_http2(tls);
   const std::optional<int> socket =
       stage_.poller().claim_used_connection(ends, asker(), opened_sockets_);
+  if (socket && is_http2_ && stage_.poller().is_watched(*socket)) return false;  // not idle
   return socket && (has_input(*socket) || (tls != nullptr && SSL_has_pending(tls) == 1));
 }
 
@@ -164,6 +211,8 @@ bool HttpTransfer::take_header_line(std::string_view line) {
   if (failure_) return false;
   if (is_trailer || !head_.is_complete()) return true;
   memory_.resize(memory_in_libcurl());
+  has_new_head_ = source_ != nullptr;
+  if (has_new_head_) step_.schedule();
   ResponseHead head = head_.take();
   if (libcurl_undoes_transfer_codings()) forget_transfer_codings(head.headers);
   ends_with_head_ = ends_with_head(request_, head.status);
@@ -174,6 +223,10 @@ bool HttpTransfer::take_header_line(std::string_view line) {
 std::size_t HttpTransfer::take_body(std::string_view bytes) {
   if (is_stopped_ || !head_.is_complete()) return 0;
   if (wants_pause_) {
+    if (is_http2_ && !is_traced_) {
+      listen_to_trace();
+      arrived_ += bytes.size();
+    }
     // We prefer to pause between reads: libcurl drops what it holds for us if the transfer fails.
     if (bytes_since_pause_ > kLargeReadSize) {
       pause_mask_ |= CURLPAUSE_RECV;
@@ -207,8 +260,9 @@ void HttpTransfer::conclude(CURLcode result) {
 // the next user.
 bool HttpTransfer::prepare_release() {
   memory_.resize(0);
+  if (std::exchange(is_traced_, false)) curl_easy_setopt(easy_.get(), CURLOPT_VERBOSE, 0L);
   const bool was_paused = std::exchange(pause_mask_, CURLPAUSE_CONT) != CURLPAUSE_CONT;
-  return has_succeeded_ && !was_resent_ && !was_paused && source_ == nullptr &&
+  return has_succeeded_ && !was_resent_ && !was_refused_ && !was_paused && source_ == nullptr &&
          head_.memory_size() <= kUsualHeadMemory;
 }
 

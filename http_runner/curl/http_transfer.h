@@ -22,6 +22,8 @@ class HttpTransfer final : public CurlTransfer {
   std::size_t give_body(std::span<char> room);
   bool take_header_line(std::string_view line);
   std::size_t take_body(std::string_view bytes);
+  void listen_to_trace();
+  int take_trace(curl_infotype type, std::string_view text);
   std::size_t memory_in_libcurl() const;
 
   LineList header_lines_;
@@ -31,11 +33,16 @@ class HttpTransfer final : public CurlTransfer {
   int pause_mask_ = CURLPAUSE_CONT;  // what libcurl has paused
   int spoilt_connections_ = 0;
   bool must_start_again_ = false;
+  bool has_new_head_ = false;
+  bool is_http2_ = false;
+  bool is_traced_ = false;
+  bool was_refused_ = false;
   bool was_resent_ = false;
   bool ends_with_head_ = false;
   bool has_succeeded_ = false;
   std::size_t bytes_since_pause_ = 0;
   std::uint64_t received_ = 0;
+  std::uint64_t arrived_ = 0;       // at libcurl; known only while it is traced
   std::optional<Failure> failure_;  // why one of our callbacks aborted the transfer
 };
 

@@ -107,6 +107,10 @@ void forget_transfer_codings(Headers& headers) {
   if (is_chunked) headers.push_back({"transfer-encoding", "chunked"});
 }
 
+bool needs_http1(const Request& request) {
+  return request.method == "CONNECT" || find_header(request.headers, "upgrade") != nullptr;
+}
+
 bool is_idempotent(std::string_view method) {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE" ||
          method == "PUT" || method == "DELETE";

@@ -17,6 +17,9 @@ std::size_t upload_buffer_size(const Body& body);
 bool libcurl_undoes_transfer_codings();
 void forget_transfer_codings(Headers& headers);
 
+// Whether it asks for something that only HTTP/1 has.
+bool needs_http1(const Request& request);
+
 // Whether sending it twice does no more than sending it once (RFC 9110, 9.2.2).
 bool is_idempotent(std::string_view method);
 

@@ -9,10 +9,6 @@
 namespace exec_server {
 namespace {
 
-constexpr std::size_t kMaxResolverThreads = 256;
-// As with memory and descriptors, the last eighth is for those who hold under 1/64.
-constexpr std::size_t kUnreservedThreads = kMaxResolverThreads - kMaxResolverThreads / 8;
-constexpr std::size_t kFewThreads = kMaxResolverThreads / 64;
 constexpr std::size_t kMaxAddressesPerName = 16;
 constexpr std::size_t kMaxRememberedNames = 4096;
 constexpr auto kRememberFor = std::chrono::seconds(30);
@@ -97,8 +93,9 @@ const std::vector<IpAddress>* Resolver::recall(const std::string& host) const {
 const Resolver::Lookup* Resolver::next_in_turn() const {
   if (turns_.empty()) return nullptr;
   const auto& [rank, lookup] = *turns_.begin();
-  const bool holds_few = rank.first < kFewThreads;
-  return threads_ < (holds_few ? kMaxResolverThreads : kUnreservedThreads) ? lookup : nullptr;
+  // As with memory and descriptors, the last eighth is for those who hold under 1/64.
+  const bool holds_few = rank.first <= (max_threads_ - 1) / 64;
+  return threads_ < (holds_few ? max_threads_ : max_threads_ - max_threads_ / 8) ? lookup : nullptr;
 }
 
 void Resolver::start_threads() {

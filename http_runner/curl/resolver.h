@@ -47,7 +47,8 @@ class Resolver {
     bool is_waiting_ = true;
   };
 
-  explicit Resolver(EventLoop& loop) : post_(loop.poster()) {}
+  Resolver(EventLoop& loop, std::size_t max_threads)
+      : post_(loop.poster()), max_threads_(max_threads) {}
 
   // A recent answer, or null.
   const std::vector<IpAddress>* recall(const std::string& host) const;
@@ -74,6 +75,7 @@ class Resolver {
   void deliver(const std::string& host, const Answer& answer);
 
   EventLoop::Poster post_;
+  std::size_t max_threads_;
   std::unordered_map<std::string, Question> questions_;
   std::unordered_map<std::string, Asker> askers_;
   // The front of each queue, by its asker's threads and then by its number.

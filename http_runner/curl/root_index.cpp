@@ -2,6 +2,7 @@
 
 #include <openssl/x509.h>
 
+#include <mutex>
 #include <optional>
 
 namespace exec_server {
@@ -74,6 +75,8 @@ int RootIndex::find(X509_LOOKUP* lookup, X509_LOOKUP_TYPE type, const X509_NAME*
                     X509_OBJECT* result) {
   if (type != X509_LU_X509) return 0;
   auto& self = *static_cast<RootIndex*>(X509_LOOKUP_get_method_data(lookup));
+  static std::mutex parsing;  // the loops share a store, which asks only once for a subject
+  const std::lock_guard lock(parsing);
   X509* found = nullptr;
   // All of them go into the store, which is not going to ask for this subject again.
   for (auto [entry, end] = self.roots_.equal_range(hash_of(subject)); entry != end; ++entry) {

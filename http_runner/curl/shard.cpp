@@ -14,7 +14,7 @@ void share_sessions(CURL* easy, CURLSH* sessions) {
 
 }  // namespace
 
-Shard::Shard(EventLoop& loop, SocketPoller& poller, ShareHandle tls_sessions,
+Shard::Shard(EventLoop& loop, SocketPoller& poller, std::shared_ptr<TlsSessions> tls_sessions,
              std::string_view owner, Duration idle_time, std::function<void(Shard&)> on_idle)
     : poller_(poller),
       tls_sessions_(std::move(tls_sessions)),
@@ -37,9 +37,9 @@ Shard::Shard(EventLoop& loop, SocketPoller& poller, ShareHandle tls_sessions,
 // Cleaning up calls back into this object.
 Shard::~Shard() { multi_.reset(); }
 
-bool Shard::add(CURL* easy, bool is_tight) {
+bool Shard::add(CURL* easy, bool is_tight, bool uses_tls) {
   if (!multi_) return false;
-  share_sessions(easy, tls_sessions_.get());
+  if (uses_tls) share_sessions(easy, tls_sessions_->handle());
   if (curl_multi_add_handle(multi_.get(), easy) != CURLM_OK) {
     share_sessions(easy, nullptr);
     return false;

@@ -45,6 +45,8 @@ class SocketPoller {
   // No events means "stop watching". Returns false if the kernel refuses.
   bool watch(int fd, std::uint32_t epoll_events, Watcher& watcher);
 
+  bool is_watched(int fd) { return entry(fd).wanted != 0; }
+
   // For a request that is about to go out, whose transfer has `opened` those sockets. Returns the
   // connection's socket if it has carried a request before.
   std::optional<int> claim_used_connection(const Ends& ends, std::size_t asker,

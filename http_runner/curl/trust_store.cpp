@@ -9,6 +9,7 @@
 #include <set>
 
 #include "http_runner/curl/root_index.h"
+#include "http_runner/curl/tls_sessions.h"
 #include "support/file.h"
 #include "support/process.h"
 #include "support/system_roots.h"
@@ -87,7 +88,8 @@ TrustStore load_trust_store(const std::vector<std::string>& ca_files,
     }
   }
   const std::size_t fingerprint = roots.fingerprint();
-  return {RootIndex::into_store(std::move(roots)), fingerprint, std::move(piped)};
+  return {RootIndex::into_store(std::move(roots)), fingerprint, std::move(piped),
+          std::make_shared<TlsSessions>()};
 }
 
 }  // namespace exec_server

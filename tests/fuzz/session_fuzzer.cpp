@@ -82,12 +82,16 @@ void converse(std::string_view input) {
                       .max_memory = 64 * kKiB,
                       .max_requests = 8,
                       .concurrent_requests = input.size() % 3};
+  Accounts accounts(limits, 100);
+  SessionRegistry registry(true);
+  Metrics metrics;
   Services services{.loop = loop,
                     .log = log,
                     .limits = limits,
                     .runner = redirects,
-                    .accounts = Accounts(limits, 100),
-                    .registry = SessionRegistry(true),
+                    .accounts = accounts,
+                    .registry = registry,
+                    .metrics = metrics,
                     .on_activity = [] {}};
   const auto account = *services.accounts.open({});
   CheckingOutlet outlet;

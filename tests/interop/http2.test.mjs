@@ -1,26 +1,40 @@
-// --http2 against Node's HTTP/2 server. scripts/test-current-libs has a libcurl that allows it.
+// HTTP/2 against Node's HTTP/2 server. scripts/test-current-libs has a libcurl that allows it.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http2 from 'node:http2';
 import { test } from 'node:test';
 
+import { connectForCalls } from './support/calls.mjs';
 import { makeCertificate } from './support/certificate.mjs';
+import { hasArrived } from './support/kernel.mjs';
 import { run } from './support/process.mjs';
-import { connect } from './support/rpc.mjs';
 import { listen, serverBinary, startServer } from './support/servers.mjs';
-import { gate, withDeadline } from './support/wait.mjs';
+import { gate, waitUntil, withDeadline } from './support/wait.mjs';
 
 const probe = await run([serverBinary, '--http2', '--listen', 'stdio']);
 const skip = probe.stderr.includes('needs libcurl 8.14') && 'this libcurl is too old for --http2';
 
-async function startScene(t, onStream) {
+async function startScene(t, onStream, flags = []) {
   const { key, cert, file } = await makeCertificate(t);
-  const origin = http2.createSecureServer({ key, cert });
+  const origin = http2.createSecureServer({ key, cert, allowHTTP1: true });
+  const sessions = [];
+  origin.on('session', (session) => sessions.push(session.on('error', () => {})));
   origin.on('stream', (stream, headers) => onStream(stream.on('error', () => {}), headers));
   const { port } = await listen(t, origin);
-  const server = await startServer(t, ['--http2', '--ca-file', file]);
-  return { url: `https://127.0.0.1:${port}`, client: await connect(t, server.url) };
+  const server = await startServer(t, ['--ca-file', file, ...flags]);
+  const client = await connectForCalls(t, server.url);
+  return { url: `https://127.0.0.1:${port}`, origin, sessions, server, client };
+}
+
+function echo(stream) {
+  stream.respond({ ':status': 200 });
+  stream.pipe(stream);
+}
+
+async function expectEcho({ client, url }, text) {
+  const result = await client.fetch({ method: 'POST', url, bodyBase64: btoa(text) });
+  assert.deepEqual([result.error, String(result.body)], [undefined, text]);
 }
 
 const streamed = (url, requestId) => ({ method: 'GET', url, requestId, streamResponse: true });
@@ -73,4 +87,88 @@ test('a reset stream is an error, and a cancel reaches the origin', { skip }, as
   // The cancel may overtake the response's head.
   const outcome = await cancelled;
   assert.match(outcome.error?.message ?? outcome.streamError, /cancelled by the client/);
+});
+
+test('a burst shares one connection, and --http1.1 makes none', { skip }, async (t) => {
+  const scene = await startScene(t, echo);
+  await Promise.all(Array.from({ length: 80 }, (_, index) => expectEcho(scene, `<${index}>`)));
+  assert.equal(scene.sessions.length, 1);
+
+  const old = await startScene(t, echo, ['--http1.1']);
+  old.origin.on('request', (request, response) => response.end(request.httpVersion));
+  assert.equal(String((await old.client.fetch({ method: 'GET', url: old.url })).body), '1.1');
+});
+
+test('a streamed upload comes back whole, and a cut one is reset', { skip }, async (t) => {
+  const streams = [];
+  const { url, client } = await startScene(t, (stream) => {
+    streams.push(stream);
+    echo(stream);
+  });
+  const body = randomBytes(5 << 20);
+  const call = client.start({ method: 'PUT', url });
+  await call.upload(body);
+  assert.equal((await call.ended()).error, null);
+  assert.ok(call.body.equals(body));
+
+  const cut = client.start({ method: 'PUT', url });
+  cut.delta('part');
+  await cut.until('the echo', () => cut.body.length > 0);
+  cut.delta('', { seq: 9 });
+  await waitUntil('the stream to close', () => streams[1].closed);
+  assert.notEqual(streams[1].rstCode, http2.constants.NGHTTP2_NO_ERROR);
+});
+
+test('a POST is sent again only if the origin refused it unread', { skip }, async (t) => {
+  const fates = [];
+  let taken = 0;
+  const scene = await startScene(t, (stream) => {
+    const fate = fates.shift();
+    if (fate === 'refuse') return stream.close(http2.constants.NGHTTP2_REFUSED_STREAM);
+    taken += 1;
+    return fate === 'die' ? stream.session.destroy() : echo(stream);
+  });
+  await expectEcho(scene, 'warm');
+  fates.push('refuse');
+  await expectEcho(scene, 'again');
+
+  fates.push('die');
+  const { error } = await scene.client.fetch({ method: 'POST', url: scene.url });
+  assert.deepEqual([error.data, taken], [{ kind: 'truncated', sent: true }, 3]);
+});
+
+test('a connection that was closed while idle loses no POST', { skip }, async (t) => {
+  const scene = await startScene(t, echo);
+  for (let round = 0; round < 12; ++round) {
+    await expectEcho(scene, `<${round}>`);
+    const session = scene.sessions.at(-1);
+    const ports = [session.socket.localPort, session.socket.remotePort];
+    session[round % 2 === 0 ? 'close' : 'destroy']();
+    await waitUntil('the goodbye to arrive', () => hasArrived(ports));
+  }
+});
+
+test('a body that is shorter than its length is cut', { skip }, async (t) => {
+  const { url, client } = await startScene(t, (stream) => {
+    stream.respond({ ':status': 200, 'content-length': 10 });
+    stream.end('short');
+  });
+  assert.equal((await client.fetch({ method: 'GET', url })).error.data.kind, 'truncated');
+});
+
+test('what comes for stalled streams counts against --max-memory', { skip }, async (t) => {
+  const body = randomBytes(32 << 20);
+  const onStream = (stream, headers) => {
+    if (headers[':method'] === 'POST') return echo(stream);
+    stream.respond({ ':status': 200 });
+    return stream.end(body);
+  };
+  const scene = await startScene(t, onStream, ['--max-memory', '8MiB']);
+  const stall = () =>
+    scene.client.start({ method: 'GET', url: scene.url, streamRequest: false, windowBytes: 1 });
+  const calls = Array.from({ length: 8 }, stall);
+  const ended = await Promise.any(calls.map((call) => call.ended()));
+  assert.equal(ended.errorKind, 'overloaded');
+  for (const { requestId } of calls) await scene.client.caller.call('http/request/cancel', { requestId });
+  await expectEcho(scene, 'still here');
 });

@@ -1,12 +1,12 @@
 // Kept-alive connections: no answer goes to the wrong request, and no request is lost to a stale one.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import fs from 'node:fs';
 import net from 'node:net';
 import { test } from 'node:test';
 import tls from 'node:tls';
 
 import { makeCertificate } from './support/certificate.mjs';
+import { hasArrived } from './support/kernel.mjs';
 import { connect } from './support/rpc.mjs';
 import { listen, startOrigin, startServer } from './support/servers.mjs';
 import { waitUntil } from './support/wait.mjs';
@@ -16,18 +16,6 @@ const answer = (body, status = 200) => `HTTP/1.1 ${status} X\r\nContent-Length: 
 function seeded(seed) {
   let state = seed;
   return (bound) => ((state = (Math.imul(state, 1103515245) + 12345) >>> 0) >>> 16) % bound;
-}
-
-// The kernel has put all that `socket` wrote, or its end, into the peer's socket.
-function hasArrived(ports) {
-  const [local, remote] = ports.map((port) => `:${port.toString(16).toUpperCase().padStart(4, '0')}`);
-  const row = fs
-    .readFileSync('/proc/net/tcp', 'utf8')
-    .split('\n')
-    .map((line) => line.trim().split(/\s+/))
-    .find((fields) => fields[1]?.endsWith(remote) && fields[2].endsWith(local));
-  const ESTABLISHED = '01';
-  return !row || row[3] !== ESTABLISHED || !row[4].endsWith(':00000000');
 }
 
 const MISCHIEF = [

@@ -116,6 +116,18 @@ test('a 307 is returned once the body is gone', async (t) => {
   assert.equal((await call.reply).result.status, 307);
 });
 
+test('a refusal ends the call though the upload and the connection are still open', async (t) => {
+  const origin = await startOrigin(t, (request, response) => {
+    request.once('data', () => response.writeHead(413).end('no'));
+  });
+  const client = await connectForCalls(t, (await startServer(t)).url);
+  for (const contentLength of [undefined, 100]) {
+    const call = client.start({ method: 'PUT', url: origin.url, contentLength });
+    call.delta('text');
+    assert.deepEqual([(await call.ended()).error, String(call.body)], [null, 'no']);
+  }
+});
+
 test('an origin that does not read stops the credit', async (t) => {
   const reading = gate();
   const origin = await startOrigin(t, async (request, response) => {

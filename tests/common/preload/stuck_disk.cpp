@@ -1,0 +1,9 @@
+// A disk that never says that it has the data.
+
+#include <unistd.h>
+
+extern "C" int fsync(int /*fd*/) {
+  while (true) {
+    ::pause();
+  }
+}
