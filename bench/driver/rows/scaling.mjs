@@ -37,6 +37,11 @@ function policyFlags(bed) {
   return ['--policy', bed.write('policy.toml', policy), '--audit-log', bed.write('audit.log', '')];
 }
 
+const gzippedBodies = (bed) => {
+  const size = bed.scaled(256 * KiB);
+  return { url: bed.origin.gzippedUrl(size), size, connections: 8, inFlight: 2 };
+};
+
 // The rate of `work` with the flags that `flags` gives, against the rate with none.
 function withAndWithout({ work, flags, isPinned, ...row }) {
   const measure = (bed, given) =>
@@ -65,6 +70,14 @@ const rows = [
     goal: ratioAtLeast(0.8),
     work: smallGets,
     flags: policyFlags,
+  }),
+  withAndWithout({
+    name: 'threads',
+    title: '256 KiB gzip bodies on 8 connections, not pinned, with two threads; and one',
+    goal: ratioAtLeast(1.5),
+    work: gzippedBodies,
+    flags: () => ['--threads', 2],
+    isPinned: false,
   }),
   tenfold({
     name: 'scale-connections',
