@@ -67,6 +67,8 @@ void add_egress_flags(Flags& flags, ServerOptions& options) {
   flags.text("--audit-log", "FILE", options.audit.path, "Append one JSON line per hop");
   flags.toggle("--audit-starts", options.audit.notes_starts,
                "Also append a line when a hop begins");
+  flags.toggle("--audit-mcp", options.audit.notes_mcp,
+               "Also note the MCP method and tool, for every host");
   flags.list("--ca-file", "FILE", options.ca_files,
              "Also trust these PEM certificates; can repeat");
   flags.toggle("--http2", options.requires_http2,

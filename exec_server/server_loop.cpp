@@ -16,6 +16,8 @@ SharedState::SharedState(const ServerOptions& server_options, Log& server_log,
     audit_log = std::make_unique<AuditLog>(options.audit.path, log, options.audit.notes_starts);
   } else if (options.audit.notes_starts) {
     throw ConfigError("--audit-starts needs --audit-log");
+  } else if (options.audit.notes_mcp) {
+    throw ConfigError("--audit-mcp needs --audit-log");
   }
 }
 
@@ -38,7 +40,7 @@ ServerLoop::ServerLoop(EventLoop& loop, SharedState& shared, const Reloaded& loa
       trimmer_(loop, [this] { services_.json.shrink(); }),
       chain_(loop, shared.log,
              {loaded.policy, shared.audit_log.get(), shared.options.recording,
-              loaded.trust.value_or(TrustStore()), curl}),
+              loaded.trust.value_or(TrustStore()), curl, shared.options.audit.notes_mcp}),
       services_{.loop = loop,
                 .log = shared.log,
                 .limits = shared.options.limits,

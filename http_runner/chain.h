@@ -20,6 +20,7 @@ struct ChainOptions {
   const recording::RecordingOptions& recording;
   TrustStore trust;
   CurlOptions curl;
+  bool audits_mcp = false;
 };
 
 // The stages that the options call for. One that is switched off is not in the chain.

@@ -17,6 +17,7 @@
 // A request passes down a chain of stages, and its response comes back up through their sinks.
 namespace exec_server {
 
+class McpGuard;
 struct Proxy;
 struct Secret;
 namespace policy {
@@ -68,6 +69,7 @@ struct Route {
   AddressGuard* address_guard = nullptr;
   const Proxy* proxy = nullptr;  // null: connect directly
   std::vector<SecretUse> secrets;
+  McpGuard* mcp_guard = nullptr;  // null unless a rule about MCP calls covers the hop
 };
 
 enum class Decision : std::uint8_t { allowed, denied, would_deny };
@@ -82,6 +84,11 @@ struct HopReport {
   // From the policy stage.
   Decision decision = Decision::allowed;
   std::string rule;  // the operator's name for the rule that decided; empty if none did
+
+  // From the MCP stage. A batch has several names, with commas between them.
+  bool is_mcp_audited = false;
+  std::string mcp_method;
+  std::string mcp_tool;
 
   // From the secret stage: the names of those it added.
   std::vector<std::string> secrets;

@@ -8,6 +8,7 @@
 
 #include "exec_server/auth/base64url.h"
 #include "support/file.h"
+#include "support/json/damage.h"
 #include "support/json/field.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -20,9 +21,9 @@ constexpr std::size_t kCoordinateSize = 32;
 constexpr int kFewestRsaBits = 2048;
 
 template <typename T>
-std::unique_ptr<T, void (*)(T*)> owning(T* object, void (*free)(T*)) {
+std::unique_ptr<T, void (*)(T*)> owning(T* object, void (*release)(T*)) {
   if (object == nullptr) throw std::bad_alloc();
-  return {object, free};
+  return {object, release};
 }
 
 const unsigned char* octets(std::string_view bytes) {
@@ -113,7 +114,10 @@ std::vector<PublicKey> parse_jwks(std::string_view text) {
   if (trim(text).starts_with("-----BEGIN")) throw ConfigError("it is PEM, and must be a JWK set");
   JsonReader reader;
   const auto root = reader.parse_copy(text);
-  if (!root) throw ConfigError("it is not a JWK set: " + root.error().message);
+  if (!root) {
+    const std::string cause = find_syntax_error(text).cause;
+    throw ConfigError("it is not a JWK set: " + (cause.empty() ? root.error().message : cause));
+  }
   const JsonField top(**root);
   if (top["jwks_uri"]) throw ConfigError("it is a discovery document; fetch its `jwks_uri`");
 

@@ -22,6 +22,7 @@ struct CheckOptions {
   std::optional<IpAddress> address;
   bool is_upgrade = false;
   bool is_tunnel = false;
+  McpCall mcp_call;
 };
 
 std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOptions& options) {
@@ -42,12 +43,17 @@ std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOp
       "Suppose that the URL's host resolves to this address");
   flags.toggle("--upgrade", options.is_upgrade, "The request opens a WebSocket");
   flags.toggle("--tunnel", options.is_tunnel, "It asks for a tunnel to the URL's host and port");
+  flags.text("--mcp-tool", "NAME", options.mcp_call.tool, "It is a POST that calls this MCP tool");
+  flags.text("--mcp-method", "NAME", options.mcp_call.method, "It is a POST with this MCP method");
   flags.toggle("--skip-secret-values", skips_secret_values,
                "Do not require the secrets' variables and files to exist");
   flags.text("method", "METHOD", options.method,
              "The request's method; GET if only a URL is given");
   flags.text("url", "URL", options.url, "The request's URL");
   const auto status = flags.parse(std::move(arguments));
+  if (!options.mcp_call.tool.empty() && options.mcp_call.method.empty()) {
+ options.mcp_call.method = "tools/call";
+}
   options.policy.needs_secret_values = !skips_secret_values;
   return status;
 }
@@ -60,11 +66,15 @@ Request request_to_check(const CheckOptions& options) {
                                   url.error().message));
   }
   if (has_method && !is_http_token(options.method)) throw ConfigError("the method is invalid");
+  const McpCall& call = options.mcp_call;
+  if (call.is_tool_call() == call.tool.empty()) {
+    throw ConfigError("for the method tools/call, and only for it, give --mcp-tool NAME");
+  }
   if (options.is_tunnel) {
     if (has_method || options.is_upgrade) throw ConfigError("--tunnel takes only a URL");
     return {.method = "CONNECT", .url = std::move(*url), .kind = RequestKind::tunnel};
   }
-  return {.method = has_method ? options.method : "GET",
+  return {.method = has_method ? options.method : (call.method.empty() ? "GET" : "POST"),
           .url = std::move(*url),
           .kind = options.is_upgrade ? RequestKind::upgrade : RequestKind::ordinary};
 }
@@ -119,8 +129,14 @@ void explain_secrets(const policy::Policy& policy, const policy::Subject& subjec
 
 int explain_request(const policy::Policy& policy, const CheckOptions& options) {
   const Request request = request_to_check(options);
-  const policy::Subject subject(request, options.client);
+  policy::Subject subject(request, options.client);
+  if (!options.mcp_call.method.empty()) subject.mcp_call = &options.mcp_call;
   policy::Verdict verdict = policy.judge(subject);
+  const bool has_mcp_rule = verdict.mcp.covering() != nullptr;
+  if (!verdict.refusal && has_mcp_rule && subject.mcp_call != nullptr) {
+    verdict.refusal = policy.judge_mcp_call(subject, verdict, options.mcp_call);
+    if (!verdict.refusal) verdict.allowed_by = verdict.mcp.allowing(options.mcp_call);
+  }
   const bool is_resolved_here = !subject.address && !policy.is_proxied(request.url);
   if (!verdict.refusal && is_resolved_here && options.address) {
     verdict.refusal = policy.judge_address(subject, verdict, *options.address);
@@ -134,8 +150,11 @@ int explain_request(const policy::Policy& policy, const CheckOptions& options) {
     explain_secrets(policy, subject);
     return kCheckDenied;
   }
-  fmt::print("allowed: {} {} by rule `{}`\n", request.method, request.url.without_query(),
+  fmt::print("allowed: {} by rule `{}`\n", policy::describe_subject(subject),
              verdict.allowed_by->label);
+  if (has_mcp_rule && subject.mcp_call == nullptr) {
+    fmt::print("the MCP calls in its body are judged too; try one with --mcp-tool\n");
+  }
   if (is_resolved_here && !options.address) {
     fmt::print("the host's address is judged when it is dialled; try one with --address\n");
   }
@@ -157,9 +176,12 @@ int run_check_command(std::vector<std::string> arguments) {
       fmt::print(stderr, "note: {}\n", notice);
     }
     if (!options.method.empty() || !options.url.empty()) return explain_request(*policy, options);
+    if (!options.mcp_call.method.empty() || options.is_upgrade || options.is_tunnel) {
+      throw ConfigError("give the request's URL");
+    }
     const policy::Definition& definition = policy->definition();
     fmt::print("valid: {} allow, {} deny, {} secret\n", definition.allow.rules().size(),
-               definition.deny.rules().size(), definition.secrets.size());
+               definition.deny.rules().size() + definition.mcp_deny.rules().size(), definition.secrets.size());
     return kCheckAllowed;
   } catch (const ConfigError& error) {
     fmt::print(stderr, "exec-server check: {}\n", error.what());

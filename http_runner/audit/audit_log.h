@@ -14,6 +14,7 @@ namespace exec_server {
 struct AuditOptions {
   std::string path;
   bool notes_starts = false;
+  bool notes_mcp = false;
 };
 
 // Queues lines for a thread that writes them in batches. While the disk is slow or full they

@@ -94,10 +94,14 @@ class AuditStage::AuditedTransfer final : public Relay {
     write_text_or_null(json, "address", report_.address ? report_.address->to_string() : "");
     json.key("decision").text(decision_name(report_.decision));
     write_text_or_null(json, "rule", report_.rule);
+    if (report_.is_mcp_audited) {
+      write_text_or_null(json, "mcp_method", report_.mcp_method);
+      write_text_or_null(json, "mcp_tool", report_.mcp_tool);
+    }
     json.key("secrets").array();
-    // Secrets are chosen before the address is judged, but a denied hop never sent them.
+    // Secrets are chosen before the address is judged, which may then keep them from going out.
     for (const std::string& name : report_.secrets) {
-      if (report_.decision != Decision::denied) json.text(name);
+      if (report_.decision != Decision::denied || report_.was_sent) json.text(name);
     }
     json.end();
   }

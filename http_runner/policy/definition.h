@@ -21,6 +21,8 @@ struct Definition {
   std::optional<ProxySettings> proxies;
   RuleSet allow{Effect::grant};
   RuleSet deny{Effect::deny};
+  RuleSet mcp_deny{Effect::deny};  // these deny only calls, not whole requests
+  bool has_mcp_rules = false;
   RuleSet secret_scopes{Effect::grant};
   std::vector<Secret> secrets;  // one for each scope, in the same order
   // What came through pipes, by path, since a reload cannot read them again.

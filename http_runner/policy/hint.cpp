@@ -51,6 +51,11 @@ bool can_name_client(std::string_view client) {
          trim(client) == client && is_header_value(client) && is_utf8(client);
 }
 
+std::string mcp_lines(const McpCall& call) {
+  return list_line("mcp_methods", std::array{call.method}) +
+         (call.is_tool_call() ? list_line("mcp_tools", std::array{call.tool}) : "");
+}
+
 }  // namespace
 
 std::string toml_string(std::string_view text) {
@@ -84,6 +89,7 @@ std::string allow_block(const Subject& subject, const std::vector<std::string>& 
     block += list_line("paths", std::array{prefix_of(subject)});
   }
   if (can_name_client(subject.client)) block += list_line("clients", std::array{subject.client});
+  if (subject.mcp_call != nullptr) block += mcp_lines(*subject.mcp_call);
   if (kind == RequestKind::upgrade) block += "\nupgrade = true";
   if (kind == RequestKind::tunnel) block += "\ntunnel = true";
   return block;

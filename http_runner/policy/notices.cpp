@@ -39,6 +39,21 @@ void add_path_notices(const RuleSet& rules, std::vector<std::string>& lines) {
   }
 }
 
+void add_mcp_notices(const Rule& rule, const RuleSet& allow, std::vector<std::string>& lines) {
+  if (rule.allows_upgrade || rule.allows_tunnel) {
+    lines.push_back(fmt::format(
+        "rule `{}` is about MCP calls, so upgrades and tunnels to its hosts are denied", rule.label));
+  }
+  const auto wider = std::find_if(allow.rules().begin(), allow.rules().end(), [&](const Rule& other) {
+    return !other.is_about_mcp() && other.methods.empty() && other.paths.empty() &&
+           other.clients.empty() && share_a_site(rule, other);
+  });
+  if (wider == allow.rules().end()) return;
+  lines.push_back(fmt::format("rule `{}` allows every MCP call to a host of rule `{}`; to hold "
+                              "calls back there, narrow it or write a [[deny]]",
+                              wider->label, rule.label));
+}
+
 }  // namespace
 
 std::vector<std::string> Policy::notices() const {
@@ -63,8 +78,11 @@ std::vector<std::string> Policy::notices() const {
         "proxy = \"environment\" in the policy file",
         fmt::join(variables, ", ")));
   }
-  for (const RuleSet* rules : {&definition.allow, &definition.deny, &definition.secret_scopes}) {
+  for (const RuleSet* rules : {&definition.allow, &definition.deny, &definition.mcp_deny, &definition.secret_scopes}) {
     add_path_notices(*rules, lines);
+  }
+  for (const Rule& rule : definition.allow.rules()) {
+    if (rule.is_about_mcp()) add_mcp_notices(rule, definition.allow, lines);
   }
   for (std::size_t i = 0; i < definition.secrets.size(); ++i) {
     add_secret_notices(definition.secrets[i], definition.secret_scopes.rules()[i], lines);

@@ -70,31 +70,31 @@ Path::Path(std::string_view canonical, bool is_prefix) {
   for (const std::string_view part : parts) {
     segments_.push_back(percent_decode(part));
     if (is_prefix && part == "*") {
-      readings_.push_back(Reading::wildcard);
+      kinds_.push_back(SegmentKind::wildcard);
       words_.emplace_back();
       continue;
     }
-    readings_.push_back(reading_of(segments_.back()));
-    is_ambiguous_ |= readings_.back() != Reading::one;
+    kinds_.push_back(kind_of(segments_.back()));
+    is_ambiguous_ |= kinds_.back() != SegmentKind::plain;
     add_words(part);
   }
 }
 
-Path::Reading Path::reading_of(std::string_view decoded) {
+Path::SegmentKind Path::kind_of(std::string_view decoded) {
   if (!may_be_dots(decoded) && std::none_of(decoded.begin(), decoded.end(), may_separate) &&
       !has_escape(decoded) && !may_hide_punctuation(decoded)) {
-    return Reading::one;
+    return SegmentKind::plain;
   }
   std::string text = decode_fully(decoded);
   if (has_escape(text) || may_hide_punctuation(text) ||
       std::any_of(text.begin(), text.end(), is_control)) {
-    return Reading::upwards;
+    return SegmentKind::climbing;
   }
   std::replace_if(text.begin(), text.end(), may_separate, '/');
   const std::vector<std::string_view> pieces = split_at(text, '/');
   return pieces.empty() || std::any_of(pieces.begin(), pieces.end(), may_be_dots)
-             ? Reading::upwards
-             : Reading::several;
+             ? SegmentKind::climbing
+             : SegmentKind::splitting;
 }
 
 void Path::add_words(std::string_view segment) {
@@ -114,12 +114,12 @@ bool Path::is_surely_under(const Path& prefix) const {
   bool may_shift = false;  // a segment that splits would move those after it
   for (std::size_t i = 0; i < segments_.size(); ++i) {
     // What the prefix itself spells out is the operator's choice, such as /projects/acme%2Fapp.
-    if (i < prefix.segments_.size() && prefix.readings_[i] != Reading::wildcard) {
+    if (i < prefix.segments_.size() && prefix.kinds_[i] != SegmentKind::wildcard) {
       if (may_shift || segments_[i] != prefix.segments_[i]) return false;
-    } else if (readings_[i] == Reading::upwards) {
+    } else if (kinds_[i] == SegmentKind::climbing) {
       return false;
     } else {
-      may_shift |= readings_[i] == Reading::several;
+      may_shift |= kinds_[i] == SegmentKind::splitting;
     }
   }
   return true;
@@ -133,8 +133,9 @@ bool Path::may_be_under(const Path& prefix) const {
       prefix.leading_words().size() == wanted.size() || words_.size() == segments_.size();
   if (!is_ambiguous() && is_aligned) {
     return words_.size() >= wanted.size() &&
-           std::equal(wanted.begin(), wanted.end(), words_.begin(),
-                      [](const std::string& a, const std::string& b) { return a.empty() || a == b; });
+           std::equal(
+               wanted.begin(), wanted.end(), words_.begin(),
+               [](const std::string& a, const std::string& b) { return a.empty() || a == b; });
   }
   // Any reading drops some words and keeps the others in order.
   auto next = words_.begin();
@@ -153,8 +154,8 @@ bool Path::holds(char c) const {
 }
 
 std::span<const std::string> Path::leading_segments() const {
-  const auto wildcard = std::find(readings_.begin(), readings_.end(), Reading::wildcard);
-  return {segments_.data(), static_cast<std::size_t>(wildcard - readings_.begin())};
+  const auto wildcard = std::find(kinds_.begin(), kinds_.end(), SegmentKind::wildcard);
+  return {segments_.data(), static_cast<std::size_t>(wildcard - kinds_.begin())};
 }
 
 std::span<const std::string> Path::leading_words() const {

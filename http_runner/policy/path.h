@@ -34,20 +34,20 @@ class Path {
   std::span<const std::string> leading_words() const;
 
  private:
-  enum class Reading : std::uint8_t {
-    one,      // every origin takes it for one segment
-    several,  // some split it, as at %2f, but it leads only downwards
-    upwards,  // some could take it for a way up or out
+  enum class SegmentKind : std::uint8_t {
+    plain,      // every origin takes it for one segment
+    splitting,  // some split it, as at %2f, but it leads only downwards
+    climbing,   // some could take it for a way up or out
     wildcard,
   };
 
   Path(std::string_view canonical, bool is_prefix);
 
-  static Reading reading_of(std::string_view decoded);
+  static SegmentKind kind_of(std::string_view decoded);
   void add_words(std::string_view segment);
 
   std::vector<std::string> segments_;  // decoded once
-  std::vector<Reading> readings_;      // one for each
+  std::vector<SegmentKind> kinds_;     // one for each
   // What is left after all that any origin does: decoded fully, cut at every kind of separator,
   // and in lower case. A wildcard is an empty word.
   std::vector<std::string> words_;

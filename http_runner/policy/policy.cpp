@@ -19,6 +19,19 @@ bool names_address(const RuleSet::Matches& matches, AddressClass address_class) 
   });
 }
 
+// One that only the address has brought to light, after the calls in the body were judged.
+const Rule* late_mcp_rule(const Definition& definition, const Subject& subject,
+                          const Verdict& verdict, const IpAddress& address) {
+  if (subject.address || (subject.request.body.is_empty() && !subject.is_raw() && subject.mcp_call == nullptr)) {
+    return nullptr;
+  }
+  const std::vector<const Rule*>& known = verdict.mcp.denies;
+  for (const RuleSet::Match& match : definition.mcp_deny.find_by_address(subject, address)) {
+    if (std::find(known.begin(), known.end(), match.rule) == known.end()) return match.rule;
+  }
+  return nullptr;
+}
+
 bool names_loopback(const HostPattern& pattern) {
   return pattern.kind == HostPattern::Kind::range ? pattern.range.base.is_loopback()
                                                   : is_localhost(pattern.name);
@@ -58,7 +71,40 @@ Verdict Policy::judge_by_rules(const Subject& subject) const {
     verdict.allows_private |= match.rule->allows_private;
     verdict.allows_loopback |= is_localhost(match.pattern->name);
   }
+  if (!definition_.has_mcp_rules) return verdict;
+  McpRules mcp = find_mcp_rules(subject, matches);
+  if (const Rule* rule = mcp.covering(); rule != nullptr && subject.is_raw()) {
+    verdict.refusal = unreadable_for_mcp(subject, *rule, "its bytes are not HTTP");
+  } else if (rule != nullptr) {
+    verdict.mcp = std::move(mcp);
+  }
   return verdict;
+}
+
+McpRules Policy::find_mcp_rules(const Subject& subject, const RuleSet::Matches& allows) const {
+  McpRules rules;
+  for (const RuleSet::Match& match : definition_.mcp_deny.find(subject)) {
+    rules.denies.push_back(match.rule);
+  }
+  // A rule covers its server also where it does not allow upgrades and tunnels.
+  const RuleSet& allow = definition_.allow;
+  for (const RuleSet::Match& match : subject.is_raw() ? allow.find_by_host(subject) : allows) {
+    const Mismatch mismatch = subject.is_raw() ? allow.compare(match, subject) : Mismatch::none;
+    if (mismatch == Mismatch::none || mismatch >= Mismatch::upgrade) rules.allows.push_back(match.rule);
+  }
+  return rules;
+}
+
+std::optional<Refusal> Policy::judge_mcp_call(const Subject& subject, const Verdict& verdict,
+                                              const McpCall& call) const {
+  const Rule* denial = verdict.mcp.denying(call);
+  if (denial == nullptr && verdict.mcp.allowing(call) != nullptr) return std::nullopt;
+  Subject caller = subject;
+  caller.mcp_call = &call;
+  Refusal refusal = denial != nullptr ? denied_by_rule(caller, *denial)
+                                      : mcp_call_not_allowed(caller, *verdict.allowed_by);
+  refusal.is_enforced = definition_.mode == Mode::enforce;
+  return refusal;
 }
 
 std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdict& verdict,
@@ -78,6 +124,8 @@ std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdi
   std::optional<Refusal> refusal;
   if (const auto denials = definition_.deny.find_by_address(subject, address); !denials.empty()) {
     refusal = denied_by_rule(subject, *denials.front().rule);
+  } else if (const Rule* rule = late_mcp_rule(definition_, subject, verdict, address)) {
+    refusal = unreadable_for_mcp(subject, *rule, "the rule has its address, and the URL a name");
   } else if (address_class == AddressClass::special && !verdict.allows_private &&
              !verdict.allows_loopback && !is_named()) {
     refusal = private_address(subject, verdict);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "http_runner/policy/file/policy_file.h"
+#include "http_runner/policy/mcp_rules.h"
 #include "http_runner/stage.h"
 
 namespace exec_server::policy {
@@ -21,6 +22,7 @@ struct Verdict {
   const Rule* allowed_by = nullptr;  // the first, if any rule allows it
   bool allows_private = false;
   bool allows_loopback = false;
+  McpRules mcp;
   std::optional<Refusal> refusal;
 };
 
@@ -47,6 +49,9 @@ class Policy {
   // `verdict` is what judge() said.
   std::optional<Refusal> judge_address(const Subject& subject, const Verdict& verdict,
                                        const IpAddress& address) const;
+  // For the body of a request that `verdict.mcp` covers.
+  std::optional<Refusal> judge_mcp_call(const Subject& subject, const Verdict& verdict,
+                                        const McpCall& call) const;
   SecretChoice choose_secrets(const Subject& subject) const;
 
   // For a door: whether to ask for a tunnel to the host and port of `url`, and where to listen.
@@ -67,6 +72,7 @@ class Policy {
 
  private:
   Verdict judge_by_rules(const Subject& subject) const;
+  McpRules find_mcp_rules(const Subject& subject, const RuleSet::Matches& allows) const;
 
   Definition definition_;
 };

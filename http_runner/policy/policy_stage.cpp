@@ -13,7 +13,7 @@ Failure denial_of(const policy::Refusal& refusal) {
 
 }  // namespace
 
-class PolicyStage::Judged final : public Relay, AddressGuard {
+class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
  public:
   Judged(PolicyStage& stage, const StageInput& input, Sink& sink)
       : Relay(sink),
@@ -39,6 +39,7 @@ class PolicyStage::Judged final : public Relay, AddressGuard {
     verdict_ = policy_->judge(subject_);
     if (verdict_.refusal && verdict_.refusal->is_enforced) return deny(*verdict_.refusal);
     record(verdict_.refusal);
+    if (verdict_.mcp.covering() != nullptr) route_.mcp_guard = this;
     inner_ = stage_.next_.start(input.with(route_), *this);
   }
 
@@ -51,6 +52,11 @@ class PolicyStage::Judged final : public Relay, AddressGuard {
     // Until the request is sent, its address will be judged anyway.
     if (!is_enforced(refusal) && address_ && report_.was_sent) {
       refusal = policy_->judge_address(subject_, verdict_, *address_);
+    }
+    if (!is_enforced(refusal)) refusal = judge_calls();
+    if (const BodySource* upload = subject_.request.body.source();
+        !refusal && upload != nullptr && !upload->has_ended() && route_.mcp_guard == nullptr) {
+      refusal = judge_unreadable("its upload began before the rule was there");
     }
     if (refusal && refusal->is_enforced) deny(*refusal);
   }
@@ -82,8 +88,58 @@ class PolicyStage::Judged final : public Relay, AddressGuard {
       return denial_of(*refusal);
     }
     address_ = address;
-    if (report_.decision == Decision::allowed) record(refusal);
+    if (refusal && report_.decision == Decision::allowed) record(refusal);
     return std::nullopt;
+  }
+
+  std::optional<std::string> refuse_calls(std::vector<McpCall> calls) override {
+    calls_ = std::move(calls);
+    const auto refusal = judge_calls();
+    if (!refusal && !calls_.empty() && report_.decision == Decision::allowed) {
+      if (const policy::Rule* rule = verdict_.mcp.allowing(calls_[0])) report_.rule = rule->label;
+    }
+    return enforce(refusal);
+  }
+
+  std::optional<std::string> refuse_unreadable(std::string_view cause) override {
+    return enforce(judge_unreadable(cause));
+  }
+
+  bool filters_tools() const override {
+    return policy_->definition().mode == policy::Mode::enforce;
+  }
+
+  bool may_call(std::string_view tool) const override {
+    const McpCall call{"tools/call", std::string(tool)};
+    const policy::McpRules& rules = verdict_.mcp;
+    return rules.covering() == nullptr ||
+           (rules.denying(call) == nullptr && rules.allowing(call) != nullptr);
+  }
+
+  std::optional<policy::Refusal> judge_calls() const {
+    if (verdict_.mcp.covering() == nullptr) return std::nullopt;
+    for (const McpCall& call : calls_) {
+      if (auto refusal = policy_->judge_mcp_call(subject_, verdict_, call)) return refusal;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<policy::Refusal> judge_unreadable(std::string_view cause) const {
+    const policy::Rule* rule = verdict_.mcp.covering();
+    if (rule == nullptr) return std::nullopt;
+    policy::Refusal refusal = policy::unreadable_for_mcp(subject_, *rule, cause);
+    refusal.is_enforced = filters_tools();
+    return refusal;
+  }
+
+  // For a refusal that the stage below will deliver.
+  std::optional<std::string> enforce(const std::optional<policy::Refusal>& refusal) {
+    if (!refusal) return std::nullopt;
+    record(refusal);
+    if (!refusal->is_enforced) return std::nullopt;
+    has_ended_ = true;
+    refusing_rule_ = refusal->rule;
+    return refusal->reason;
   }
 
   std::optional<policy::Refusal> choose_secrets() {
@@ -122,6 +178,7 @@ class PolicyStage::Judged final : public Relay, AddressGuard {
   policy::Subject subject_;
   policy::Verdict verdict_;
   std::optional<IpAddress> address_;  // the last that passed, which is the one in use
+  std::vector<McpCall> calls_;
   std::string refusing_rule_;
   bool has_ended_ = false;
   std::optional<Failure> denial_;

@@ -8,11 +8,8 @@
 namespace exec_server::policy {
 namespace {
 
-std::string summary(const Subject& subject) {
-  const Url& url = subject.request.url;
-  if (subject.is_tunnel()) return fmt::format("a tunnel to {}:{}", printable(url.host), url.port);
-  return fmt::format("{} {}", printable(subject.request.method, 40),
-                     printable(url.without_query(), 300));
+bool is_plain_mcp_name(std::string_view name) {
+  return name.find_first_of("*,?[{|^$") == std::string_view::npos;
 }
 
 // Ends a refusal. `other_ways` come first, and `more_keys` end the block.
@@ -20,6 +17,10 @@ std::string advice(const Subject& subject, std::string_view other_ways,
                    std::string_view more_keys = "") {
   const auto host = pattern_for(subject.request.url);
   if (!host) return "No host pattern can name such a host";
+  const McpCall* call = subject.mcp_call;
+  if (call != nullptr && !(is_plain_mcp_name(call->method) && is_plain_mcp_name(call->tool))) {
+    return "No pattern can name only such a call";
+  }
   return fmt::format("To allow it, add {}this to a policy file:\n{}{}", other_ways,
                      allow_block(subject, {*host}), more_keys);
 }
@@ -65,6 +66,17 @@ bool names_same_site(std::string_view host_header, const Url& url) {
 
 }  // namespace
 
+std::string describe_subject(const Subject& subject) {
+  const Url& url = subject.request.url;
+  if (subject.is_tunnel()) return fmt::format("a tunnel to {}:{}", printable(url.host), url.port);
+  const std::string place = printable(url.without_query(), 300);
+  if (const McpCall* call = subject.mcp_call) {
+    return fmt::format("the MCP {} `{}` at {}", call->is_tool_call() ? "tool" : "method",
+                       printable(call->is_tool_call() ? call->tool : call->method), place);
+  }
+  return fmt::format("{} {}", printable(subject.request.method, 40), place);
+}
+
 std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
   if (mismatch == Mismatch::scheme_or_port) return "this scheme and port";
   if (mismatch == Mismatch::client) {
@@ -87,7 +99,7 @@ std::string describe_unenforced(const Refusal& refusal) {
 Refusal denied_by_rule(const Subject& subject, const Rule& rule) {
   const bool is_partial = !rule.methods.empty() || !rule.paths.empty();
   return {rule.label,
-          fmt::format("{} is denied by the policy's rule `{}`{}", summary(subject), rule.label,
+          fmt::format("{} is denied by the policy's rule `{}`{}", describe_subject(subject), rule.label,
                       subject.is_tunnel() && is_partial ? ", which a tunnel would get around" : "")};
 }
 
@@ -100,10 +112,25 @@ Refusal not_allowed(const Subject& subject, const Definition& definition) {
                         describe_mismatch(nearest.mismatch, subject));
   const std::string flag = lifting_flag(subject, nearest, definition);
   const bool is_private = nearest.rule != nullptr && nearest.rule->allows_private;
-  return {.reason = fmt::format("{} is denied by the policy: {}. {}", summary(subject), cause,
+  return {.reason = fmt::format("{} is denied by the policy: {}. {}", describe_subject(subject), cause,
                                 advice(subject, flag.empty() ? "" : flag + ", or ",
                                        is_private ? "\nprivate = true" : "")),
           .allow_flag = flag};
+}
+
+Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule) {
+  return {rule.label,
+          fmt::format("{} is denied by the policy: rule `{}` allows this server, but not this "
+                      "call. {}",
+                      describe_subject(subject), rule.label, advice(subject, ""))};
+}
+
+Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view cause) {
+  return {rule.label,
+          fmt::format("{} is denied by the policy: rule `{}` is about MCP calls, and those of this "
+                      "request cannot be judged, since {}. If the URL is not an MCP server's, "
+                      "narrow the rule with `paths`",
+                      describe_subject(subject), rule.label, cause)};
 }
 
 Refusal private_address(const Subject& subject, const Verdict& verdict) {
@@ -120,7 +147,7 @@ Refusal private_address(const Subject& subject, const Verdict& verdict) {
   return {"builtin:private-address",
           fmt::format("{} is denied by the policy: the host has a loopback, private or other "
                       "special address. {}",
-                      summary(subject), advice(subject, other_way, "\nprivate = true"))};
+                      describe_subject(subject), advice(subject, other_way, "\nprivate = true"))};
 }
 
 Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address) {
@@ -138,12 +165,12 @@ Refusal metadata_address(const Subject& subject, const Verdict& verdict, const I
   return {"builtin:metadata-address",
           fmt::format("{} is denied: {} is a link-local or cloud metadata address. To allow it, "
                       "add this to a policy file:\n{}",
-                      summary(subject), address.to_string(), allow_block(subject, hosts))};
+                      describe_subject(subject), address.to_string(), allow_block(subject, hosts))};
 }
 
 Refusal false_localhost(const Subject& subject) {
   return {"builtin:localhost",
-          summary(subject) + " is denied by the policy: a localhost name must resolve to loopback"};
+          describe_subject(subject) + " is denied by the policy: a localhost name must resolve to loopback"};
 }
 
 std::optional<Refusal> refuse_evasion(const Request& request) {

@@ -5,6 +5,8 @@
 // The wording of each refusal. None quotes a query, userinfo or header value.
 namespace exec_server::policy {
 
+// Such as "GET https://example.com/".
+std::string describe_subject(const Subject& subject);
 // What a rule does not cover, such as "this method".
 std::string describe_mismatch(Mismatch mismatch, const Subject& subject);
 // For the operator, about a refusal that report mode lifts.
@@ -12,6 +14,8 @@ std::string describe_unenforced(const Refusal& refusal);
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule);
 Refusal not_allowed(const Subject& subject, const Definition& definition);
+Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule);
+Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view cause);
 Refusal private_address(const Subject& subject, const Verdict& verdict);
 Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address);
 Refusal false_localhost(const Subject& subject);

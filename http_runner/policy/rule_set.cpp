@@ -60,18 +60,19 @@ void sort_matches(RuleSet::Matches& matches) {
 
 }  // namespace
 
-bool shares_a_tunnel(const Rule& tunnel, const Rule& other) {
-  const auto& clients = tunnel.clients;
+bool share_a_site(const Rule& one, const Rule& other) {
+  const auto port_of = [](const HostPattern& pattern) {
+    return pattern.port.value_or(pattern.scheme == HostPattern::Scheme::http ? 80 : 443);
+  };
+  const auto& clients = one.clients;
   if (!clients.empty() && !other.clients.empty() &&
       std::find_first_of(clients.begin(), clients.end(), other.clients.begin(),
                          other.clients.end()) == clients.end()) {
     return false;
   }
-  return std::any_of(tunnel.hosts.begin(), tunnel.hosts.end(), [&](const HostPattern& a) {
+  return std::any_of(one.hosts.begin(), one.hosts.end(), [&](const HostPattern& a) {
     return std::any_of(other.hosts.begin(), other.hosts.end(), [&](const HostPattern& b) {
-      const std::uint16_t usual = b.scheme == HostPattern::Scheme::http ? 80 : 443;
-      return a.shares_a_host_with(b) &&
-             (a.has_any_port || b.has_any_port || a.port.value_or(443) == b.port.value_or(usual));
+      return (a.has_any_port || b.has_any_port || port_of(a) == port_of(b)) && a.shares_a_host_with(b);
     });
   });
 }

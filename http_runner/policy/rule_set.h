@@ -16,19 +16,23 @@ struct Rule {
   bool is_for(std::string_view client) const {
     return clients.empty() || std::find(clients.begin(), clients.end(), client) != clients.end();
   }
+  bool is_about_mcp() const { return !mcp_tools.empty() || !mcp_methods.empty(); }
 
   std::string label;  // its name, or else where it stands
   std::vector<HostPattern> hosts;
   std::vector<std::string> methods;
   std::vector<Path> paths;
   std::vector<std::string> clients;
+  // These play no part in which requests it fits; they are for the calls in a request's body.
+  std::vector<std::string> mcp_tools;
+  std::vector<std::string> mcp_methods;
   bool allows_private = false;
   bool allows_upgrade = false;
   bool allows_tunnel = false;
 };
 
-// Whether some client could open a tunnel under `tunnel` to a host and port that `other` is about.
-bool shares_a_tunnel(const Rule& tunnel, const Rule& other);
+// Whether some client, host and port fit both. With no port or scheme, a pattern counts as https.
+bool share_a_site(const Rule& one, const Rule& other);
 
 // What is in doubt (a port not given, an ambiguous path) is left out by a rule that grants, and
 // taken in by one that denies.

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "http_runner/mcp/guard.h"
 #include "http_runner/policy/path.h"
 #include "protocol/ip_address.h"
 #include "protocol/request.h"
@@ -18,6 +19,7 @@ class Subject {
   const Path& path() const;
   bool is_upgrade() const { return request.kind == RequestKind::upgrade; }
   bool is_tunnel() const { return request.kind == RequestKind::tunnel; }
+  bool is_raw() const { return request.kind != RequestKind::ordinary; }
 
   const Request& request;
   std::string_view client;
@@ -25,6 +27,7 @@ class Subject {
   std::optional<IpAddress> address;  // if the URL has one in place of a name
   // Methods named in headers such as X-HTTP-Method-Override, which many origins obey.
   std::vector<std::string_view> method_overrides;
+  const McpCall* mcp_call = nullptr;  // the one in its body that is being judged
 
  private:
   mutable std::optional<Path> path_;  // most rules never ask for it

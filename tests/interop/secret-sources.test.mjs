@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 
 import { ALLOW_LOOPBACK, reload, startWithPolicy } from './support/policy.mjs';
+import { connect } from './support/rpc.mjs';
 import { startOrigin } from './support/servers.mjs';
 import { waitUntil } from './support/wait.mjs';
 
@@ -46,6 +47,21 @@ test('a command runs once for all who wait, and delays nobody else', async (t) =
   for (const { body } of await Promise.all(waiting)) assert.equal(`${body}`, '*'.repeat(14));
   await scene.fetch(api.url);
   assert.deepEqual(api.seen, Array(21).fill('minted-token-1'));
+});
+
+test('it also runs once for the clients of several threads', async (t) => {
+  const api = await startApi(t);
+  const scene = await startWithPolicy(
+    t,
+    secretFor(script(`until [ -e go ]; do sleep 0.01; done; ${COUNTING}`)),
+    { args: ['--threads', '3'] },
+  );
+  const clients = await Promise.all([1, 2, 3, 4, 5, 6].map(() => connect(t, scene.server.url)));
+  const waiting = clients.map(({ fetch }) => fetch({ method: 'GET', url: api.url, requestId: 'r' }));
+  await Promise.all(clients.map(({ caller }) => caller.call('environment/info')));
+  scene.write('go', '');
+  await Promise.all(waiting);
+  assert.deepEqual(api.seen, Array(6).fill('minted-token-1'));
 });
 
 test('a value is kept for `refresh`, and earlier ones are still scrubbed', async (t) => {

@@ -108,6 +108,7 @@ test('a file that is no JWK set stops start-up with the cause', async (t) => {
     [KEYS.RS256.publicKey.export({ type: 'spki', format: 'pem' }), /it is PEM/],
     [{ jwks_uri: 'https://issuer.example/keys' }, /discovery document/],
     ['<html>', /not a JWK set/],
+    ['{"keys": [\n{},]}', /not a JWK set: .*line 2/],
     [{ keys: [] }, /no key for RS256/],
     [{ keys: [jwkOf(weak)] }, /keys\[0\] is an RSA key of fewer than 2048 bits/],
     [{ keys: [jwkOf(KEYS.RS256, { e: '*' })] }, /keys\[0\].e is not base64url/],

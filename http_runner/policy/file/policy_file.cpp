@@ -50,12 +50,26 @@ Result<std::string> parse_rule_client(std::string_view text) {
   return std::string(text);
 }
 
+Result<std::string> parse_mcp_name(std::string_view text) {
+  // A deny rule would silently miss its tool.
+  if (const auto clean = token_in(text, "the name"); !clean) return clean.error();
+  if (text.find(',') != std::string_view::npos) {
+    return Error{R"(write each name as an item of its own: ["a", "b"])"};
+  }
+  if (text.find_first_of("?[{|^$") != std::string_view::npos || text.find(".*") == 0) {
+    return Error{"the only wildcard is *, which stands for any text"};
+  }
+  return std::string(text);
+}
+
 Rule read_rule(const TomlBlock& block, const PolicyOptions& options) {
   Rule rule{.label = block.word("name"),
             .hosts = block.list("hosts", &HostPattern::parse),
             .methods = block.list("methods", &parse_rule_method),
             .paths = block.list("paths", &Path::parse_prefix),
             .clients = block.list("clients", &parse_rule_client),
+            .mcp_tools = block.list("mcp_tools", &parse_mcp_name),
+            .mcp_methods = block.list("mcp_methods", &parse_mcp_name),
             .allows_private = block.is_on("private"),
             .allows_upgrade = block.is_on("upgrade"),
             .allows_tunnel = block.is_on("tunnel")};
@@ -76,14 +90,15 @@ Rule read_rule(const TomlBlock& block, const PolicyOptions& options) {
 void check_tunnel(const TomlBlock& block, const Rule& rule, const Definition& definition) {
   for (const std::string_view key : {"methods", "paths"}) {
     if (!block.has(key)) continue;
-    block.fail(key, fmt::format("`{}` cannot stand beside tunnel = true, which hides requests", key));
+    block.fail(key,
+               fmt::format("`{}` cannot stand beside tunnel = true, which hides requests", key));
   }
   for (const HostPattern& host : rule.hosts) {
     if (host.scheme != HostPattern::Scheme::http) continue;
     block.fail("hosts", "a tunnel is not http://; write only the host and its port");
   }
   for (std::size_t i = 0; i < definition.secrets.size(); ++i) {
-    if (!shares_a_tunnel(rule, definition.secret_scopes.rules()[i])) continue;
+    if (!share_a_site(rule, definition.secret_scopes.rules()[i])) continue;
     block.fail("tunnel", fmt::format("tunnel = true covers a host of the secret {}, which cannot "
                                      "be added to what goes through a tunnel",
                                      definition.secrets[i].name));
@@ -102,14 +117,19 @@ Definition read_blocks(const TomlBlock& top, const PolicyOptions& options) {
     definition.secrets.push_back(read_secret_block(block));
   }
   for (const TomlBlock& block : top.blocks("allow")) {
-    block.check_keys(rule_keys_and({"private", "upgrade", "tunnel"}), "in [[allow]]");
+    block.check_keys(rule_keys_and({"mcp_tools", "mcp_methods", "private", "upgrade", "tunnel"}),
+                     "in [[allow]]");
     Rule rule = read_rule(block, options);
     if (rule.allows_tunnel) check_tunnel(block, rule, definition);
+    definition.has_mcp_rules |= rule.is_about_mcp();
     definition.allow.add(std::move(rule));
   }
   for (const TomlBlock& block : top.blocks("deny")) {
-    block.check_keys(rule_keys_and({}), "in [[deny]]");
-    definition.deny.add(read_rule(block, options));
+    block.check_keys(rule_keys_and({"mcp_tools", "mcp_methods"}), "in [[deny]]");
+    Rule rule = read_rule(block, options);
+    definition.has_mcp_rules |= rule.is_about_mcp();
+    RuleSet& rules = rule.is_about_mcp() ? definition.mcp_deny : definition.deny;
+    rules.add(std::move(rule));
   }
   return definition;
 }

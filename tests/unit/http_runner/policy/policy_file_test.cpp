@@ -60,6 +60,11 @@ TEST_F(PolicyFile, ErrorsGiveFileLineAndCause) {
       {"[[deny]]\nhosts = 'a'\nmethods = 'GET, PUT'", "3: `GET, PUT` in `methods`"},
       {"[[deny]]\nhosts = 'a'\npaths = '/x/a*'", "3: `/x/a*` in `paths`: * stands for one whole"},
       {"[[deny]]\nhosts = 'a'\npaths = '/x/**'", "3: `/x/**` in `paths`"},
+      {"[[deny]]\nhosts = 'a'\nmcp_tools = 'a, b'", "3: `a, b` in `mcp_tools`: write each"},
+      {"[[deny]]\nhosts = 'a'\nmcp_tools = '^get'", "3: `^get` in `mcp_tools`: the only wildcard"},
+      {"[[deny]]\nhosts = 'a'\nmcp_tools = 'a\u00A0'",
+       "3: `a\u00A0` in `mcp_tools`: the name ends"},
+      {secret + "env = 'T'\nmcp_tools = 'a'", "4: unknown key `mcp_tools` in [[secret]]"},
       {"[[deny]]\nhosts = 'a'\nupgrade = true", "3: unknown key `upgrade` in [[deny]]"},
       {"[[allow]]\nhosts = 'a'\ntunnel = true\npaths = '/'", "4: `paths` cannot stand beside"},
       {"[[allow]]\nhosts = 'a'\ntunnel = true\nmethods = 'GET'", "4: `methods` cannot stand"},
@@ -111,7 +116,8 @@ TEST_F(PolicyFile, ItsOutlineFetchesNothing) {
       {hosts = "b", env = "NOT_SET", placeholder = "sk-0"},
       {hosts = "a", name = "GH_TOKEN", command = ["sh", "mint.sh"]},
       {hosts = "a", name = "key", file = "missing"}])";
-  const Outline outline = outline_of({.file = files_.write("p.toml", text), .allowed_hosts = {"d:22"}});
+  const Outline outline =
+      outline_of({.file = files_.write("p.toml", text), .allowed_hosts = {"d:22"}});
   using testing::ElementsAre;
   using testing::FieldsAre;
   EXPECT_THAT(outline.placeholders, ElementsAre(FieldsAre("NOT_SET", "sk-0"),

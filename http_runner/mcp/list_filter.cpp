@@ -1,0 +1,137 @@
+#include "http_runner/mcp/list_filter.h"
+
+#include "http_runner/mcp/request_reader.h"
+#include "http_runner/mcp/tool_list.h"
+#include "http_runner/relay.h"
+#include "http_runner/secrets/codings.h"
+#include "http_runner/shortage.h"
+#include "protocol/event_stream.h"
+
+namespace exec_server::mcp {
+namespace {
+
+bool accepts_events(const Headers& headers) {
+  const std::vector<std::string> types = header_items(headers, "accept");
+  return std::any_of(types.begin(), types.end(), [](const std::string& type) {
+    return without_parameters(type) == "text/event-stream";
+  });
+}
+
+class ListFilter final : public Relay {
+ public:
+  ListFilter(EventLoop& loop, Stage& next, const StageInput& input, Sink& sink, ListSource source)
+      : Relay(sink),
+        request_(input.request),
+        call_(input.call),
+        source_(source),
+        may_call_([guard = input.route.mcp_guard](std::string_view tool) {
+          return guard->may_call(tool);
+        }),
+        memory_(input.call.memory),
+        report_failure_(loop, input.call.guarded([this] { sink_.on_end(std::move(failure_)); })) {
+    // Any other GET is most likely a download, which should stay as it is.
+    if (source == ListSource::answer || accepts_events(request_.headers)) {
+      ask_for_plain_bytes(request_);
+    }
+    inner_ = next.start(input.with(request_), *this);
+  }
+  ~ListFilter() override { inner_.reset(); }
+
+  void cancel(const Failure& reason) override {
+    report_failure_.cancel();
+    Relay::cancel(reason);
+  }
+
+  void on_head(ResponseHead head) override {
+    has_events_ = is_event_stream(head.headers);
+    is_filtering_ = head.status / 100 == 2 && (has_events_ || source_ == ListSource::answer);
+    if (is_filtering_ && is_still_encoded(head.headers)) {
+      return fail({ErrorKind::decode, "the response may list MCP tools, but cannot be decoded"});
+    }
+    if (is_filtering_) {
+      for (const char* name : {"content-length", "content-md5", "digest", "content-digest",
+                               "repr-digest", "etag"}) {
+        remove_header(head.headers, name);
+      }
+    }
+    sink_.on_head(std::move(head));
+  }
+
+  void on_data(std::string_view bytes) override {
+    if (!is_filtering_) return sink_.on_data(bytes);
+    // No event has ended in what is held, so the search can resume in its last line.
+    const std::size_t last = held_.find_last_not_of("\r\n");
+    held_.append(bytes);
+    if (has_events_) pass_whole_events(last == std::string::npos ? 0 : last);
+    if (failure_ || is_cancelled_) return;
+    if (held_.size() > kMaxMessageSize) {
+      return fail({ErrorKind::too_large, "a message that may list MCP tools passes the limit of " +
+                                             format_size(kMaxMessageSize)});
+    }
+    if (!memory_.try_resize(held_.size())) fail(out_of_memory(call_.memory));
+  }
+
+  void on_end(std::optional<Failure> failure) override {
+    if (!failure && !held_.empty()) {
+      std::string output;
+      filter(held_, output);
+      if (failure_) return;
+      sink_.on_data(output);
+    }
+    if (!is_cancelled_) sink_.on_end(std::move(failure));
+  }
+
+ private:
+  void pass_whole_events(std::size_t searched) {
+    std::string output;
+    std::string_view rest = held_;
+    while (!failure_) {
+      std::size_t size = find_event_end(rest.substr(searched));
+      if (size > 0) size += searched;
+      // A comment that keeps a stream alive may have no blank line after it.
+      if (size == 0 && rest.starts_with(':')) size = rest.find('\n', searched) + 1;
+      if (size == 0) break;
+      filter(rest.substr(0, size), output);
+      rest.remove_prefix(size);
+      searched = 0;
+    }
+    if (rest.size() < held_.size()) std::string(rest).swap(held_);
+    if (!output.empty()) sink_.on_data(output);
+  }
+
+  void filter(std::string_view text, std::string& output) {
+    const auto filtered = has_events_ ? filter_event(text, may_call_)
+                                      : filter_json_body(text, may_call_);
+    if (filtered || source_ == ListSource::stream) {
+      output.append(filtered ? *filtered : text);
+    } else {
+      fail({ErrorKind::protocol, "the list of MCP tools cannot be read: " + filtered.error().message});
+    }
+  }
+
+  void fail(Failure failure) {
+    inner_->cancel(failure);
+    failure_ = std::move(failure);
+    report_failure_.schedule();
+  }
+
+  Request request_;
+  const CallContext& call_;
+  ListSource source_;
+  ToolTest may_call_;
+  bool is_filtering_ = false;
+  bool has_events_ = false;
+  std::string held_;  // a JSON body, or an event that has not ended
+  Lease memory_;
+  std::optional<Failure> failure_;
+  Deferred report_failure_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transfer> start_filtered(EventLoop& loop, Stage& next, const StageInput& input,
+                                         Sink& sink, ListSource source) {
+  return std::make_unique<ListFilter>(loop, next, input, sink, source);
+}
+
+}  // namespace exec_server::mcp

@@ -1,0 +1,187 @@
+#include "http_runner/mcp/request_reader.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "protocol/base64.h"
+
+namespace exec_server::mcp {
+namespace {
+
+using Doubt = std::optional<Error>;
+
+constexpr std::size_t kMaxBatchSize = 1000;
+constexpr std::size_t kMaxNameSize = 1024;
+
+// A key as the loosest readers see it. Go's ignores case, also that of the long s and the Kelvin
+// sign, and C's stop at a NUL.
+std::string loose_key(std::string_view key) {
+  const std::string text = to_lower(key.substr(0, key.find('\0')));
+  const bool is_ascii = std::all_of(text.begin(), text.end(), [](char c) { return (c & 0x80) == 0; });
+  return is_ascii ? text : replace_all(replace_all(text, "\u017F", "s"), "\u212A", "k");
+}
+
+// `object` is one whose members decide what is called.
+Doubt check_keys(const JsonValue& object) {
+  constexpr std::array<std::string_view, 4> kDeciding = {"id", "method", "params", "name"};
+  std::vector<std::string> keys;
+  keys.reserve(object.size);
+  for (const JsonValue& member : object) {
+    const std::string& key = keys.emplace_back(loose_key(member.key));
+    const bool is_deciding = std::find(kDeciding.begin(), kDeciding.end(), key) != kDeciding.end();
+    if (is_deciding && key != member.key) {
+      return Error{fmt::format("the key `{}` could be taken for `{}`", printable(member.key), key)};
+    }
+    if (key == "__proto__") return Error{"the key `__proto__` could add other keys"};
+  }
+  std::sort(keys.begin(), keys.end());
+  const auto twin = std::adjacent_find(keys.begin(), keys.end());
+  if (twin == keys.end()) return std::nullopt;
+  return Error{fmt::format("two keys differ from `{}` only in case", printable(*twin))};
+}
+
+Doubt read_name(const JsonValue* value, std::string_view what, std::string& name) {
+  if (value == nullptr || !value->is(JsonType::string)) {
+    return Error{fmt::format("{} is not a string", what)};
+  }
+  const std::string_view text = value->text;
+  if (text.empty() || text.size() > kMaxNameSize || trim(text) != text || !is_header_value(text)) {
+    return Error{fmt::format("{} is empty, is longer than {} bytes, or has control characters or "
+                             "spaces around it",
+                             what, kMaxNameSize)};
+  }
+  name = text;
+  return std::nullopt;
+}
+
+// A header of revision 2026-07-28 may be wrapped, as =?base64?...?=.
+bool header_says(std::string_view value, std::string_view expected) {
+  constexpr std::string_view kStart = "=?base64?";
+  value = trim(value);
+  if (!value.starts_with(kStart) || !value.substr(kStart.size()).ends_with("?=")) {
+    return value == expected;
+  }
+  Buffer text;
+  return !decode_base64(value.substr(kStart.size(), value.size() - kStart.size() - 2), text) &&
+         text.view() == expected;
+}
+
+Doubt compare_header(const Headers& headers, std::string_view name, const JsonValue* in_body) {
+  for (const Header& header : headers) {
+    if (header.name != name || (in_body != nullptr && header_says(header.value, in_body->text))) {
+      continue;
+    }
+    return Error{fmt::format("the header {} disagrees with the body", name)};
+  }
+  return std::nullopt;
+}
+
+// A router in front of the server may act on the headers alone.
+Doubt compare_headers(const Headers& headers, const JsonValue& message, const McpCall& call) {
+  if (auto doubt = compare_header(headers, "mcp-method", message.find("method"))) return doubt;
+  const JsonValue* params = message.find("params");
+  if (params == nullptr) return std::nullopt;
+  const JsonValue* subject = params->find(call.method == "resources/read" ? "uri" : "name");
+  if (subject != nullptr) {
+    if (auto doubt = compare_header(headers, "mcp-name", subject)) return doubt;
+  }
+  const JsonValue* meta = params->find("_meta");
+  const JsonValue* version =
+      meta != nullptr ? meta->find("io.modelcontextprotocol/protocolVersion") : nullptr;
+  return version != nullptr ? compare_header(headers, "mcp-protocol-version", version) : Doubt();
+}
+
+Doubt read_message(const Headers& headers, const JsonValue& message, Reading& reading) {
+  if (!message.is(JsonType::object)) return Error{"a message is not a JSON object"};
+  reading.is_json_rpc |= message.find("jsonrpc") != nullptr;
+  const JsonValue* method = message.find("method");
+  const JsonValue* id = message.find("id");
+  if (method != nullptr && id != nullptr && (id->is(JsonType::string) || id->is(JsonType::number))) {
+    reading.ids.emplace_back(id->source);
+  }
+  if (auto doubt = check_keys(message)) return doubt;
+  // Such as the client's answer to an elicitation.
+  if (method == nullptr) return compare_header(headers, "mcp-method", nullptr);
+
+  McpCall& call = reading.calls.emplace_back();
+  if (auto doubt = read_name(method, "the method", call.method)) return doubt;
+  const JsonValue* params = message.find("params");
+  if (params != nullptr && params->is(JsonType::object)) {
+    if (auto doubt = check_keys(*params)) return doubt;
+  }
+  if (call.is_tool_call()) {
+    const JsonValue* tool = params != nullptr ? params->find("name") : nullptr;
+    if (auto doubt = read_name(tool, "the tool's name", call.tool)) return doubt;
+  }
+  return compare_headers(headers, message, call);
+}
+
+Doubt check_encoding(const Headers& headers) {
+  for (const std::string& coding : header_items(headers, "content-encoding")) {
+    if (coding != "identity") return Error{"the body has a Content-Encoding"};
+  }
+  for (const std::string& type : header_items(headers, "content-type")) {
+    for (const std::string_view part : split_list(type, ';')) {
+      if (part.find("charset") == std::string_view::npos) continue;
+      const std::string plain = replace_all(part, "\"", "");
+      if (plain != "charset=utf-8" && plain != "charset=utf8") {
+        return Error{"the body's charset is not UTF-8"};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// An MCP server's host is often its OAuth server too. No reader can find a call in such a form.
+bool is_oauth_form(std::string_view body) {
+  if (body.find_first_of("{[;") != std::string_view::npos || !is_header_value(body)) return false;
+  bool is_oauth = false;
+  for (const std::string_view pair : split_at(body, '&')) {
+    const std::string_view key = pair.substr(0, pair.find('='));
+    if (key.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") != std::string_view::npos ||
+        key == "method") {
+      return false;
+    }
+    is_oauth |= key == "grant_type" || key == "token" || key == "client_id";
+  }
+  return is_oauth;
+}
+
+Doubt read_body(const Request& request, JsonReader& reader, Reading& reading) {
+  const std::string_view body = request.body.bytes();
+  if (request.body.source() != nullptr || body.size() > kMaxMessageSize) {
+    return Error{"the body is larger than the limit of " + format_size(kMaxMessageSize)};
+  }
+  if (body.empty()) return compare_header(request.headers, "mcp-method", nullptr);
+  if (auto doubt = check_encoding(request.headers)) return doubt;
+  if (!body.starts_with('{') && is_oauth_form(body)) {
+    return compare_header(request.headers, "mcp-method", nullptr);
+  }
+  const auto parsed = reader.parse_copy(body);
+  if (!parsed) return Error{"the body is not strict JSON: " + parsed.error().message};
+  const JsonValue& root = **parsed;
+  reading.is_batch = root.is(JsonType::array);
+  if (!reading.is_batch) return read_message(request.headers, root, reading);
+  if (root.size > kMaxBatchSize) {
+    return Error{fmt::format("the batch has more than the limit of {} messages", kMaxBatchSize)};
+  }
+  // Each is read, because each call of a refused batch needs its answer.
+  Doubt first;
+  for (const JsonValue& message : root) {
+    Doubt doubt = read_message(request.headers, message, reading);
+    if (!first) first = std::move(doubt);
+  }
+  return first;
+}
+
+}  // namespace
+
+Reading read_request(const Request& request, JsonReader& reader) {
+  Reading reading;
+  reading.doubt = read_body(request, reader, reading);
+  if (request.body.bytes().size() > kMiB) reader.shrink();
+  return reading;
+}
+
+}  // namespace exec_server::mcp

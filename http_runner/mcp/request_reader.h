@@ -1,0 +1,25 @@
+#pragma once
+
+#include "http_runner/mcp/guard.h"
+#include "protocol/request.h"
+#include "support/json/reader.h"
+#include "support/units.h"
+
+namespace exec_server::mcp {
+
+// Of a request's body, and of a list of tools or an event that must be searched for one.
+constexpr std::size_t kMaxMessageSize = 16 * kMiB;
+
+struct Reading {
+  std::vector<McpCall> calls;
+  std::vector<std::string> ids;  // of those that await an answer, as JSON
+  bool is_batch = false;
+  bool is_json_rpc = false;  // it says so
+  // Set if some server could find other calls in it than these. It quotes no argument.
+  std::optional<Error> doubt;
+};
+
+// What a request asks of an MCP server, whatever its method and Content-Type.
+Reading read_request(const Request& request, JsonReader& reader);
+
+}  // namespace exec_server::mcp

@@ -1,0 +1,91 @@
+#include "http_runner/mcp/tool_list.h"
+
+#include "protocol/event_stream.h"
+#include "support/json/reader.h"
+#include "support/text.h"
+
+namespace exec_server::mcp {
+namespace {
+
+// Copies a text while it replaces parts, which are named by their place in its JSON.
+class ListEditor {
+ public:
+  ListEditor(std::string_view text, const char* json, const ToolTest& is_kept)
+      : text_(text), json_(json), is_kept_(is_kept) {}
+
+  void visit(const JsonValue& message) {
+    const JsonValue* result = message.find("result");
+    const JsonValue* tools = result != nullptr ? result->find("tools") : nullptr;
+    if (tools == nullptr || !tools->is(JsonType::array)) return;
+    for (const JsonValue& member : *result) {
+      if (member.key == "cacheScope") replace(member, R"("private")");
+      if (&member == tools) filter(member);
+    }
+  }
+
+  std::string finish() { return std::move(output_.append(text_.substr(copied_))); }
+
+ private:
+  std::size_t offset_of(const JsonValue& value) const {
+    return static_cast<std::size_t>(value.source.data() - json_);
+  }
+
+  void filter(const JsonValue& tools) {
+    std::string kept;
+    for (const JsonValue& tool : tools) {
+      const JsonValue* name = tool.find("name");
+      if (name == nullptr || !name->is(JsonType::string) || !is_kept_(name->text)) continue;
+      kept.append(kept.empty() ? "" : ",").append(text_.substr(offset_of(tool), tool.source.size()));
+    }
+    replace(tools, '[' + kept + ']');
+  }
+
+  void replace(const JsonValue& value, std::string_view with) {
+    output_.append(text_.substr(copied_, offset_of(value) - copied_)).append(with);
+    copied_ = offset_of(value) + value.source.size();
+  }
+
+  std::string_view text_;
+  const char* json_;
+  const ToolTest& is_kept_;
+  std::string output_;
+  std::size_t copied_ = 0;
+};
+
+bool may_hold_list(std::string_view text) {
+  return text.find(R"("tools")") != std::string_view::npos;
+}
+
+// `json` has the bytes of `text` at the same offsets.
+Result<std::string> filter_lists(std::string_view text, Buffer json, const ToolTest& is_kept) {
+  // A tool's name lies at level 5, or 6 in a batch. Schemas make up most of a list.
+  JsonReader reader({.unread_level = 6});
+  const auto root = reader.parse(json);
+  if (!root) return root.error();
+  ListEditor editor(text, json.data(), is_kept);
+  if ((*root)->is(JsonType::array)) {
+    for (const JsonValue& message : **root) {
+      editor.visit(message);
+    }
+  } else {
+    editor.visit(**root);
+  }
+  return editor.finish();
+}
+
+}  // namespace
+
+Result<std::string> filter_json_body(std::string_view body, const ToolTest& is_kept) {
+  if (!may_hold_list(body)) return std::string(body);
+  body = without_byte_order_mark(body);
+  return filter_lists(body, Buffer(body), is_kept);
+}
+
+Result<std::string> filter_event(std::string_view event, const ToolTest& is_kept) {
+  if (!may_hold_list(event)) return std::string(event);
+  const std::string data = event_data_in_place(event);
+  if (!may_hold_list(data)) return std::string(event);
+  return filter_lists(event, Buffer(data), is_kept);
+}
+
+}  // namespace exec_server::mcp

@@ -1,0 +1,69 @@
+#include "http_runner/policy/mcp_rules.h"
+
+namespace exec_server::policy {
+namespace {
+
+// `*` stands for any text.
+bool fits_name_pattern(std::string_view pattern, std::string_view name) {
+  const std::size_t first_star = pattern.find('*');
+  if (first_star == std::string_view::npos) return pattern == name;
+  if (!name.starts_with(pattern.substr(0, first_star))) return false;
+  name.remove_prefix(first_star);
+  pattern.remove_prefix(first_star + 1);
+  for (std::size_t star = 0; (star = pattern.find('*')) != std::string_view::npos;) {
+    const std::size_t at = name.find(pattern.substr(0, star));
+    if (at == std::string_view::npos) return false;
+    name.remove_prefix(at + star);
+    pattern.remove_prefix(star + 1);
+  }
+  return name.ends_with(pattern);
+}
+
+bool lists_name(const std::vector<std::string>& patterns, std::string_view name) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) { return fits_name_pattern(pattern, name); });
+}
+
+bool lists_name_in_any_case(const std::vector<std::string>& patterns, std::string_view name) {
+  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
+    return fits_name_pattern(to_lower(pattern), to_lower(name));
+  });
+}
+
+// What a client needs to keep a session and to see what there is.
+bool is_housekeeping(std::string_view method) {
+  return method == "initialize" || method == "server/discover" || method == "ping" ||
+         method == "logging/setLevel" || method == "subscriptions/listen" ||
+         method.starts_with("notifications/") || method.ends_with("/list");
+}
+
+template <typename Test>
+const Rule* first_rule(const std::vector<const Rule*>& rules, const Test& test) {
+  const auto found =
+      std::find_if(rules.begin(), rules.end(), [&](const Rule* rule) { return test(*rule); });
+  return found != rules.end() ? *found : nullptr;
+}
+
+}  // namespace
+
+const Rule* McpRules::covering() const {
+  if (!denies.empty()) return denies.front();
+  return first_rule(allows, [](const Rule& rule) { return rule.is_about_mcp(); });
+}
+
+const Rule* McpRules::denying(const McpCall& call) const {
+  return first_rule(denies, [&](const Rule& rule) {
+    return lists_name_in_any_case(rule.mcp_methods, call.method) ||
+           (call.is_tool_call() && lists_name_in_any_case(rule.mcp_tools, call.tool));
+  });
+}
+
+const Rule* McpRules::allowing(const McpCall& call) const {
+  return first_rule(allows, [&](const Rule& rule) {
+    if (call.is_tool_call() && !rule.mcp_tools.empty()) return lists_name(rule.mcp_tools, call.tool);
+    return rule.mcp_methods.empty() || lists_name(rule.mcp_methods, call.method) ||
+           is_housekeeping(call.method);
+  });
+}
+
+}  // namespace exec_server::policy
