@@ -61,6 +61,11 @@ std::optional<client::PrivateServerFacts> inspect_server_flags(std::vector<std::
   for (const auto& paths : {outline.programs, options.recording.replay_paths, options.ca_files}) {
     facts.files.kept.insert(facts.files.kept.end(), paths.begin(), paths.end());
   }
+  // With --record-overwrite or --record-stable, the entries go here first.
+  if (std::error_code ignored; !options.recording.record_path.empty()) {
+    facts.files.kept.push_back(
+        std::filesystem::weakly_canonical(options.recording.record_path, ignored) += ".partial");
+  }
   facts.is_private_name = [is_offline = options.recording.is_offline()](const std::string& name) {
     return !is_offline && has_special_address(name);
   };
@@ -73,6 +78,8 @@ std::optional<client::PrivateServerFacts> inspect_server_flags(std::vector<std::
       !options.policy.is_report_only) {
     arguments.emplace_back("--report-only");
   }
+  // Tests that fail or are cut short must not cost the old recording.
+  if (options.recording.overwrites) arguments.emplace_back("--record-confirm");
   // The command's own stderr is what the user came for.
   const auto sets_log_level = [](const std::string& word) {
     return word.starts_with("--log-level");

@@ -41,7 +41,7 @@ Server::Server(const ServerOptions& options, Log& log)
       shared_(options, log, descriptors_),
       event_loops_(loop_count_),
       post_(event_loops_.front().poster()),
-      signals_(event_loops_.front(), {SIGTERM, SIGINT, SIGHUP},
+      signals_(event_loops_.front(), {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
                [this](int signal) { on_signal(signal); }),
       drain_(event_loops_.front(), shared_, loops_),
       reloader_(0, [this, options, post = post_](auto& signals) {
@@ -102,9 +102,9 @@ int Server::run() {
     loop.disconnect();
   }
   const bool is_audited = !shared_.audit_log || shared_.audit_log->finish();
-  return loops_.front().finish(is_audited) && is_audited
-             ? 0
-             : 1;  // only the first can have a recording
+  const bool went_well = is_audited && (is_confirmed_ || !options_.recording.needs_confirmation);
+  // Only the first loop can have a recording.
+  return loops_.front().finish(went_well) && is_audited ? 0 : 1;
 }
 
 void Server::stop_threads() {
@@ -144,6 +144,10 @@ void Server::accept(const ListenAddress& address, UniqueFd socket, bool is_last_
 }
 
 void Server::on_signal(int signal) {
+  if (signal == SIGUSR1) {
+    is_confirmed_ = true;
+    return;
+  }
   if (signal == SIGHUP) {
     if (shared_.audit_log) shared_.audit_log->reopen();
     if (const auto error = contain([this] { reloader_.add(loops_.front().in_force()); }))

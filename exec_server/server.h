@@ -50,6 +50,7 @@ class Server {
   std::vector<std::string> urls_;
 
   int stop_signals_ = 0;
+  bool is_confirmed_ = false;
   Drain drain_;
   Worker<InForce> reloader_;  // signals that come during a load make one more
 };

@@ -111,6 +111,7 @@ class SandboxedRun {
                      command_variables(proxy_url, folder.path(), facts_.placeholders, is_isolated));
     job_.emplace(loop_, sandbox_, [this](int status) {
       status_ = status;
+      if (status == 0) server_.signal(SIGUSR1);  // for --record-confirm
       settle_deadline_ = Clock::now() + kSettleTimeout;
       stop_once_settled();
     });

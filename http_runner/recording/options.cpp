@@ -80,6 +80,8 @@ void add_flags(Flags& flags, RecordingOptions& options) {
   flags.text("--record", "FILE", options.record_path, "Add all traffic to this HAR file");
   flags.toggle("--record-overwrite", options.overwrites,
                "Start afresh, and replace the file once the run has ended well");
+  flags.toggle("--record-confirm", options.needs_confirmation,
+               "With --record-overwrite, the run has ended well only if SIGUSR1 has said so");
   flags.toggle("--record-stable", options.is_stable,
                "Leave out what differs between runs, and sort the entries");
   flags.list("--redact", "NAME", options.redacted_names,
@@ -119,6 +121,9 @@ void refuse_idle_flags(const RecordingOptions& options) {
   }
   if (options.record_path.empty() && (options.overwrites || options.is_stable)) {
     throw ConfigError("--record-overwrite and --record-stable need --record");
+  }
+  if (options.needs_confirmation && !options.overwrites) {
+    throw ConfigError("--record-confirm needs --record-overwrite");
   }
   if (options.replay_paths.empty() && options.has_replay_settings()) {
     throw ConfigError(

@@ -38,6 +38,7 @@ struct RecordingOptions {
 
   std::string record_path;
   bool overwrites = false;
+  bool needs_confirmation = false;  // of the overwriting, by SIGUSR1
   bool is_stable = false;
   std::vector<std::string> redacted_names;
   std::vector<std::string> replay_paths;

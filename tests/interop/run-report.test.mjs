@@ -99,3 +99,22 @@ testAsEach('a failed recording is 125', async (t, caller) => {
   assert.equal((await child.wait()).status, 125);
   assert.match(child.stderr, /api\.har was deleted/);
 });
+
+testAsEach('--record-overwrite replaces the recording only after a command that succeeded', async (t, caller) => {
+  await startSites(t);
+  const flags = ['--record', 'api.har', '--record-overwrite'];
+  const recorded = () => JSON.parse(caller.read('api.har')).log.entries.map(({ request }) => request.url);
+  await caller.output(flags, 'curl -sS https://api.example/first');
+
+  const failure = await caller.run(flags, 'curl -sS https://api.example/failed; echo >api.har.partial');
+  assert.equal(failure.status, 2);
+  assert.match(failure.stderr, /api\.har\.partial: Read-only file system.*api\.har is left as it was/s);
+  const child = caller.start(flags, 'curl -sS https://api.example/killed; echo; sleep 1000');
+  await child.readLine();
+  child.process.kill('SIGKILL');
+  await child.wait(); // the server shares its stderr
+  assert.deepEqual(recorded(), ['https://api.example/first']);
+
+  await caller.output(flags, 'curl -sS https://api.example/second');
+  assert.deepEqual(recorded(), ['https://api.example/second']);
+});
