@@ -27,7 +27,7 @@ target_compile_definitions(test_harness PRIVATE
 target_link_libraries(test_harness
   PUBLIC exec_server_support GTest::gmock nlohmann_json::nlohmann_json
   PRIVATE OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd)
-add_dependencies(test_harness fake_dns fake_clock)
+add_dependencies(test_harness fake_dns fake_clock stuck_disk)
 
 # One program for each folder, two levels down, so that work on one area builds only its tests.
 function(exec_server_test_programs kind)

@@ -29,6 +29,7 @@ class HttpTransfer final : public CurlTransfer {
   LineList header_lines_;
   HeadParser head_;
   Lease memory_;
+  SocketPoller::Claim connection_;
   std::size_t read_size_ = 0;
   int pause_mask_ = CURLPAUSE_CONT;  // what libcurl has paused
   int spoilt_connections_ = 0;

@@ -2,7 +2,7 @@
 
 #include <sys/epoll.h>
 
-#include "http_runner/curl/early_answer.h"
+#include "http_runner/curl/interposed.h"
 
 namespace exec_server {
 namespace {

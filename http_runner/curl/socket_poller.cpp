@@ -85,20 +85,22 @@ bool SocketPoller::watch(int fd, std::uint32_t epoll_events, Watcher& watcher) {
   return (epoll_events == 0 && socket.is_tracked) || register_wanted(fd);
 }
 
-std::optional<int> SocketPoller::claim_used_connection(const Ends& ends, std::size_t asker,
-                                                       std::span<const int> opened) {
+SocketPoller::Claim SocketPoller::claim(const Ends& ends, std::size_t asker,
+                                        std::span<const int> opened) {
   for (auto [at, last] = by_local_port_.equal_range(ends.local_port); at != last; ++at) {
     Entry& socket = entry(at->second);
     if (socket.ends != ends) continue;
     socket.asker = asker;
-    return at->second;
+    return {at->second, socket.hold.use_count() == 1, socket.hold};
   }
   for (const int fd : opened) {
     if (entry(fd).ends || ends_of(fd) != ends) continue;
     entry(fd).ends = ends;
+    entry(fd).hold = std::make_shared<char>();
     by_local_port_.emplace(ends.local_port, fd);
+    return {fd, false, entry(fd).hold};
   }
-  return std::nullopt;
+  return {};
 }
 
 bool has_input(int fd) {

@@ -45,12 +45,14 @@ class SocketPoller {
   // No events means "stop watching". Returns false if the kernel refuses.
   bool watch(int fd, std::uint32_t epoll_events, Watcher& watcher);
 
-  bool is_watched(int fd) { return entry(fd).wanted != 0; }
-
-  // For a request that is about to go out, whose transfer has `opened` those sockets. Returns the
-  // connection's socket if it has carried a request before.
-  std::optional<int> claim_used_connection(const Ends& ends, std::size_t asker,
-                                           std::span<const int> opened);
+  // A request's use of a connection, which over HTTP/2 it may share with others.
+  struct Claim {
+    int fd = -1;
+    bool was_idle = false;  // it has carried requests before, and carries none now
+    std::shared_ptr<void> hold;
+  };
+  // For a request that is about to go out, whose transfer has `opened` those sockets.
+  Claim claim(const Ends& ends, std::size_t asker, std::span<const int> opened);
 
  private:
   struct Entry {
@@ -59,7 +61,8 @@ class SocketPoller {
     std::uint32_t registered = 0;
     std::uint32_t generation = 0;  // tells an event for a closed socket from one for its successor
     bool is_tracked = false;
-    std::optional<Ends> ends;  // once it has carried a request
+    std::optional<Ends> ends;    // once it has carried a request
+    std::shared_ptr<void> hold;  // shared with its claims
     std::size_t asker = 0;
     std::uint64_t last_served = 0;
   };

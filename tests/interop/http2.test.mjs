@@ -8,6 +8,7 @@ import { test } from 'node:test';
 import { connectForCalls } from './support/calls.mjs';
 import { makeCertificate } from './support/certificate.mjs';
 import { hasArrived } from './support/kernel.mjs';
+import { metricsOf } from './support/policy.mjs';
 import { run } from './support/process.mjs';
 import { listen, serverBinary, startServer } from './support/servers.mjs';
 import { gate, waitUntil, withDeadline } from './support/wait.mjs';
@@ -17,7 +18,7 @@ const skip = probe.stderr.includes('needs libcurl 8.14') && 'this libcurl is too
 
 async function startScene(t, onStream, flags = []) {
   const { key, cert, file } = await makeCertificate(t);
-  const origin = http2.createSecureServer({ key, cert, allowHTTP1: true });
+  const origin = http2.createSecureServer({ key, cert, allowHTTP1: true, maxSessionMemory: 1000 });
   const sessions = [];
   origin.on('session', (session) => sessions.push(session.on('error', () => {})));
   origin.on('stream', (stream, headers) => onStream(stream.on('error', () => {}), headers));
@@ -167,8 +168,14 @@ test('what comes for stalled streams counts against --max-memory', { skip }, asy
   const stall = () =>
     scene.client.start({ method: 'GET', url: scene.url, streamRequest: false, windowBytes: 1 });
   const calls = Array.from({ length: 8 }, stall);
-  const ended = await Promise.any(calls.map((call) => call.ended()));
-  assert.equal(ended.errorKind, 'overloaded');
-  for (const { requestId } of calls) await scene.client.caller.call('http/request/cancel', { requestId });
-  await expectEcho(scene, 'still here');
+  await Promise.all(calls.map((call) => call.reply));
+  // Its answer comes after all that the origin had sent for the others.
+  await expectEcho(scene, 'not held up');
+  const [, held] = (await metricsOf(scene.server)).match(/^exec_server_buffered_bytes (\d+)/m);
+  assert.ok(held <= 8 << 20, held);
+  for (const { requestId } of calls) scene.client.caller.notify('http/request/credit', { requestId, bytes: 1 << 30 });
+  const kinds = await Promise.all(calls.map(async (call) => (await call.ended()).errorKind));
+  assert.ok(kinds.includes('overloaded'));
+  calls.forEach((call, index) => assert.ok(kinds[index] === 'overloaded' || call.body.equals(body)));
+  assert.equal(scene.sessions.length, 1, 'ending streams spares their connection');
 });

@@ -1,9 +1,11 @@
-#include "http_runner/curl/early_answer.h"
+#include "http_runner/curl/interposed.h"
 
+#include <dlfcn.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <cstdint>
 
 namespace exec_server {
 namespace {
@@ -26,4 +28,17 @@ extern "C" [[gnu::visibility("default")]] ssize_t send(int fd, const void* bytes
   int unread = 0;
   errno = ::ioctl(fd, FIONREAD, &unread) == 0 && unread > 0 ? EAGAIN : error;
   return -1;
+}
+
+// From 1.67 on, nghttp2 counts the frames that were on their way for a cancelled stream as abuse,
+// and after 1,000 it closes the connection under all the other streams (nghttp2#2597).
+extern "C" [[gnu::visibility("default")]] int nghttp2_option_new(void** option) {
+  static const auto create =
+      reinterpret_cast<int (*)(void**)>(::dlsym(RTLD_NEXT, "nghttp2_option_new"));
+  static const auto set_limit = reinterpret_cast<void (*)(void*, std::uint64_t, std::uint64_t)>(
+      ::dlsym(RTLD_NEXT, "nghttp2_option_set_glitch_rate_limit"));
+  constexpr std::uint64_t kFramesPerSecond = 1'000'000;
+  const int error = create(option);
+  if (error == 0 && set_limit != nullptr) set_limit(*option, kFramesPerSecond, kFramesPerSecond);
+  return error;
 }

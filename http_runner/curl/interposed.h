@@ -1,5 +1,6 @@
 #pragma once
 
+// The program stands in for two functions that libcurl calls, where it offers no option or hook.
 namespace exec_server {
 
 // An origin that refuses an upload may answer and close at once. libcurl's next write then fails,
