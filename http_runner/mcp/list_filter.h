@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "http_runner/stage.h"
 #include "net/event_loop.h"
 

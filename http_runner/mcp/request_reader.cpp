@@ -5,6 +5,7 @@
 #include <array>
 
 #include "protocol/base64.h"
+#include "support/file.h"
 
 namespace exec_server::mcp {
 namespace {
@@ -18,7 +19,8 @@ constexpr std::size_t kMaxNameSize = 1024;
 // sign, and C's stop at a NUL.
 std::string loose_key(std::string_view key) {
   const std::string text = to_lower(key.substr(0, key.find('\0')));
-  const bool is_ascii = std::all_of(text.begin(), text.end(), [](char c) { return (c & 0x80) == 0; });
+  const bool is_ascii =
+      std::all_of(text.begin(), text.end(), [](char c) { return (c & 0x80) == 0; });
   return is_ascii ? text : replace_all(replace_all(text, "\u017F", "s"), "\u212A", "k");
 }
 
@@ -46,10 +48,13 @@ Doubt read_name(const JsonValue* value, std::string_view what, std::string& name
     return Error{fmt::format("{} is not a string", what)};
   }
   const std::string_view text = value->text;
-  if (text.empty() || text.size() > kMaxNameSize || trim(text) != text || !is_header_value(text)) {
-    return Error{fmt::format("{} is empty, is longer than {} bytes, or has control characters or "
-                             "spaces around it",
-                             what, kMaxNameSize)};
+  // A server may trim it.
+  const auto trimmed = token_in(text, what);
+  if (!trimmed || *trimmed != text || text.size() > kMaxNameSize || !is_header_value(text)) {
+    return Error{
+        fmt::format("{} is empty, is longer than {} bytes, or has control characters or "
+                    "spaces around it",
+                    what, kMaxNameSize)};
   }
   name = text;
   return std::nullopt;
@@ -97,7 +102,8 @@ Doubt read_message(const Headers& headers, const JsonValue& message, Reading& re
   reading.is_json_rpc |= message.find("jsonrpc") != nullptr;
   const JsonValue* method = message.find("method");
   const JsonValue* id = message.find("id");
-  if (method != nullptr && id != nullptr && (id->is(JsonType::string) || id->is(JsonType::number))) {
+  if (method != nullptr && id != nullptr &&
+      (id->is(JsonType::string) || id->is(JsonType::number))) {
     reading.ids.emplace_back(id->source);
   }
   if (auto doubt = check_keys(message)) return doubt;

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <array>
 #include <set>
 
 #include "http_runner/policy/host_pattern.h"
@@ -73,7 +74,8 @@ std::string toml_string(std::string_view text) {
 
 std::optional<std::string> pattern_for(const Url& url) {
   // A star would allow far more, and without its dots "1.2.3.4.." is an address and not a name.
-  if (url.host.size() > kLongestName || url.host.find('*') != std::string::npos) return std::nullopt;
+  if (url.host.size() > kLongestName || url.host.find('*') != std::string::npos)
+    return std::nullopt;
   std::string text = fmt::format("{}://{}", url.scheme(), host_and_port(url));
   const auto pattern = HostPattern::parse(text);
   const bool is_name = url.host_kind == HostKind::domain;

@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include "support/boundary.h"
 #include "support/log.h"
 
 namespace exec_server {

@@ -47,6 +47,7 @@ test('a request that could be read in two ways never reaches the origin', async 
     [withParams('["bad"]'), /the tool's name is not a string/],
     [withParams('{"name":["bad"]}'), /the tool's name is not a string/],
     [call(' bad'), /spaces around it/],
+    [call('\u00A0bad'), /spaces around it/],
     ['{"id":1,"method":["tools/call"]}', /the method is not a string/],
     [`[[${call('bad')}]]`, /not a JSON object/],
     [`${call('ok')}\n${call('bad')}`, /not strict JSON/],
