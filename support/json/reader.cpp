@@ -38,6 +38,8 @@ const JsonValue* JsonValue::find(std::string_view name) const {
   return nullptr;
 }
 
+static bool is_json_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+
 static std::string_view padded(Buffer& text) {
   text.reserve(text.size() + JsonReader::kPadding);
   std::memset(text.data() + text.size(), ' ', JsonReader::kPadding);
@@ -84,10 +86,10 @@ class JsonReader::Impl {
     return false;
   }
 
-  bool ok(simdjson::error_code error) {
+  bool ok(simdjson::error_code error) { return error == simdjson::SUCCESS || fail_with(error); }
+
+  bool fail_with(simdjson::error_code error) {
     switch (error) {
-      case simdjson::SUCCESS:
-        return true;
       case simdjson::UTF8_ERROR:
         return fail("the text is not UTF-8");
       case simdjson::UNCLOSED_STRING:
@@ -110,7 +112,10 @@ class JsonReader::Impl {
       return fail(fmt::format("it holds more than the limit of {} JSON values", rules_.max_values));
     }
     const std::size_t index = values_.size();
-    const std::string_view token = trim(value.raw_json_token());
+    std::string_view token = value.raw_json_token();
+    while (!token.empty() && is_json_space(token.back())) {
+      token.remove_suffix(1);
+    }
     values_.push_back({.key = key, .source = token});
     end_ = token.data() + token.size();
     if (!token.starts_with('{') && !token.starts_with('[')) {

@@ -1,5 +1,6 @@
 #include "http_runner/recording/format/archive.h"
 
+#include <future>
 #include <set>
 
 #include "http_runner/recording/format/entry_reader.h"
@@ -68,30 +69,75 @@ void check_log(const JsonField& log) {
   }
 }
 
-void add_entry(const JsonField& json, std::size_t number, const EntrySource& source,
-               Archive& archive) {
-  std::optional<Entry> entry;
-  try {
-    entry = read_entry(json, source);
-  } catch (const ConfigError& error) {
-    std::string problem = fmt::format("entry {}: {}", number, error.what());
-    // A person can mend a stub. An export has hundreds of entries that nobody chose.
-    if (source.is_by_hand) throw ConfigError(problem);
-    archive.skipped.push_back(std::move(problem));
+constexpr JsonRules kFileJson{
+    .max_depth = 1024, .max_values = UINT32_MAX, .allows_repeated_keys = true};
+
+// What came of reading a run of entries.
+struct EntriesRead {
+  std::optional<Error> syntax_error;
+  std::vector<std::string> problems;
+  bool has_order_0 = false;
+};
+
+// Fills the entries from `first` to `last`. One that is of no use keeps the number 0.
+EntriesRead read_entries(const JsonValue& list, std::size_t first, std::size_t last,
+                         const EntrySource& source, std::vector<Entry>& entries) {
+  JsonReader reader(kFileJson);
+  EntriesRead result;
+  for (std::size_t i = first; i < last; ++i) {
+    // They are unread, so each follows the one before it directly.
+    const auto json = reader.parse_padded((&list)[1 + i].source);
+    if (!json) return {.syntax_error = json.error()};
+    const JsonValue* order = (*json)->find("_order");
+    result.has_order_0 = result.has_order_0 || (order != nullptr && order->text == "0");
+    try {
+      std::optional<Entry> entry = read_entry(JsonField(**json), source);
+      if (!entry) continue;
+      entries[i] = std::move(*entry);
+      entries[i].number = i + 1;
+    } catch (const ConfigError& error) {
+      result.problems.push_back(fmt::format("entry {}: {}", i + 1, error.what()));
+    }
   }
-  const std::uint64_t order = entry && entry->order != 0 ? entry->order : archive.last_order + 1;
-  archive.last_order = std::max(archive.last_order, order);
-  if (!entry) return;
-  entry->number = number;
-  entry->order = order;
-  archive.entries.push_back(std::move(*entry));
+  return result;
+}
+
+// A large file is shared out among a few threads.
+std::optional<Error> read_all_entries(const JsonValue& list, const EntrySource& source,
+                                      Archive& archive) {
+  constexpr std::size_t kEntriesForAThread = 2000;
+  const std::size_t shares = std::min<std::size_t>(1 + list.size / kEntriesForAThread, 4);
+  archive.entries.resize(list.size);
+  std::vector<std::future<EntriesRead>> reads;
+  for (std::size_t i = 0; i < shares; ++i) {
+    reads.push_back(std::async(
+        i == 0 ? std::launch::deferred : std::launch::async | std::launch::deferred, [&, i] {
+          return read_entries(list, list.size * i / shares, list.size * (i + 1) / shares, source,
+                              archive.entries);
+        }));
+  }
+  bool has_foreign_orders = false;
+  for (std::future<EntriesRead>& pending : reads) {
+    const EntriesRead read = pending.get();
+    if (read.syntax_error) return read.syntax_error;
+    archive.skipped.insert(archive.skipped.end(), read.problems.begin(), read.problems.end());
+    // Ours count from 1. Those that count from 0 number the repeats of each request.
+    has_foreign_orders = has_foreign_orders || read.has_order_0;
+  }
+  // A person can mend a stub. An export has hundreds of entries that nobody chose.
+  if (source.is_by_hand && !archive.skipped.empty()) throw ConfigError(archive.skipped.front());
+  for (Entry& entry : archive.entries) {
+    if (entry.order == 0 || has_foreign_orders) entry.order = archive.last_order + 1;
+    archive.last_order = std::max(archive.last_order, entry.order);
+  }
+  std::erase_if(archive.entries, [](const Entry& entry) { return entry.number == 0; });
+  return std::nullopt;
 }
 
 // Fails if the text is not JSON. Parsing the entries one at a time takes half the time and a small
 // part of the memory of parsing the document.
 Result<Archive> read_document(std::string& text, EntrySource source) {
-  JsonRules rules{.max_depth = 1024, .max_values = UINT32_MAX, .allows_repeated_keys = true};
-  JsonReader entry_reader(rules);
+  JsonRules rules = kFileJson;
   rules.unread_level = 4;
   JsonReader outline_reader(rules);
   text.reserve(text.size() + JsonReader::kPadding);
@@ -105,23 +151,9 @@ Result<Archive> read_document(std::string& text, EntrySource source) {
 
   const JsonValue& entries = log["entries"].required().as(JsonType::array);
   Archive archive;
-  archive.entries.reserve(entries.size);
-  std::string_view last = entries.source.substr(0, 1);
-  std::size_t number = 0;
-  bool has_foreign_orders = false;
-  for (const JsonValue& entry : entries) {
-    last = entry.source;
-    const auto json = entry_reader.parse_padded(last);
-    if (!json) return json.error();
-    add_entry(JsonField(**json), ++number, source, archive);
-    const JsonValue* order = (*json)->find("_order");
-    has_foreign_orders = has_foreign_orders || (order != nullptr && order->text == "0");
-  }
-  // Ours count from 1. Those that count from 0 number the repeats of each request.
-  if (has_foreign_orders) {
-    std::ranges::for_each(archive.entries, [](Entry& entry) { entry.order = entry.number; });
-    archive.last_order = std::max<std::uint64_t>(archive.last_order, number);
-  }
+  if (auto error = read_all_entries(entries, source, archive)) return std::move(*error);
+  const std::string_view last =
+      entries.size == 0 ? entries.source.substr(0, 1) : (&entries)[entries.size].source;
   if (const JsonField version = log["_formatVersion"]) {
     archive.version = version.count();
     archive.version_offset =

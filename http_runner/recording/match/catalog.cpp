@@ -37,8 +37,6 @@ Catalog::Catalog(std::vector<Archive> archives, MatchRules rules, bool repeats_l
     link_answers(std::span(answers_).subspan(first, archive.entries.size()));
   }
   index_masks(mask_of_answer, reader);
-  std::sort(sorted_.begin(), sorted_.end(),
-            [](const auto* a, const auto* b) { return a->first < b->first; });
 }
 
 const Mask& Catalog::add(Answer& answer, Entry& entry, JsonReader& reader,
@@ -63,7 +61,6 @@ const Mask& Catalog::add(Answer& answer, Entry& entry, JsonReader& reader,
   const auto [place, is_new] = index_.try_emplace(print.key());
   Group& group = place->second;
   if (is_new) {
-    sorted_.push_back(&*place);
     group.first_variant = print.variant;
     group.is_for_a_range = mask.compares_range;
   }
@@ -193,6 +190,14 @@ std::string Catalog::explain_miss(const Request& request, JsonReader& reader) co
 std::string Catalog::describe_nearest(const Request& request, const RequestTraits& traits) const {
   constexpr std::ptrdiff_t kMostSteps = 256;
   constexpr std::size_t kMostBytes = 4 * kMiB;
+  std::call_once(is_sorted_, [this] {
+    sorted_.reserve(index_.size());
+    for (const Index::value_type& item : index_) {
+      sorted_.push_back(&item);
+    }
+    std::sort(sorted_.begin(), sorted_.end(),
+              [](const auto* a, const auto* b) { return a->first < b->first; });
+  });
   const std::string key = traits.under({.compares_session = true}).key();
   const auto is_before = [&](const auto* item) { return item->first < key; };
   const std::ptrdiff_t middle =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -67,9 +68,11 @@ class Catalog {
   bool repeats_last_;
   std::vector<Answer> answers_;
   std::set<std::string> hosts_;
-  std::map<std::string, Mask> masks_;             // by signature
-  mutable Index index_;                           // find() hands out its groups for take()
-  std::vector<const Index::value_type*> sorted_;  // by key, to find the neighbours of a miss
+  std::map<std::string, Mask> masks_;  // by signature
+  mutable Index index_;                // find() hands out its groups for take()
+  // By key, to find the neighbours of a miss. The first miss pays for it.
+  mutable std::vector<const Index::value_type*> sorted_;
+  mutable std::once_flag is_sorted_;
 
   // A chat that was redacted has a mask for each turn, and a request cannot be tried under them
   // all. So it is first reduced under their union, which leads to the few that can fit.

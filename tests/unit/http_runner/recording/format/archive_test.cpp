@@ -60,6 +60,21 @@ TEST(HarArchive, OrdersEntriesAsTheyBegan) {
   EXPECT_EQ(archive.entries.at(2).order, 6);
 }
 
+TEST(HarArchive, KeepsTheOrderOfAFileThatSeveralThreadsRead) {
+  std::string entries = answering(R"({"status": "odd"})");
+  for (int i = 2; i <= 4001; ++i) {
+    entries += "," + answering(R"({"status": 200})", "/" + std::to_string(i));
+  }
+  const Archive archive =
+      parse_archive("a.har", R"({"log": {"creator": {}, "entries": [)" + entries + "]}}");
+  EXPECT_EQ(archive.skipped.size(), 1);
+  ASSERT_EQ(archive.entries.size(), 4000);
+  for (const Entry& entry : archive.entries) {
+    ASSERT_EQ(entry.request.url.path, "/" + std::to_string(entry.order));
+    ASSERT_EQ(entry.number, entry.order);
+  }
+}
+
 TEST(HarArchive, FitsThePiecesToAnEditedBody) {
   const auto sizes_for = [](const std::string& text) {
     return piece_sizes(read_response(R"({"status": 200, "_pieces": [{"size": 2}, {"size": 2}],
