@@ -1,9 +1,14 @@
 #include "http_runner/curl/root_index.h"
 
+#include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/x509.h>
 
 #include <mutex>
 #include <optional>
+#include <utility>
+
+#include "support/boundary.h"
 
 namespace exec_server {
 namespace {
@@ -57,18 +62,36 @@ std::shared_ptr<X509_STORE> RootIndex::into_store(RootIndex index) {
   return store;
 }
 
-bool RootIndex::add(std::string_view der) {
-  const auto hash = subject_hash(der);
-  if (hash) roots_.emplace(*hash, Root{std::string(der)});
-  return hash.has_value();
+RootIndex::Outcome RootIndex::add(std::string_view pem) {
+  fingerprint_ += std::hash<std::string_view>()(pem);
+  return index(pem);
 }
 
-std::size_t RootIndex::fingerprint() const {
-  std::size_t sum = 0;
-  for (const auto& entry : roots_) {
-    sum += std::hash<std::string>()(entry.second.der);
+void RootIndex::add_later(std::string pem) {
+  fingerprint_ += std::hash<std::string_view>()(pem);
+  unread_ = std::move(pem);
+}
+
+RootIndex::Outcome RootIndex::index(std::string_view pem) {
+  const std::unique_ptr<BIO, decltype(&BIO_free)> input(
+      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
+  Outcome outcome;
+  ERR_set_mark();
+  unsigned char* bytes = nullptr;
+  long size = 0;
+  while (PEM_bytes_read_bio(&bytes, &size, nullptr, PEM_STRING_X509_TRUSTED, input.get(), nullptr,
+                            nullptr) == 1) {
+    std::string der(reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(size));
+    OPENSSL_free(bytes);
+    const auto hash = subject_hash(der);
+    outcome.is_damaged = !hash;
+    if (!hash) break;
+    roots_.emplace(*hash, Root{std::move(der)});
+    ++outcome.count;
   }
-  return sum;
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) outcome.is_damaged = true;
+  ERR_pop_to_mark();
+  return outcome;
 }
 
 int RootIndex::find(X509_LOOKUP* lookup, X509_LOOKUP_TYPE type, const X509_NAME* subject,
@@ -77,6 +100,7 @@ int RootIndex::find(X509_LOOKUP* lookup, X509_LOOKUP_TYPE type, const X509_NAME*
   auto& self = *static_cast<RootIndex*>(X509_LOOKUP_get_method_data(lookup));
   static std::mutex parsing;  // the loops share a store, which asks only once for a subject
   const std::lock_guard lock(parsing);
+  if (!self.unread_.empty()) contain([&] { self.index(std::exchange(self.unread_, {})); });
   X509* found = nullptr;
   // All of them go into the store, which is not going to ask for this subject again.
   for (auto [entry, end] = self.roots_.equal_range(hash_of(subject)); entry != end; ++entry) {

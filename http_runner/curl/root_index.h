@@ -16,9 +16,16 @@ class RootIndex {
   // The store that results owns the index, since connections can keep it beyond a reload.
   static std::shared_ptr<X509_STORE> into_store(RootIndex index);
 
-  // Returns false if `der` does not have the outline of a certificate.
-  bool add(std::string_view der);
-  std::size_t fingerprint() const;
+  struct Outcome {
+    int count = 0;
+    bool is_damaged = false;  // the next certificate after those is
+  };
+  Outcome add(std::string_view pem);
+  // For the system's bundle, which would take four fifths of start-up: the first handshake reads
+  // it.
+  void add_later(std::string pem);
+
+  std::size_t fingerprint() const { return fingerprint_; }
 
  private:
   struct Root {
@@ -26,10 +33,13 @@ class RootIndex {
     std::unique_ptr<X509, decltype(&X509_free)> parsed{nullptr, X509_free};
   };
 
+  Outcome index(std::string_view pem);
   static int find(X509_LOOKUP* lookup, X509_LOOKUP_TYPE type, const X509_NAME* subject,
                   X509_OBJECT* result);
 
   std::multimap<unsigned long, Root> roots_;  // by the hash of the subject
+  std::string unread_;
+  std::size_t fingerprint_ = 0;
 };
 
 }  // namespace exec_server

@@ -2,8 +2,7 @@
 
 #include <curl/curl.h>
 #include <fmt/core.h>
-#include <openssl/err.h>
-#include <openssl/pem.h>
+#include <openssl/x509.h>
 
 #include <filesystem>
 #include <set>
@@ -33,23 +32,8 @@ void add_certificates(RootIndex& roots, const std::string& path, std::string_vie
   const auto file = kept != piped.end() ? kept->second : read_file(path, 16 * kMiB);
   if (!file) throw ConfigError(fmt::format("{}: {}", source, file.error().message));
   if (is_read_once(path)) piped.emplace(path, *file);
-  const std::string_view pem = without_byte_order_mark(*file);
-  const std::unique_ptr<BIO, decltype(&BIO_free)> input(
-      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
-  int count = 0;
-  ERR_clear_error();
-  unsigned char* der = nullptr;
-  long size = 0;
-  bool is_sound = true;
-  while (is_sound && PEM_bytes_read_bio(&der, &size, nullptr, PEM_STRING_X509_TRUSTED, input.get(),
-                                        nullptr, nullptr) == 1) {
-    is_sound = roots.add({reinterpret_cast<const char*>(der), static_cast<std::size_t>(size)});
-    OPENSSL_free(der);
-    if (is_sound) ++count;
-  }
-  const bool reached_end = is_sound && ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
-  ERR_clear_error();
-  if (!reached_end) {
+  const auto [count, is_damaged] = roots.add(without_byte_order_mark(*file));
+  if (is_damaged) {
     throw ConfigError(fmt::format("{}: certificate {} in {} is damaged", source, count + 1, path));
   }
   if (count == 0) throw ConfigError(fmt::format("{}: {} holds no PEM certificate", source, path));
@@ -67,13 +51,19 @@ TrustStore load_trust_store(const std::vector<std::string>& ca_files,
     if (path.empty() || (!unresolved && !loaded.insert(real_path).second)) return;
     add_certificates(roots, path, source, piped);
   };
+  if (const std::string system = system_bundle(); !system.empty()) {
+    auto bundle = read_file(system, 16 * kMiB);
+    if (!bundle) throw ConfigError("the system's CA bundle: " + bundle.error().message);
+    roots.add_later(std::move(*bundle));
+    std::error_code unresolved;
+    loaded.insert(std::filesystem::canonical(system, unresolved));
+  }
   for (const std::string& path : ca_files) {
     add_file(path, "--ca-file");
   }
   for (const char* variable : {"CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"}) {
     add_file(environment_variable(variable), variable);
   }
-  add_file(system_bundle(), "the system's CA bundle");
 
   // Read whole now, and whatever the names, so that no handshake has to touch the disk.
   const std::string folders = environment_variable("SSL_CERT_DIR");
