@@ -5,7 +5,7 @@ import { rate, ratioAtLeast, ratioAtMost, sample } from '../figures.mjs';
 import { peakResidentKiB, residentKiB } from '../machine.mjs';
 import { KiB, MiB } from '../pattern.mjs';
 import { chatReplay, manyHosts } from './history.mjs';
-import { openStreams, smallGets } from './reference.mjs';
+import { mcpCalls, openStreams, smallGets } from './reference.mjs';
 
 const FLAT = ratioAtMost(1.5);
 
@@ -35,6 +35,20 @@ function policyFlags(bed) {
     file = "${bed.write('token', '0123456789abcdef-made-up-token-0123456789')}"
     hosts = ["${origin}"]`;
   return ['--policy', bed.write('policy.toml', policy), '--audit-log', bed.write('audit.log', '')];
+}
+
+function mcpPolicyFlags(bed) {
+  const hosts = `hosts = ["${bed.origin.http}"]`;
+  const policy = `
+    [[allow]]\n${hosts}\nmcp_tools = ["get_*", "search"]
+    [[deny]]\n${hosts}\nmcp_tools = ["get_secret"]`;
+  return ['--policy', bed.write('mcp.toml', policy)];
+}
+
+function toolCalls(bed) {
+  const params = { name: 'search', arguments: { query: 'x'.repeat(100) } };
+  const uploadText = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params });
+  return { ...mcpCalls(bed), upload: 0, uploadText };
 }
 
 const gzippedBodies = (bed) => {
@@ -70,6 +84,13 @@ const rows = [
     goal: ratioAtLeast(0.8),
     work: smallGets,
     flags: policyFlags,
+  }),
+  withAndWithout({
+    name: 'mcp-rules',
+    title: 'The `mcp` row as tool calls, with rules for tools; and with no policy',
+    goal: ratioAtLeast(0.85),
+    work: toolCalls,
+    flags: mcpPolicyFlags,
   }),
   withAndWithout({
     name: 'threads',
