@@ -9,7 +9,9 @@ const SEEDS = process.env.MODEL_SEED ? [process.env.MODEL_SEED] : ['1', '2'];
 
 for (const seed of SEEDS) {
   test(`every call ends once, as its plan allows, and leaves nothing (seed ${seed})`, async (t) => {
-    const scene = await Scene.start(t);
+    const scene = await Scene.start(t, {
+      flags: ['--threads', Number(seed) % 2 === 0 ? '2' : '1'],
+    });
     await scene.run({ seed, calls: 1000, seconds: 120 });
     t.diagnostic(JSON.stringify(scene.counts));
     const outcomes = 'whole cancelled timeout connect dns protocol truncated decode'.split(' ');
