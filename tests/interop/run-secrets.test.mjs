@@ -134,6 +134,15 @@ testAsEach('the policy, its programs, the audit log and the recording cannot be 
   assert.equal(JSON.parse(caller.read(files[3])).log.entries.length, 1);
 });
 
+testAsEach('guarded files stay so from the root folder, and in namespaces of the command’s own', async (_t, caller) => {
+  const policy = writePolicy(caller, 'name = "api"\nfile = "token"');
+  const token = caller.write('config/token', SECRET);
+  const script = `pwd; cat .${token} /..${token}
+    unshare -rm sh -c 'umount -l ${token}; umount -l /; cat ${token}; cd; mv config aside; ls'`;
+  const { stdout, stderr } = await caller.run(['--policy', policy], script, { cwd: '/' });
+  assert.equal(stdout, '/\nconfig\n', stderr);
+});
+
 testAsEach('none of the sandbox’s mounts reaches the host', async (_t, caller) => {
   const shared = ['unshare', '-rm', '--propagation', 'shared'];
   const count = 'wc -l </proc/self/mountinfo';

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -94,8 +96,8 @@ SandboxMounts::SandboxMounts(std::string folder, std::vector<FileCover> covers)
 
 // Renaming a folder on the way to a covered file would let another file take its name. The kernel
 // refuses to rename whatever has a mount on it, even in a copy that nobody can reach. So we pile
-// copies of the ways on one another. Mounting on the ways themselves would make rename() and link()
-// between folders fail with EXDEV.
+// copies of the ways on one another, in a cellar beneath the root. Mounting on the ways themselves
+// would make rename() and link() between folders fail with EXDEV.
 void SandboxMounts::pin_the_ways() {
   std::set<std::string> ways;
   for (const FileCover& cover : covers_) {
@@ -103,17 +105,28 @@ void SandboxMounts::pin_the_ways() {
     follow("/", cover.target, ways, links);
   }
   ways.erase("/");
-  const std::string pile = folder_ + RunFolder::kFolderPile;
-  const std::string link_pile = folder_ + RunFolder::kLinkPile;
-  // The second pile buries the first.
+  ways.erase(folder_);  // it has a cover, and release_folder() could not take a pin away
+
+  constexpr const char* kStep = "protect the server's files";
+  const std::string cellar = folder_ + RunFolder::kMountPoint;
+  const std::string folder_pile = cellar + "/folders", link_pile = cellar + "/links";
+  must_be_permitted(::mount("cellar", cellar.c_str(), "tmpfs", 0, nullptr), kStep);
+  must(::mount(nullptr, cellar.c_str(), nullptr, MS_UNBINDABLE, nullptr), kStep);
+  must(::mkdir(folder_pile.c_str(), 0), kStep);
+  must(::mknod(link_pile.c_str(), S_IFREG, 0), kStep);
   for (const std::string& way : ways) {
-    if (fs::is_symlink(way)) pile_up(way, link_pile);
+    pile_up(way, fs::is_symlink(way) ? link_pile : folder_pile);
   }
+  pile_up(folder_ + RunFolder::kEmptyFolder, folder_pile);
   pile_up(folder_ + RunFolder::kEmptyFile, link_pile);
-  for (const std::string& way : ways) {
-    if (!fs::is_symlink(way)) pile_up(way, pile);
-  }
-  pile_up(folder_ + RunFolder::kEmptyFolder, pile);
+
+  // This lays the old root on top of the cellar, and "/.." leads back into it. The piles are then
+  // not even in /proc/mounts, where Codex's sandbox would take them for paths that it must mask.
+  std::error_code ignored;
+  const bool is_at_root = fs::current_path(ignored) == "/";
+  must(::syscall(SYS_pivot_root, cellar.c_str(), cellar.c_str()), kStep);
+  must(::chroot("/.."), kStep);
+  if (is_at_root) must(::chdir("/"), kStep);
 }
 
 bool SandboxMounts::restore() {
@@ -122,11 +135,6 @@ bool SandboxMounts::restore() {
          }) == 0;
 }
 
-void SandboxMounts::release_folder() {
-  for (const char* name : {"", RunFolder::kFolderPile, RunFolder::kLinkPile}) {
-    while (::umount2((folder_ + name).c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
-    }
-  }
-}
+void SandboxMounts::release_folder() { ::umount2(folder_.c_str(), MNT_DETACH); }
 
 }  // namespace exec_server::client

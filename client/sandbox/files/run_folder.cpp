@@ -19,11 +19,10 @@ RunFolder::RunFolder() {
   must(::mkdtemp(path_.data()) != nullptr ? 0 : -1, "make a folder in " + printable(root));
   path_ = std::filesystem::canonical(path_);
   must(::chmod(path_.c_str(), 0755), "open up " + path_);
-  for (const char* name : {kEmptyFolder, kFolderPile}) {
+  for (const char* name : {kEmptyFolder, kMountPoint}) {
     must(::mkdir((path_ + name).c_str(), 0755), "make a folder in " + path_);
   }
   write(kEmptyFile, "");
-  write(kLinkPile, "");
 }
 
 RunFolder::~RunFolder() {

@@ -12,8 +12,7 @@ class RunFolder {
  public:
   static constexpr const char* kEmptyFile = "/empty";
   static constexpr const char* kEmptyFolder = "/empty.d";
-  static constexpr const char* kFolderPile = "/mounts";  // mount points for SandboxMounts
-  static constexpr const char* kLinkPile = "/mounts/links";
+  static constexpr const char* kMountPoint = "/mount";  // for SandboxMounts
 
   RunFolder();
   RunFolder(const RunFolder&) = delete;
