@@ -41,6 +41,8 @@ VariableChanges command_variables(const std::string& proxy_url, const std::strin
   for (auto& [name, value] : tool_variables(proxy_url, folder)) {
     changes[name] = std::move(value);
   }
+  // Node's connections are caught anyway, and with this Node 22 warns on stderr at every start.
+  if (is_isolated) changes.erase("NODE_USE_ENV_PROXY");
   std::string local_names = "localhost,127.0.0.1,::1,0.0.0.0";
   // Tools match these as suffixes too, which is harmless only where connections are caught.
   if (is_isolated) local_names += "," + own_host_name();

@@ -251,6 +251,12 @@ testAsEach('a run inside a run obeys both policies', async (t, caller) => {
   assert.equal(requests.length, 1);
 });
 
+testAsEach('Node is told to use the proxy only where its connections are not caught', async (_t, caller) => {
+  const script = 'echo "[$NODE_USE_ENV_PROXY]"';
+  assert.equal(await caller.output([], script), '[]\n');
+  assert.equal(await caller.output(['--no-isolation'], script), '[1]\n');
+});
+
 testAsEach('--no-isolation sets only the variables, and lends its door to nobody else', async (t, caller) => {
   await startSites(t);
   const stdout = await caller.output(
