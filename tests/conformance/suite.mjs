@@ -1,0 +1,56 @@
+// Runs each scenario of the MCP conformance suite, and counts its checks. scripts/test-conformance
+// starts this in a network of its own. With DIRECT=1 nothing goes through exec-server.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
+import { after, test } from 'node:test';
+
+import { tempDir } from '../interop/support/cleanup.mjs';
+import { run } from '../interop/support/process.mjs';
+import { serverBinary, startBridge, startOrigin, startServer } from '../interop/support/servers.mjs';
+import { serveMcp } from './server.mjs';
+
+const isDirect = process.env.DIRECT === '1';
+const totals = { server: { scenarios: 0, checks: 0 }, client: { scenarios: 0, checks: 0 } };
+
+const conformance = (...args) =>
+  run([process.execPath, 'node_modules/.bin/conformance', ...args], {
+    cwd: import.meta.dirname,
+    env: { EXEC_SERVER_BINARY: serverBinary },
+  });
+
+async function expectToPass(t, side, args) {
+  const folder = tempDir(t);
+  const { status, stdout, stderr } = await conformance(side, ...args, '--output-dir', folder);
+  const reports = fs
+    .readdirSync(folder, { recursive: true })
+    .filter((name) => name.endsWith('checks.json'))
+    .map((name) => JSON.parse(fs.readFileSync(path.join(folder, name), 'utf8')));
+  const checks = reports.flat().filter((check) => check.status !== 'INFO');
+  assert.deepEqual(checks.filter((check) => check.status !== 'SUCCESS'), []);
+  assert.ok(status === 0 && checks.length > 0, stdout + stderr);
+  totals[side].scenarios += reports.length;
+  totals[side].checks += checks.length;
+}
+
+test('every server scenario, through `bridge`', async (t) => {
+  const { url } = await startOrigin(t, serveMcp);
+  const front = isDirect ? url : (await startBridge(t, url, (await startServer(t)).url)).url;
+  await expectToPass(t, 'server', ['--suite', 'all', '--url', `${front}/mcp`]);
+});
+
+const { stdout: list } = await conformance('list', '--client');
+const clientScenarios = [...list.matchAll(/^ {2}- (\S+)/gm)].map(([, name]) => name);
+assert.ok(clientScenarios.length > 0, list);
+for (const scenario of clientScenarios) {
+  test(`client scenario ${scenario}, through \`run\``, (t) => {
+    const command = isDirect ? 'node client.mjs' : './client-through-run';
+    return expectToPass(t, 'client', ['--scenario', scenario, '--command', command]);
+  });
+}
+
+after(() => {
+  for (const [side, { scenarios, checks }] of Object.entries(totals)) {
+    console.log(`Passed ${scenarios} ${side} scenarios, with ${checks} checks.`);
+  }
+});
