@@ -7,6 +7,8 @@
 namespace exec_server {
 namespace {
 
+constexpr const char* kRefusalHeader = "exec-server-error-kind";
+
 Failure denial_of(const policy::Refusal& refusal) {
   return {.kind = ErrorKind::denied, .message = refusal.reason, .allow_flag = refusal.allow_flag};
 }
@@ -22,7 +24,8 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
         route_{policy_, this, policy_->proxy_for(input.request.url)},
         report_(input.report),
         subject_(input.request, input.call.client),
-        report_denial_(stage.loop_, input.call.guarded([this] { sink_.on_end(std::move(denial_)); })),
+        report_denial_(stage.loop_,
+                       input.call.guarded([this] { sink_.on_end(std::move(denial_)); })),
         position_(stage.hops_.insert(stage.hops_.end(), this)) {}
 
   ~Judged() override {
@@ -64,6 +67,13 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
   void cancel(const Failure& reason) override {
     report_denial_.cancel();
     Relay::cancel(reason);
+  }
+
+  void on_head(ResponseHead head) override {
+    // Only we may say that an answer is ours. A denied hop has a head if an MCP call was refused.
+    remove_header(head.headers, kRefusalHeader);
+    if (report_.decision == Decision::denied) head.headers.push_back({kRefusalHeader, "denied"});
+    sink_.on_head(std::move(head));
   }
 
   void on_end(std::optional<Failure> failure) override {

@@ -96,6 +96,22 @@ test('one refused call refuses its batch, and each id is answered as it was writ
   assert.equal(origin.count, 0);
 });
 
+test('a refusal is marked as ours, and an origin cannot forge the mark', async (t) => {
+  const origin = await startOrigin(t, (_request, response) =>
+    response.writeHead(200, { 'Exec-Server-Error-Kind': ['denied', 'denied'] }).end(),
+  );
+  const marks = async ({ fetch }, tool) =>
+    (await fetch(origin.url, post(call(tool)))).headers
+      .filter(({ name }) => /^exec-server-error-kind$/i.test(name))
+      .map(({ value }) => value);
+  const guarded = await startWithPolicy(t, RULES);
+  assert.deepEqual(await marks(guarded, 'bad'), ['denied']);
+  assert.deepEqual(await marks(guarded, 'ok'), []);
+  for (const rules of ['allow.hosts = "127.0.0.1:*"', `mode = "report"${RULES}`]) {
+    assert.deepEqual(await marks(await startWithPolicy(t, rules), 'bad'), []);
+  }
+});
+
 test('a streamed body is judged whole, by the rules in force when it ends', async (t) => {
   const { origin, server, write } = await startCountingScene(t);
   const client = await connectForCalls(t, server.url);
