@@ -12,6 +12,8 @@ namespace exec_server {
 namespace {
 
 constexpr std::string_view kExample =
+    "  exec-server run --allow example.com -- curl https://example.com/\n"
+    "Or start a server, and fetch through it:\n"
     "  exec-server --listen ws://127.0.0.1:8765 --allow example.com &\n"
     "  exec-server fetch --server ws://127.0.0.1:8765 https://example.com/";
 

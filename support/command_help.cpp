@@ -82,7 +82,9 @@ std::vector<std::string> FlagHelp::choices() const {
   return words;
 }
 
-bool FlagHelp::takes_path() const { return placeholder == "FILE" || placeholder == "DIR"; }
+bool FlagHelp::takes_path() const {
+  return placeholder == "FILE" || placeholder == "DIR" || placeholder == "PATH";
+}
 
 std::string CommandHelp::subcommand() const {
   const std::size_t space = name.find(' ');
@@ -94,7 +96,7 @@ std::string CommandHelp::usage() const {
   for (const FlagHelp& flag : flags) {
     if (flag.names.empty()) line += ' ' + flag.placeholder;
   }
-  return line;
+  return trailing_words.empty() ? line : line + ' ' + trailing_words;
 }
 
 std::vector<std::string> CommandHelp::sections() const {

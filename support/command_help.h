@@ -22,6 +22,7 @@ struct CommandHelp {
   std::string description;
   std::string footer;
   std::vector<FlagHelp> flags;
+  std::string trailing_words;  // for the usage line
 
   // "fetch", or nothing for the program itself.
   std::string subcommand() const;

@@ -50,6 +50,8 @@ Flags::~Flags() = default;
 
 void Flags::section(const std::string& title) { impl_->section = title; }
 
+void Flags::trailing_words(const std::string& words) { impl_->help.trailing_words = words; }
+
 void Flags::toggle(const std::string& names, bool& target, const std::string& help) {
   impl_->app.add_flag(names, target);
   impl_->note(names, "", help);

@@ -32,6 +32,9 @@ class Flags {
   // The heading in --help for the flags added from here on.
   void section(const std::string& title);
 
+  // What the usage line shows behind the flags, for words that the command reads itself.
+  void trailing_words(const std::string& words);
+
   void toggle(const std::string& names, bool& target, const std::string& help);
   void text(const std::string& names, const std::string& placeholder, std::string& target,
             const std::string& help);

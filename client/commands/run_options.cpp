@@ -33,11 +33,13 @@ void add_run_flags(Flags& flags, RunOptions& options) {
       "Catch connections to this port, besides 80, 443 and the policy's; can repeat",
       Flags::Repeat::yes);
   flags.custom(
-      "--forward", "PORT", [&ports](const auto& value) { return add_ports(value, ports.forwarded); },
+      "--forward", "PORT",
+      [&ports](const auto& value) { return add_ports(value, ports.forwarded); },
       "Let the command reach this port of the host's localhost, past the policy; can repeat",
       Flags::Repeat::yes);
   flags.custom(
-      "--publish", "PORT", [&ports](const auto& value) { return add_ports(value, ports.published); },
+      "--publish", "PORT",
+      [&ports](const auto& value) { return add_ports(value, ports.published); },
       "Let the host reach this port of the command's localhost; can repeat", Flags::Repeat::yes);
   flags.list("--hide", "PATH", options.hidden_paths,
              "Make this file or folder look empty; can repeat");
@@ -54,7 +56,8 @@ std::optional<std::string> find_contradiction(const RunOptions& options) {
            "https://a.example";
   }
   if (options.has_no_isolation && (ports != SandboxPorts() || !options.hidden_paths.empty())) {
-    return "--port, --forward, --publish and --hide need the isolation that --no-isolation turns off";
+    return "--port, --forward, --publish and --hide need the isolation that --no-isolation turns "
+           "off";
   }
   if (!options.learn_path.empty() && !options.server.remote.url.empty()) {
     return "--learn must let requests through, so it needs a private server, not --server";
@@ -79,6 +82,7 @@ std::optional<int> RunOptions::parse(std::vector<std::string> arguments) {
               "exec-server.\nOther flags, such as --allow, --policy, --record and --replay, go to "
               "a private server.",
               "Example:\n  exec-server run --allow registry.example -- npm install");
+  flags.trailing_words("-- COMMAND [ARG]...");
   add_run_flags(flags, *this);
   server.add_flags(flags);
   if (const auto status = flags.parse(std::move(arguments))) {

@@ -23,8 +23,10 @@ const commands = [...overview.matchAll(/^ {2}exec-server ([a-z]+) {2,}/gm)].map(
 const flagsIn = (help) => [...help.matchAll(/^ {2}(?:-\S+, )?(--[\w.-]+)/gm)].map(([, f]) => f);
 
 test('--help leads with the commands and an example, and `help COMMAND` works', async () => {
-  for (const name of ['fetch', 'bridge', 'check', 'completion']) assert.ok(commands.includes(name));
+  for (const name of ['run', 'proxy', 'fetch', 'bridge', 'check', 'token'])
+    assert.ok(commands.includes(name));
   assert.match(overview, /Commands.*Example:\n {2}exec-server .*Usage: .*--listen URL/s);
+  assert.match(await ours('help', 'run'), /^Usage: exec-server run \[OPTIONS\] -- COMMAND/m);
   assert.equal(await ours('help'), overview);
   assert.equal(await ours('help', 'fetch'), await ours('fetch', '--help'));
 });
@@ -88,6 +90,7 @@ for (const [shell, command] of Object.entries(SHELLS)) {
     assert.deepEqual(await offers(''), commands.toSorted());
     assert.deepEqual(await offers('--log-'), ['--log-format', '--log-level']);
     assert.deepEqual(await offers('--log-format '), ['json', 'text']);
+    assert.deepEqual(await offers('run --poli'), ['--policy']);
     assert.deepEqual(await offers('check --skip'), ['--skip-secret-values']);
     assert.deepEqual(await offers('fetch --server'), ['--server', '--server-ca-file']);
   });
