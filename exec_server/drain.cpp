@@ -47,8 +47,13 @@ void Drain::fail_the_rest(Duration time_to_tell) {
   give_up_.start(time_to_tell);
 }
 
-bool Drain::note_quiet(std::size_t index) {
-  quiet_loops_.insert(index);
+bool Drain::note_quiet(std::size_t index, bool is_quiet) {
+  if (is_quiet) {
+    quiet_loops_.insert(index);
+  } else {
+    quiet_loops_.erase(index);
+    leave_.cancel();
+  }
   return quiet_loops_.size() == loops_.size();
 }
 

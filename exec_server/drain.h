@@ -17,8 +17,8 @@ class Drain {
   // Fails what is in flight, whether or not the drain has begun.
   void end_now();
   bool has_begun() const { return has_begun_; }
-  // No connection of that loop has anything left to lose. Returns whether that holds for all loops.
-  bool note_quiet(std::size_t index);
+  // A loop is quiet while its connections have nothing left to lose. Returns whether all are.
+  bool note_quiet(std::size_t index, bool is_quiet);
   // All loops are quiet. `is_empty` says that no client is even connected.
   void leave(bool is_empty);
 

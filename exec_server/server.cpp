@@ -75,7 +75,9 @@ void Server::add_loop(const Reloaded& loaded) {
                    .max_large_readers = large_readers / loop_count_,
                    .max_sockets = descriptors_ / loop_count_};
   curl.max_lookups = std::max<std::size_t>(curl.max_lookups / loop_count_, 32);
-  ServerLoop::Hooks hooks{.on_quiet = [this, index] { post_([this, index] { on_quiet(index); }); }};
+  ServerLoop::Hooks hooks{.on_quiet = [this, index](bool is_quiet) {
+    post_([this, index, is_quiet] { on_quiet(index, is_quiet); });
+  }};
   if (index > 0)
     hooks.to_acp_loop = [&first = loops_.front()](AcceptedSocket socket) {
       send_socket(first, std::move(socket));
@@ -181,8 +183,8 @@ void Server::announce(const policy::Policy& policy) {
   }
 }
 
-void Server::on_quiet(std::size_t index) {
-  if (!drain_.note_quiet(index)) return;
+void Server::on_quiet(std::size_t index, bool is_quiet) {
+  if (!drain_.note_quiet(index, is_quiet)) return;
   // A balancer can safely retry a refused connection or a 503, but not a reset.
   for (Listener& listener : listeners_) {
     listener.close();

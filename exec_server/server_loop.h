@@ -27,7 +27,7 @@ struct SharedState {
 class ServerLoop {
  public:
   struct Hooks {
-    std::function<void()> on_quiet;  // during a drain, whenever nothing is left to lose
+    std::function<void(bool is_quiet)> on_quiet;      // as in Connections
     std::function<void(AcceptedSocket)> to_acp_loop;  // as in FrontServices
   };
 

@@ -53,9 +53,9 @@ void Fetch::start(Stage& chain) {
 void Fetch::check_connecting() {
   const auto& timeout = deadlines_.connect_timeout_ms;
   if (!timeout || has_head_ || has_ended_) return;
-  // A hop that has connected may still be followed by another, which is heard of as it begins.
+  // A hop that is not connecting may yet do so, or be followed by another.
   const TimePoint now = Clock::now();
-  const TimePoint due = (report_.was_sent ? now : std::max(started_, report_.last_heard)) +
+  const TimePoint due = (report_.was_sent ? now : report_.connecting_since.value_or(now)) +
                         from_milliseconds(*timeout);
   if (now < due) return connect_timer_.start_at(due);
   time_out(fmt::format("timed out after {} ms (connectTimeoutMs)", *timeout));

@@ -95,9 +95,10 @@ struct HopReport {
 
   // From the stage that answers.
   std::optional<IpAddress> address;  // the last one dialled or refused; a proxy's, if there is one
-  bool was_sent = false;             // the origin may have seen the request
-  std::uint64_t sent_bytes = 0;      // of its body
-  TimePoint last_heard;              // when the origin last sent anything
+  std::optional<TimePoint> connecting_since;
+  bool was_sent = false;         // the origin may have seen the request
+  std::uint64_t sent_bytes = 0;  // of its body
+  TimePoint last_heard;          // when the origin last sent anything
 };
 
 // What a stage is given for a hop. All four outlive its transfer.

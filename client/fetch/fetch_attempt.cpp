@@ -18,7 +18,7 @@ namespace {
 
 // A reader such as `grep -q` may leave with the last byte, just before the stream's end arrives.
 constexpr auto kReaderGrace = std::chrono::milliseconds(200);
-// A body that ends before this has a Content-Length, even if it comes from a pipe.
+// Of a body whose length is known.
 constexpr std::size_t kReadAhead = 8 * kMiB;
 
 bool is_ignored(int signal) {
@@ -83,10 +83,11 @@ class FetchAttempt final : CallObserver {
  private:
   void start() {
     FetchBody& body = job_.body;
-    // Only a body in one message can follow a 307, and only one in memory can be retried.
+    // Only a body in one message can follow a 307, only one in memory can be retried, and a pipe
+    // gets a Content-Length only if its end has been seen.
     const std::size_t fitting = session_.server().max_body_size();
     const std::size_t ahead =
-        options_.follows_redirects || options_.retries > 0 ? fitting : kReadAhead;
+        options_.follows_redirects || options_.retries > 0 || !body.length() ? fitting : kReadAhead;
     body.rewind();
     if (auto failure = body.read_ahead(options_.upload_file.empty() || body.length() ? ahead : 0))
       return finish(std::move(failure));

@@ -4,10 +4,10 @@
 
 namespace exec_server {
 
-Connections::Connections(EventLoop& loop, std::function<void()> on_quiet)
+Connections::Connections(EventLoop& loop, std::function<void(bool is_quiet)> on_quiet)
     : on_quiet_(std::move(on_quiet)), check_(loop, [this] {
         const auto is_working = [](const auto& entry) { return entry.first->is_working(); };
-        if (std::none_of(connections_.begin(), connections_.end(), is_working)) on_quiet_();
+        on_quiet_(std::none_of(connections_.begin(), connections_.end(), is_working));
       }) {}
 
 void Connections::add(std::unique_ptr<Connection> connection) {

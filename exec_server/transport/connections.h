@@ -24,8 +24,8 @@ class Connection {
 // Owns the connections, and tells when a drain has nothing left to wait for.
 class Connections {
  public:
-  // During a drain, `on_quiet` is called whenever none is working.
-  Connections(EventLoop& loop, std::function<void()> on_quiet);
+  // During a drain, `on_quiet` is told after each change whether none is working.
+  Connections(EventLoop& loop, std::function<void(bool is_quiet)> on_quiet);
 
   void add(std::unique_ptr<Connection> connection);
   void remove(Connection& connection);  // destroys it
@@ -40,7 +40,7 @@ class Connections {
   }
 
  private:
-  std::function<void()> on_quiet_;
+  std::function<void(bool is_quiet)> on_quiet_;
   bool is_draining_ = false;
 
   Deferred check_;

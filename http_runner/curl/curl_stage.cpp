@@ -7,7 +7,6 @@
 
 #include "http_runner/curl/http_transfer.h"
 #include "http_runner/curl/raw_transfer.h"
-#include "http_runner/curl/request_options.h"
 
 namespace exec_server {
 namespace {
@@ -89,11 +88,12 @@ EasyHandle CurlStage::take_handle() {
 
   set(CURLOPT_PATH_AS_IS, 1L);  // the policy judged exactly this URL
   set(CURLOPT_HTTP_CONTENT_DECODING, 0L);
+  set(CURLOPT_HTTP_TRANSFER_DECODING, 0L);
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set(CURLOPT_NOPROXY, "");  // we have chosen the proxy; ignore the environment
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_DNS_CACHE_TIMEOUT, -1L);  // see Shard::remember_name()
-  set(CURLOPT_TRANSFER_ENCODING, libcurl_undoes_transfer_codings() ? 1L : 0L);
+
   set(CURLOPT_QUICK_EXIT, 1L);  // should libcurl ever look a name up itself, do not wait for it
   set(CURLOPT_CLOSESOCKETFUNCTION, on_close_socket);
   set(CURLOPT_CLOSESOCKETDATA, this);
@@ -135,6 +135,8 @@ Shard* CurlStage::add(CURL* easy, std::string_view owner, bool uses_tls) {
 }
 
 CURLcode CurlStage::on_tls_context(CURL* /*easy*/, void* context, void* self) {
+  // A blocked write is tried again with the same bytes, which may have moved meanwhile.
+  SSL_CTX_set_mode(static_cast<SSL_CTX*>(context), SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
   SSL_CTX_set1_cert_store(static_cast<SSL_CTX*>(context),
                           static_cast<CurlStage*>(self)->trust_.store.get());
   return CURLE_OK;

@@ -91,7 +91,7 @@ void CurlTransfer::step() {
 }
 
 void CurlTransfer::wait_for_turn() {
-  has_queued_ = true;
+  if (!std::exchange(has_queued_, true)) report_.connecting_since = Clock::now();
   stage_.start_queue().add(*this);
 }
 

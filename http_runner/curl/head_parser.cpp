@@ -16,13 +16,17 @@ Failure malformed_head(std::string_view problem) {
 
 }  // namespace
 
+Failure too_many_headers() {
+  return {ErrorKind::too_large,
+          fmt::format("the response's headers pass the limit of {} headers or {}", kMaxHeaderCount,
+                      format_size(kMaxHeaderBytes))};
+}
+
 std::optional<Failure> HeadParser::add_line(std::string_view line) {
   bytes_ += line.size();
   ++lines_;
   if (bytes_ > kMaxHeaderBytes || head_.headers.size() > kMaxHeaderCount) {
-    return Failure{ErrorKind::too_large,
-                   fmt::format("the response's headers pass the limit of {} headers or {}",
-                               kMaxHeaderCount, format_size(kMaxHeaderBytes))};
+    return too_many_headers();
   }
   // libcurl 8 also passes on a line that the end of the connection has cut short.
   if (is_complete_ || !line.ends_with('\n')) return std::nullopt;

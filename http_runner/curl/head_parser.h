@@ -8,6 +8,8 @@
 
 namespace exec_server {
 
+Failure too_many_headers();
+
 // Builds a response's head from the lines that libcurl passes on, skipping interim responses.
 class HeadParser {
  public:
@@ -17,6 +19,7 @@ class HeadParser {
   bool is_complete() const { return is_complete_; }
   // Roughly what holding the lines so far takes.
   std::size_t memory_size() const { return bytes_ + lines_ * sizeof(Header); }
+  std::size_t bytes() const { return bytes_; }
   // Of a complete head that has one.
   std::optional<std::uint64_t> content_length() const { return content_length_; }
   ResponseHead take() { return std::move(head_); }

@@ -14,6 +14,7 @@ constexpr std::size_t kLargeReadSize = 192 * kKiB;
 constexpr std::size_t kSmallReadSize = 16 * kKiB;
 // After this many, the pool is not asked again.
 constexpr int kMaxSpoiltConnections = 4;
+constexpr auto kHangUpCheckInterval = std::chrono::milliseconds(50);
 // A full account must not fail a request for the few headers that every response has.
 constexpr std::size_t kUsualHeadMemory = 16 * kKiB;
 
@@ -33,7 +34,9 @@ bool speaks_http2(const SSL* tls) {
 }  // namespace
 
 HttpTransfer::HttpTransfer(CurlStage& stage, const StageInput& input, Sink& sink)
-    : CurlTransfer(stage, input, sink), memory_(call_.memory) {}
+    : CurlTransfer(stage, input, sink),
+      memory_(call_.memory),
+      look_again_(stage.loop(), call_.guarded([this] { look_for_hang_up(); })) {}
 
 HttpTransfer::~HttpTransfer() {
   stop();
@@ -134,9 +137,14 @@ void HttpTransfer::proceed() {
   if (wants_pause_ && is_http2_) listen_to_trace();
   // A paused upload would keep libcurl from ending, also once a refusal has made it give that up.
   const bool lacks_body = !std::exchange(has_new_head_, false) &&
-                          (pause_mask_ & CURLPAUSE_SEND) != 0 && source_->available().empty() &&
-                          !source_->has_ended();
-  const int mask = (wants_pause_ ? CURLPAUSE_RECV : 0) | (lacks_body ? CURLPAUSE_SEND : 0);
+                          (pause_mask_ & CURLPAUSE_SEND) != 0 && source_ != nullptr &&
+                          source_->available().empty() && !source_->has_ended();
+  if (head_.is_complete() && !is_http2_ && !has_peer_gone_ && !look_again_.is_running() &&
+      (wants_pause_ || has_whole_response()) && is_uploading()) {
+    look_again_.start(kHangUpCheckInterval);
+  }
+  const int mask = (wants_pause_ ? CURLPAUSE_RECV : 0) |
+                   (lacks_body || (wants_pause_ && has_peer_gone_) ? CURLPAUSE_SEND : 0);
   if (!wants_pause_) bytes_since_pause_ = 0;
   if (std::exchange(pause_mask_, mask) == mask) return;
   const CURLcode result = curl_easy_pause(easy_.get(), mask);
@@ -215,7 +223,12 @@ bool HttpTransfer::take_header_line(std::string_view line) {
   has_new_head_ = source_ != nullptr;
   if (has_new_head_) step_.schedule();
   ResponseHead head = head_.take();
-  if (libcurl_undoes_transfer_codings()) forget_transfer_codings(head.headers);
+  has_body_ = can_have_body(request_.method, head.status);
+  const std::vector<std::string> codings = header_items(head.headers, "transfer-encoding");
+  if (has_body_ && !is_http2_ && std::count(codings.begin(), codings.end(), "chunked") > 0)
+    chunks_.emplace();
+  // libcurl 8 stops reading that header at a coding that it was not asked to undo.
+  frames_body_alone_ = chunks_ && codings.front() != "chunked";
   ends_with_head_ = ends_with_head(request_, head.status);
   sink_.on_head(std::move(head));
   return !ends_with_head_ && !is_stopped_;
@@ -238,8 +251,48 @@ std::size_t HttpTransfer::take_body(std::string_view bytes) {
   }
   received_ += bytes.size();
   report_.last_heard = Clock::now();
+  if (source_ != nullptr) step_.schedule();  // this may be the end of an early answer
+  if (chunks_) return take_chunks(bytes) ? bytes.size() : 0;
   if (!bytes.empty()) sink_.on_data(bytes);
   return bytes.size();
+}
+
+// Returns whether libcurl is to go on.
+bool HttpTransfer::take_chunks(std::string_view bytes) {
+  while (!bytes.empty() && !is_stopped_ && !failure_) {
+    const auto piece = chunks_->read(bytes);
+    if (!piece) {
+      failure_ = Failure{
+          ErrorKind::protocol,
+          fmt::format("{} sent {}", printable(request_.url.authority()), piece.error().message)};
+    } else if (head_.bytes() + chunks_->trailer_bytes() > kMaxHeaderBytes) {
+      failure_ = too_many_headers();
+    } else if (!piece->empty()) {
+      sink_.on_data(*piece);
+    }
+  }
+  return !failure_ && !(frames_body_alone_ && chunks_->is_done());
+}
+
+bool HttpTransfer::has_whole_response() const {
+  return head_.is_complete() &&
+         (!has_body_ || (chunks_ ? chunks_->is_done() : head_.content_length() == received_));
+}
+
+bool HttpTransfer::is_uploading() {
+  if (source_ != nullptr) return true;
+  curl_off_t sent = 0;
+  curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &sent);
+  return static_cast<std::size_t>(sent) < request_.body.bytes().size();
+}
+
+// An origin can answer and go while we are still sending. libcurl does not notice that while it
+// waits for more of the body, and would try to write for ever while it may not read.
+void HttpTransfer::look_for_hang_up() {
+  if (is_stopped_) return;
+  has_peer_gone_ = has_hung_up(connection_.fd);
+  if (has_peer_gone_ && has_whole_response()) return end(std::nullopt);
+  proceed();
 }
 
 void HttpTransfer::conclude(CURLcode result) {
@@ -250,10 +303,14 @@ void HttpTransfer::conclude(CURLcode result) {
     return wait_for_turn();
   }
   if (failure_) return end(std::move(failure_));
-  // An origin that has answered in full need not take the rest of the request.
-  const bool is_early_answer = result == CURLE_SEND_ERROR && head_.content_length() == received_;
+
+  if (result == CURLE_OK && frames_body_alone_ && !chunks_->is_done()) result = CURLE_PARTIAL_FILE;
   has_succeeded_ = result == CURLE_OK && head_.is_complete();
-  if (has_succeeded_ || ends_with_head_ || is_early_answer) return end(std::nullopt);
+  // An origin that has answered in full need not take the rest of the request.
+  if (has_succeeded_ || ends_with_head_ || has_whole_response()) return end(std::nullopt);
+  // The same may have befallen those that wait to share this connection, and they would try in
+  // turn.
+  if (!report_.was_sent && shard_ != nullptr) shard_->stop_waiting_to_share();
   end(explain(result, head_.is_complete()));
 }
 
@@ -262,6 +319,7 @@ void HttpTransfer::conclude(CURLcode result) {
 bool HttpTransfer::prepare_release() {
   memory_.resize(0);
   connection_ = {};
+  look_again_.cancel();
   if (std::exchange(is_traced_, false)) curl_easy_setopt(easy_.get(), CURLOPT_VERBOSE, 0L);
   const bool was_paused = std::exchange(pause_mask_, CURLPAUSE_CONT) != CURLPAUSE_CONT;
   return has_succeeded_ && !was_resent_ && !was_refused_ && !was_paused && source_ == nullptr &&

@@ -99,7 +99,7 @@ void RawTransfer::proceed() {
 
 std::optional<Failure> RawTransfer::send_some() {
   for (int count = 0; count < kMaxRawPiecesAtOnce; ++count) {
-    if (has_sent_all_ || (response_ && handshake_.empty())) return std::nullopt;
+    if (has_sent_all_ || send_failure_ || (response_ && handshake_.empty())) return std::nullopt;
     const std::string_view all = response_ ? handshake_ : source_->available();
     if (all.empty()) {
       has_sent_all_ = source_->has_ended();
@@ -112,9 +112,12 @@ std::optional<Failure> RawTransfer::send_some() {
     const CURLcode result = curl_easy_send(easy_.get(), all.data(), size, &sent);
     blocked_size_ = result == CURLE_AGAIN ? size : 0;
     if (result == CURLE_AGAIN) return std::nullopt;
-    // What the origin had sent before it went is still to be read.
-    if (result != CURLE_OK && !has_received_all_) return std::nullopt;
-    if (result != CURLE_OK) return explain(CURLE_SEND_ERROR, !response_);
+    if (result != CURLE_OK) {
+      send_failure_ = explain(CURLE_SEND_ERROR, !response_);
+      if (has_received_all_) return send_failure_;
+      step_.schedule();  // what the origin had sent before it went is still to be read
+      return std::nullopt;
+    }
     report_.last_heard = Clock::now();
     if (response_) {
       handshake_.erase(0, sent);
@@ -133,7 +136,7 @@ std::optional<Failure> RawTransfer::receive_some() {
     if (has_received_all_ || wants_pause_ || is_stopped_) return std::nullopt;
     std::size_t size = 0;
     const CURLcode result = curl_easy_recv(easy_.get(), piece.data(), piece.size(), &size);
-    if (result == CURLE_AGAIN) return std::nullopt;
+    if (result == CURLE_AGAIN) return send_failure_;
     if (result != CURLE_OK) return explain(CURLE_RECV_ERROR, !response_ || response_->has_head());
     report_.last_heard = Clock::now();
     if (size == 0) return take_end_of_input();
@@ -169,6 +172,8 @@ std::optional<Failure> RawTransfer::take_response(std::string_view bytes) {
 }
 
 std::optional<Failure> RawTransfer::take_end_of_input() {
+  // The write took the reset that this read would have met.
+  if (send_failure_) return send_failure_;
   has_received_all_ = true;
   if (!response_) sink_.on_eof();
   if (!response_ || response_->may_end_here()) return std::nullopt;

@@ -30,6 +30,7 @@ class RawTransfer final : public CurlTransfer, SocketPoller::Watcher {
   std::unique_ptr<HttpResponseParser> response_;
   Lease memory_;
   std::size_t blocked_size_ = 0;  // of a write that TLS must be given again
+  std::optional<Failure> send_failure_;
   bool has_sent_all_ = false;
   bool has_received_all_ = false;
 };

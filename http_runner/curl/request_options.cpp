@@ -37,7 +37,6 @@ void list_headers(const Request& request, bool has_body, LineList& lines) {
   }
   if (has_body && lacks("content-type")) lines.add({"content-type:"});
   if (has_body) lines.add({"expect:"});
-  if (libcurl_undoes_transfer_codings() && lacks("te")) lines.add({"te:"});
 }
 
 // Empty where libcurl derives the right one from the URL.
@@ -91,20 +90,6 @@ void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
 std::size_t upload_buffer_size(const Body& body) {
   return std::clamp<std::uint64_t>(body.length().value_or(64 * kKiB), kSmallestUploadBuffer,
                                    kLargestUploadBuffer);
-}
-
-bool libcurl_undoes_transfer_codings() {
-  static const bool undoes = curl_version_info(CURLVERSION_NOW)->version_num >= 0x080d00;
-  return undoes;
-}
-
-void forget_transfer_codings(Headers& headers) {
-  const std::vector<std::string> codings = header_items(headers, "transfer-encoding");
-  const bool is_chunked = !codings.empty() && codings.back() == "chunked";
-  if (codings.size() == (is_chunked ? 1 : 0)) return;
-  remove_header(headers, "transfer-encoding");
-  remove_header(headers, "content-length");
-  if (is_chunked) headers.push_back({"transfer-encoding", "chunked"});
 }
 
 bool needs_http1(const Request& request) {

@@ -12,11 +12,6 @@ void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
 
 std::size_t upload_buffer_size(const Body& body);
 
-// Newer versions refuse a response with `Transfer-Encoding: gzip` unless they may decode it
-// themselves. The header is then cut down to what is still true.
-bool libcurl_undoes_transfer_codings();
-void forget_transfer_codings(Headers& headers);
-
 // Whether it asks for something that only HTTP/1 has.
 bool needs_http1(const Request& request);
 

@@ -24,6 +24,7 @@ Shard::Shard(EventLoop& loop, SocketPoller& poller, std::shared_ptr<TlsSessions>
       act_later_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
       act_soon_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
       multi_(curl_multi_init()) {
+  handles_.reserve(kCapacity);
   idle_timer_.start(idle_time_);
   if (!multi_) return;  // out of descriptors, which add() reports
   curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, on_socket);
@@ -44,10 +45,10 @@ bool Shard::add(CURL* easy, bool is_tight, bool uses_tls) {
     share_sessions(easy, nullptr);
     return false;
   }
-  ++size_;
+  handles_.push_back(easy);
   // Never fewer than there are transfers, or libcurl would queue some without a word.
   curl_multi_setopt(multi_.get(), CURLMOPT_MAX_TOTAL_CONNECTIONS,
-                    static_cast<long>(is_tight ? size_ : 0));
+                    static_cast<long>(is_tight ? size() : 0));
   idle_timer_.cancel();
   // libcurl 7.88 does not repeat a timer call when it thinks that the time has not changed.
   is_due_ = true;
@@ -75,13 +76,20 @@ std::optional<std::string> Shard::remember_name(const std::string& name) {
 void Shard::remove(CURL* easy) {
   curl_multi_remove_handle(multi_.get(), easy);
   share_sessions(easy, nullptr);
-  if (--size_ == 0) idle_timer_.start(idle_time_);
+  std::erase(handles_, easy);
+  if (handles_.empty()) idle_timer_.start(idle_time_);
+}
+
+void Shard::stop_waiting_to_share() {
+  for (CURL* easy : handles_) {
+    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 0L);
+  }
 }
 
 void Shard::retire() {
   is_retired_ = true;
   idle_time_ = Duration::zero();
-  if (size_ == 0) idle_timer_.start(idle_time_);
+  if (handles_.empty()) idle_timer_.start(idle_time_);
 }
 
 int Shard::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* self,

@@ -3,6 +3,7 @@
 #include <deque>
 #include <string>
 #include <unordered_set>
+#include <vector>
 
 #include "http_runner/curl/handles.h"
 #include "http_runner/curl/socket_poller.h"
@@ -38,17 +39,19 @@ class Shard final : SocketPoller::Watcher {
 
   // Makes libcurl do now what it would at the end of the turn.
   void act_if_due();
+  // Lets each transfer that is waiting for another's connection make its own.
+  void stop_waiting_to_share();
   // Notes a "host:port" that a transfer puts in libcurl's address cache. Returns one to take out.
   std::optional<std::string> remember_name(const std::string& name);
 
   // It takes no more transfers, and is idle as soon as those that it has are gone.
   void retire();
 
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return handles_.size(); }
   bool is_retired() const { return is_retired_; }
   bool is_private() const { return !owner_.empty(); }
   bool has_room_for(std::string_view owner) const {
-    return size_ < kCapacity && !is_retired_ && owner == owner_;
+    return handles_.size() < kCapacity && !is_retired_ && owner == owner_;
   }
 
  private:
@@ -64,7 +67,7 @@ class Shard final : SocketPoller::Watcher {
   std::unordered_set<std::string> names_;
   std::deque<const std::string*> names_by_age_;
   bool is_due_ = false;
-  std::size_t size_ = 0;
+  std::vector<CURL*> handles_;
   bool is_retired_ = false;
   Duration idle_time_;
   Timer idle_timer_;

@@ -1,6 +1,7 @@
 #include "http_runner/curl/socket_poller.h"
 
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -101,6 +102,11 @@ SocketPoller::Claim SocketPoller::claim(const Ends& ends, std::size_t asker,
     return {fd, false, entry(fd).hold};
   }
   return {};
+}
+
+bool has_hung_up(int fd) {
+  pollfd socket{fd, POLLRDHUP, 0};
+  return ::poll(&socket, 1, 0) > 0;
 }
 
 bool has_input(int fd) {

@@ -17,7 +17,6 @@
   test_packages=(
     libgmock-dev libgtest-dev librapidcheck-dev "${node_packages[@]}"
     fish=fish mandoc=mandoc zsh=zsh
-    bsdutils=script bubblewrap=bwrap python3=python3
     gnutls-bin=certtool python3-pip python3-websocket wget=wget
     bsdutils=script bubblewrap=bwrap python3=python3
     curl=curl git=git haproxy=haproxy iproute2=ip openssl=openssl prometheus=promtool

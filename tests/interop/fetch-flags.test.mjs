@@ -186,3 +186,12 @@ test('--compressed decodes every coding, also with the header that a browser cop
     }
   }
 });
+
+test('a pipe that fits in one message has a Content-Length', async (t) => {
+  const origin = await startOrigin(t, (request, response) => {
+    request.resume().on('end', () => response.end(request.headers['content-length']));
+  });
+  const server = await startServer(t);
+  const command = [serverBinary, 'fetch', '--server', server.url, '--data-binary', '@-', origin.url];
+  assert.equal((await run(command, { input: Buffer.alloc(9 << 20) })).stdout, String(9 << 20));
+});

@@ -13,6 +13,7 @@ import tls from 'node:tls';
 import { connectForCalls } from './support/calls.mjs';
 import { makeCertificate } from './support/certificate.mjs';
 import { tempDir } from './support/cleanup.mjs';
+import { unsentTo } from './support/kernel.mjs';
 import { listen, startServer } from './support/servers.mjs';
 import { waitUntil, withDeadline } from './support/wait.mjs';
 
@@ -160,4 +161,28 @@ test('both go through an upstream proxy', async (t) => {
     await call.until('the greeting', () => String(call.body) === 'hello');
     assert.equal(asked.pop(), `127.0.0.1:${scene.port}`);
   }
+});
+
+test('an upload goes on after a TLS origin has stalled it', async (t) => {
+  const { call, socket } = await (await startScene(t, 'wss')).open();
+  const bytes = randomBytes(16 << 20);
+  const sending = call.upload(bytes);
+  const hasBlocked = () => unsentTo([socket.localPort, socket.remotePort]) > 1 << 20;
+  await waitUntil('full sockets', () => hasBlocked() && call.credit === 0);
+  const received = [];
+  socket.on('data', (piece) => received.push(piece)).resume();
+  await Promise.all([sending, withDeadline('the end', once(socket, 'end'))]);
+  assert.ok(Buffer.concat(received).equals(bytes));
+});
+
+test('a reset that a write meets first is not taken for a half-close', async (t) => {
+  const scene = await startScene(t, 'tunnel');
+  const { call, socket } = await scene.open({ windowBytes: 1 });
+  socket.write('ab');
+  await call.until('a byte', () => call.body.length > 0);
+  socket.resetAndDestroy();
+  call.delta('more');
+  await scene.client.caller.call('environment/status');
+  scene.client.caller.notify('http/request/credit', { requestId: call.requestId, bytes: 100 });
+  assert.deepEqual([(await call.ended()).errorKind, call.hasEof], ['truncated', false]);
 });

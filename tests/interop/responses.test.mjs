@@ -74,6 +74,9 @@ test('a transfer coding is always undone', async (t) => {
   }
   const twice = await ask(`${head}\r\ncontent-encoding: br`, chunked(zlib.gzipSync(zlib.brotliCompressSync(TEXT))));
   assert.ok(twice.body.equals(TEXT));
+  const half = zlib.gzipSync(TEXT).subarray(0, 200);
+  assert.equal((await ask('200 OK\r\ntransfer-encoding: gzip', half)).error.data.kind, 'decode');
+  assert.equal((await ask(head, chunked(zlib.gzipSync(TEXT)).subarray(0, -5))).error.data.kind, 'truncated');
   assert.doesNotMatch(heads[0], /^(te|connection):/im);
 });
 

@@ -193,3 +193,21 @@ test('a response streams while its request still does', async (t) => {
   call.delta('', { done: true });
   assert.equal((await call.ended()).error, null);
 });
+
+test('a whole early answer of any framing ends the call when the origin goes', async (t) => {
+  let answer;
+  const origin = await listen(t, net.createServer((socket) => {
+    socket.on('error', () => {}).once('data', () => socket.end(`HTTP/1.1 ${answer}`));
+  }));
+  const client = await connectForCalls(t, (await startServer(t)).url);
+  for (const [rest, body] of [
+    ['204 Done\r\n\r\n', ''],
+    ['200 OK\r\nContent-Length: 2\r\n\r\nok', 'ok'],
+    ['200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n', 'ok'],
+  ]) {
+    answer = rest;
+    const call = client.start({ method: 'PUT', url: origin.url });
+    call.delta('part');
+    assert.deepEqual([(await call.ended()).error, String(call.body)], [null, body]);
+  }
+});
