@@ -47,6 +47,10 @@ std::optional<client::PrivateServerFacts> inspect_server_flags(std::vector<std::
   Flags flags("exec-server run", "");
   add_flags(flags, options);
   if (flags.parse(arguments)) return std::nullopt;
+  for (const char* name : {"/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"}) {
+    if (options.audit.path != name) continue;
+    throw ConfigError("stdout belongs to the command, so give --audit-log a file or /dev/stderr");
+  }
   const policy::Outline outline = policy::outline_of(options.policy);
 
   client::PrivateServerFacts facts;

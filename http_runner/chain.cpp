@@ -53,6 +53,17 @@ void Chain::set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }
 
 TrustStore Chain::trust() const { return curl_ != nullptr ? curl_->trust() : TrustStore(); }
 
+std::vector<Url> Chain::replayed_origins() const {
+  std::vector<Url> urls;
+  if (replay_ == nullptr) return urls;
+  std::set<std::string> seen;
+  for (const recording::Answer& answer : replay_->answers()) {
+    const Url& url = answer.entry->request.url;
+    if (seen.insert(url.origin()).second) urls.push_back(url);
+  }
+  return urls;
+}
+
 bool Chain::finish(bool went_well) {
   const bool is_replayed = replay_ == nullptr || replay_->finish();
   const bool is_recorded = record_ == nullptr || record_->finish(is_replayed && went_well);

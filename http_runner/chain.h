@@ -39,6 +39,9 @@ class Chain {
   void set_trust(TrustStore trust);  // not if offline
   TrustStore trust() const;
 
+  // One URL of each origin that the replayed files hold.
+  std::vector<Url> replayed_origins() const;
+
   // Once all transfers are gone. `went_well` says whether all else did. Returns false if a replay
   // missed or a recording failed.
   bool finish(bool went_well);

@@ -18,12 +18,15 @@
 #include "support/boundary.h"
 #include "support/log.h"
 #include "support/process.h"
+#include "support/units.h"
 
 namespace exec_server::client {
 namespace {
 
+constexpr std::string_view kLocalhostHint =
+    "But localhost is the sandbox's own: to reach a port of the host's, add --port localhost:N";
 constexpr std::size_t kMaxRunConnections = 10'000;
-constexpr auto kSettleTimeout = std::chrono::seconds(2);
+constexpr auto kSettleTimeout = std::chrono::seconds(5);
 constexpr auto kSettleInterval = std::chrono::milliseconds(2);
 
 // A closed standard descriptor would be taken by the first socket. The command finds it closed.
@@ -57,6 +60,9 @@ class SandboxedRun {
       : options_(options),
         facts_(facts),
         sandbox_(sandbox),
+        lacks_localhost_ports_(!options.has_no_isolation &&
+                               options.ports.caught_on_loopback.empty() &&
+                               options.ports.forwarded.empty()),
         credentials_(options.has_no_isolation ? random_credentials() : ""),
         proxy_(authority_, credentials_),
         server_(options.server),
@@ -82,10 +88,14 @@ class SandboxedRun {
     }
     const auto write_error = report_.write_policy(facts_.is_private_name);
     if (write_error) print_error("run", write_error->message);
+    if (status_ != 0 && !options_.learn_path.empty() && lacks_localhost_ports_) {
+      print_error("run", fmt::format("--learn let requests through. {}", kLocalhostHint));
+    }
     if (const std::string text = report_.denials(server_.is_private()); !text.empty()) {
       print_error("run", text);
     }
-    const bool is_our_failure = status_ == 0 && (server_status != 0 || write_error);
+    const bool is_our_failure =
+        status_ == 0 && (server_status != 0 || write_error || has_cut_output_);
     return is_our_failure ? W_EXITCODE(kRunFailureStatus, 0) : status_;
   }
 
@@ -98,6 +108,11 @@ class SandboxedRun {
   // `named_ports` is null for a server that does not tell.
   void start(const JsonValue* named_ports) {
     if (named_ports != nullptr) {
+      const JsonValue* any_port = named_ports->find("anyLoopbackPort");
+      if (any_port != nullptr && any_port->is_true() && lacks_localhost_ports_) {
+        print_error("run",
+                    fmt::format("the policy allows every port of localhost. {}", kLocalhostHint));
+      }
       add_ports_from(named_ports->find("ports"), options_.ports.caught);
       add_ports_from(named_ports->find("loopbackPorts"), options_.ports.caught_on_loopback);
     }
@@ -106,9 +121,15 @@ class SandboxedRun {
     write_trust_files(folder.path(), authority_);
     if (!options_.learn_path.empty()) report_.learn_into(options_.learn_path);
 
+    std::vector<std::string>& secret_files = facts_.files.secrets;
+    secret_files.push_back(options_.server.remote.token_file);
+    for (const int descriptor : inherited_descriptors_of(secret_files)) {
+      sandbox_.withhold(descriptor);
+    }
     const bool is_isolated = !options_.has_no_isolation;
     sandbox_.prepare(folder.path(), is_isolated ? covers(folder) : std::vector<FileCover>(),
-                     command_variables(proxy_url, folder.path(), facts_.placeholders, is_isolated));
+                     command_variables(proxy_url, folder.path(), facts_.placeholders, secret_files,
+                                       is_isolated));
     job_.emplace(loop_, sandbox_, [this](int status) {
       status_ = status;
       if (status == 0) server_.signal(SIGUSR1);  // for --record-confirm
@@ -143,9 +164,15 @@ class SandboxedRun {
     GuardedFiles& files = facts_.files;
     files.hidden = options_.hidden_paths;
     files.kept.push_back(options_.learn_path);
-    files.secrets.push_back(options_.server.remote.token_file);
     if (const std::string& socket = server_.target().socket_path; !socket.empty()) {
       files.hidden.push_back(socket);
+    }
+    for (const std::string& path : secrets_in_shared_folders(files.secrets)) {
+      print_error(
+          "run",
+          fmt::format("if {} is replaced while the command runs, the command can read the new "
+                      "file. To prevent that, keep it in a folder that holds only secrets",
+                      path));
     }
     std::vector<FileCover> all = system_file_covers(folder);
     for (FileCover& cover : covers_for(files, folder)) {
@@ -156,8 +183,12 @@ class SandboxedRun {
 
   // A command may answer on a published port and exit at once, as after an OAuth login.
   void stop_once_settled() {
-    if (gateway_ && !gateway_->has_settled() && Clock::now() < settle_deadline_) {
-      return settle_.start(kSettleInterval);
+    if (gateway_ && !gateway_->has_settled()) {
+      if (Clock::now() < settle_deadline_) return settle_.start(kSettleInterval);
+      has_cut_output_ = true;
+      print_error("run", fmt::format("a forwarded or published connection was reset: its peer had "
+                                     "not read the command's last bytes after {}",
+                                     format_duration(kSettleTimeout)));
     }
     door_.reset();
     gateway_.reset();
@@ -170,6 +201,7 @@ class SandboxedRun {
   EventLoop loop_;
   Log log_{LogLevel::warn};
   RunReport report_;
+  bool lacks_localhost_ports_;
   std::string credentials_;
   CertificateAuthority authority_;
   ProxyRoute proxy_;
@@ -182,6 +214,7 @@ class SandboxedRun {
   Timer settle_;
   TimePoint settle_deadline_;
   std::optional<exec_server::Error> failure_;
+  bool has_cut_output_ = false;
   bool has_connected_ = false;
   int status_ = 0;
 };

@@ -13,8 +13,10 @@ struct DoorEvent {
   const std::string& method;  // CONNECT for a tunnel
   const Url& url;
   bool is_upgrade = false;
-  int status = 0;                // the origin's, if it answered
-  const Error* error = nullptr;  // otherwise
+  int status = 0;                            // the origin's, if it answered
+  const Error* error = nullptr;              // otherwise
+  const Headers* request_headers = nullptr;  // null for a tunnel
+  bool is_refused_mcp = false;               // the policy answered in an MCP server's place
 };
 
 struct DoorOptions {

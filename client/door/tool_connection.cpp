@@ -81,7 +81,12 @@ void ToolConnection::on_reply(Reply reply) {
   if (status < 200 && !(status == 101 && is_upgrade_)) {
     return fail({ErrorKind::protocol, "the origin tried to switch protocols"});
   }
-  door_.report({request.method, url_, is_upgrade_, status});
+  const auto is_denial = [](const auto& header) {
+    return header.name == "exec-server-error-kind" && header.value == "denied";
+  };
+  const auto& answered = reply.head.headers;
+  door_.report({request.method, url_, is_upgrade_, status, nullptr, &request.headers,
+                status == 200 && std::any_of(answered.begin(), answered.end(), is_denial)});
   if (status == 101) return switch_protocols(std::move(reply));
   Headers headers = headers_for_tool(std::move(reply.head.headers));
   bytes_due_.reset();
@@ -164,7 +169,7 @@ void ToolConnection::fail(const Error& error) {
   door_.session_.cancel(call_);
   if (state_ == State::cut_off) return;
   if (state_ == State::waiting)
-    door_.report({http_.request().method, url_, is_upgrade_, 0, &error});
+    door_.report({http_.request().method, url_, is_upgrade_, 0, &error, &http_.request().headers});
   if (state_ != State::relaying) return respond_with(status_for_tool(error), error);
   // The tool sees only a reset, after the bytes that did arrive, so the reason goes to the log.
   door_.log_.warn("the response from {} was cut off: {}", url_.without_query(),

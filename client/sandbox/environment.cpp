@@ -4,8 +4,10 @@
 
 #include <array>
 #include <climits>
+#include <filesystem>
 
 #include "client/door/tool_environment.h"
+#include "support/file.h"
 #include "support/process.h"
 
 namespace exec_server::client {
@@ -15,10 +17,8 @@ namespace {
 constexpr std::size_t kShortestCopiedSecret = 8;
 
 // People export one token under several names, such as GH_TOKEN and GITHUB_TOKEN.
-void replace_copies(const std::string& variable, const std::optional<std::string>& replacement,
+void replace_copies(const std::string& secret, const std::optional<std::string>& replacement,
                     VariableChanges& changes) {
-  changes[variable] = replacement;
-  const std::string secret = environment_variable(variable);
   if (secret.size() < kShortestCopiedSecret) return;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
@@ -32,7 +32,8 @@ void replace_copies(const std::string& variable, const std::optional<std::string
 }  // namespace
 
 VariableChanges command_variables(const std::string& proxy_url, const std::string& folder,
-                                  const SecretPlaceholders& placeholders, bool is_isolated) {
+                                  const SecretPlaceholders& placeholders,
+                                  const std::vector<std::string>& secret_files, bool is_isolated) {
   VariableChanges changes;
   // Each of these would lead a tool past the door.
   for (const char* name : {"EXEC_SERVER_URL", "ALL_PROXY", "all_proxy"}) {
@@ -48,9 +49,17 @@ VariableChanges command_variables(const std::string& proxy_url, const std::strin
   if (is_isolated) local_names += "," + own_host_name();
   changes["NO_PROXY"] = changes["no_proxy"] = local_names;
 
-  replace_copies("EXEC_SERVER_TOKEN", std::nullopt, changes);
+  changes["EXEC_SERVER_TOKEN"] = std::nullopt;
+  replace_copies(environment_variable("EXEC_SERVER_TOKEN"), std::nullopt, changes);
   for (const auto& [variable, placeholder] : placeholders) {
-    replace_copies(variable, placeholder, changes);
+    changes[variable] = placeholder;
+    replace_copies(environment_variable(variable), placeholder, changes);
+  }
+  for (const std::string& path : secret_files) {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) continue;  // a pipe has been read
+    if (const auto secret = read_token_file(path))
+      replace_copies(*secret, "exec-server-placeholder", changes);
   }
   return changes;
 }

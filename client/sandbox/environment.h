@@ -16,7 +16,8 @@ using SecretPlaceholders = std::vector<std::pair<std::string, std::string>>;
 
 // Points tools at the door and at the trust files in `folder`, and takes the secrets out.
 VariableChanges command_variables(const std::string& proxy_url, const std::string& folder,
-                                  const SecretPlaceholders& placeholders, bool is_isolated);
+                                  const SecretPlaceholders& placeholders,
+                                  const std::vector<std::string>& secret_files, bool is_isolated);
 
 // This machine's name, which in the sandbox stands for its loopback.
 std::string own_host_name();

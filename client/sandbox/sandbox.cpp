@@ -69,6 +69,10 @@ Result<UniqueFd, int> Sandbox::make_socket(NetworkSide side, int domain, int typ
   return reply->number != 0 ? reply->number : EMFILE;
 }
 
+void Sandbox::withhold(int descriptor) {
+  requests_.send({ControlMessage::Kind::withhold, descriptor});
+}
+
 void Sandbox::prepare(const std::string& folder, const std::vector<FileCover>& covers,
                       const VariableChanges& variables) {
   using Kind = ControlMessage::Kind;

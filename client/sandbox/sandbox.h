@@ -25,6 +25,8 @@ class Sandbox {
   // A non-blocking socket that belongs to the sandbox's network, or an errno.
   Result<UniqueFd, int> make_socket(NetworkSide side, int domain, int type);
 
+  // Keeps an inherited descriptor from the command. A standard one becomes /dev/null.
+  void withhold(int descriptor);
   // `folder` is the RunFolder's path.
   void prepare(const std::string& folder, const std::vector<FileCover>& covers,
                const VariableChanges& variables);

@@ -2,7 +2,11 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "http_runner/policy/policy.h"
+#include "protocol/ip_address.h"
+#include "protocol/url_host.h"
 #include "support/json/writer.h"
 #include "support/text.h"
 
@@ -48,8 +52,15 @@ std::string route_result(const Services& services, const Url& url, std::string_v
 
 std::string ports_result(const Services& services, std::string_view client) {
   const auto named = services.policy ? services.policy->named_ports(client) : policy::NamedPorts();
-  return fmt::format(R"({{"ports":[{}],"loopbackPorts":[{}]}})", fmt::join(named.ports, ","),
-                     fmt::join(named.loopback_ports, ","));
+  std::set<std::uint16_t> ports(named.ports.begin(), named.ports.end());
+  std::set<std::uint16_t> loopback(named.loopback_ports.begin(), named.loopback_ports.end());
+  for (const Url& url : services.replayed_origins) {
+    if (url.port != url.default_port()) ports.insert(url.port);
+    const auto address = IpAddress::parse(url.host);
+    if (address ? address->is_loopback() : is_localhost(url.host)) loopback.insert(url.port);
+  }
+  return fmt::format(R"({{"ports":[{}],"loopbackPorts":[{}],"anyLoopbackPort":{}}})",
+                     fmt::join(ports, ","), fmt::join(loopback, ","), named.has_any_loopback_port);
 }
 
 RpcError missing_method(std::string_view method) {

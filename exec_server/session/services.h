@@ -31,6 +31,7 @@ struct Services {
   JsonReader json;
   std::function<void()> on_activity;             // memory may have been freed
   std::shared_ptr<const policy::Policy> policy;  // the one in force
+  std::vector<Url> replayed_origins;
   std::unordered_set<Session*> sessions;
 
   bool refuses_requests = false;  // in the second half of a drain

@@ -22,7 +22,8 @@ bool names_address(const RuleSet::Matches& matches, AddressClass address_class) 
 // One that only the address has brought to light, after the calls in the body were judged.
 const Rule* late_mcp_rule(const Definition& definition, const Subject& subject,
                           const Verdict& verdict, const IpAddress& address) {
-  if (subject.address || (subject.request.body.is_empty() && !subject.is_raw() && subject.mcp_call == nullptr)) {
+  if (subject.address ||
+      (subject.request.body.is_empty() && !subject.is_raw() && subject.mcp_call == nullptr)) {
     return nullptr;
   }
   const std::vector<const Rule*>& known = verdict.mcp.denies;
@@ -90,7 +91,8 @@ McpRules Policy::find_mcp_rules(const Subject& subject, const RuleSet::Matches& 
   const RuleSet& allow = definition_.allow;
   for (const RuleSet::Match& match : subject.is_raw() ? allow.find_by_host(subject) : allows) {
     const Mismatch mismatch = subject.is_raw() ? allow.compare(match, subject) : Mismatch::none;
-    if (mismatch == Mismatch::none || mismatch >= Mismatch::upgrade) rules.allows.push_back(match.rule);
+    if (mismatch == Mismatch::none || mismatch >= Mismatch::upgrade)
+      rules.allows.push_back(match.rule);
   }
   return rules;
 }
@@ -185,16 +187,18 @@ bool Policy::wants_tunnel(const Url& url, std::string_view client) const {
 NamedPorts Policy::named_ports(std::optional<std::string_view> client) const {
   std::set<std::uint16_t> all;
   std::set<std::uint16_t> loopback;
+  bool has_any = false;
   for (const Rule& rule : definition_.allow.rules()) {
     if (client && !rule.is_for(*client)) continue;
     for (const HostPattern& host : rule.hosts) {
       if (host.port) all.insert(*host.port);
       if (!names_loopback(host)) continue;
+      has_any |= host.has_any_port;
       if (host.scheme != HostPattern::Scheme::https) loopback.insert(host.port.value_or(80));
       if (host.scheme != HostPattern::Scheme::http) loopback.insert(host.port.value_or(443));
     }
   }
-  return {{all.begin(), all.end()}, {loopback.begin(), loopback.end()}};
+  return {{all.begin(), all.end()}, {loopback.begin(), loopback.end()}, has_any};
 }
 
 const Proxy* Policy::proxy_for(const Url& url) const {

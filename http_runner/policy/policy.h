@@ -37,6 +37,7 @@ struct NamedPorts {
   std::vector<std::uint16_t> ports;
   // Those of localhost and loopback addresses, the schemes' own included.
   std::vector<std::uint16_t> loopback_ports;
+  bool has_any_loopback_port = false;  // as in "localhost:*"
 };
 
 // What clients may fetch, and with which secrets. Its rules never change, and it does no I/O.

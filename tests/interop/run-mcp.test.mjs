@@ -19,7 +19,8 @@ testAsEach('the SDK sees and calls only the allowed tools, live and in replay', 
   // Node 18 lacks the global `crypto` that the SDK expects.
   const env = { MCP_TOKEN, NODE_OPTIONS: globalThis.crypto ? '' : '--experimental-global-webcrypto' };
 
-  const { stdout } = await tryAsWritten(caller, example('mcp.md', 'policy.toml -- node'), { env });
+  const { stdout, stderr } = await tryAsWritten(caller, example('mcp.md', 'policy.toml -- node'), { env });
+  assert.match(stderr, /was denied:\n {2}an MCP call to https:\/\/mcp\.example\/mcp,/);
   assert.match(stdout, /^get_issue search\nget_issue was called\nMCP error .*get_secret.*policy\.toml:5.*\n$/s);
   assert.deepEqual(mcp.calls(), ['get_issue']);
 

@@ -76,6 +76,7 @@ testAsEach('a failure of our own is 125, with its cause, and runs nothing', asyn
     [['--policy', 'bad.toml'], /bad\.toml:2.*hots/],
     [['--replay', 'missing.har'], /missing\.har/],
     [['--hide', 'missing'], /cannot hide missing: No such file/],
+    [['--audit-log', '/dev/stdout'], /give --audit-log a file or \/dev\/stderr/],
     [['--hide', '.'], /the current folder is in it/],
     [['--no-isolation', '--hide', 'bad.toml'], /need the isolation/],
     [['--forward', '3000', '--publish', '3000'], /both forwarded and published/],

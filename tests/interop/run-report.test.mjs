@@ -118,3 +118,28 @@ testAsEach('--record-overwrite replaces the recording only after a command that 
   await caller.output(flags, 'curl -sS https://api.example/second');
   assert.deepEqual(recorded(), ['https://api.example/second']);
 });
+
+testAsEach('--learn takes in a method that a header names', async (t, caller) => {
+  await startSites(t);
+  const script = `${QUIET_CURL} -X POST -H 'X-HTTP-Method-Override: PATCH' https://api.example`;
+  await caller.output(['--learn', 'learned.toml'], script);
+  assert.match(caller.read('learned.toml'), /methods = \["PATCH", "POST"\]/);
+  assert.equal(await caller.output(['--policy', 'learned.toml'], script), '200 ');
+});
+
+testAsEach('a replay catches the ports in its recording', async (t, caller) => {
+  const { stop } = await startSites(t, undefined, { httpsPort: 8443, httpPort: 3000 });
+  const script = 'curl -sS --noproxy "*" localhost:3000 https://api.example:8443';
+  const live = await caller.output(['--allow', 'localhost:3000,api.example:8443', '--record', 'api.har'], script);
+  assert.equal(live, 'GET localhost:3000/GET api.example:8443/');
+  await stop();
+  assert.equal(await caller.output(['--replay', 'api.har'], script), live);
+});
+
+testAsEach('localhost:* and --learn say that the host’s localhost needs --port', async (_t, caller) => {
+  const warns = async (...flags) =>
+    /add --port localhost:N/.test((await caller.run(flags, 'curl -s localhost:3000')).stderr);
+  assert.ok(await warns('--allow', 'localhost:*'));
+  assert.ok(await warns('--learn', 'learned.toml'));
+  assert.ok(!(await warns('--allow', 'localhost:*', '--port', 'localhost:3000')));
+});

@@ -71,6 +71,24 @@ testAsEach('secret files and --hide paths look empty', async (t, caller) => {
   assert.equal(caller.read('.ssh/key'), SECRET);
 });
 
+testAsEach('a file secret is in no descriptor and no variable of the command', async (t, caller) => {
+  const { requests } = await startSites(t);
+  caller.write('token', `${SECRET}\n`);
+  caller.write('other', 'other\n');
+  for (const [file, redirections] of [
+    ['/dev/fd/7', '7<token 8<other'],
+    ['../token', '7<token <token 8<other'],
+  ]) {
+    writePolicy(caller, `name = "api"\nfile = "${file}"`);
+    const words = caller.words(POLICY, 'cat /dev/fd/7 - /dev/fd/8; echo $COPY; curl -sS https://api.example');
+    const wrapper = ['sh', '-c', `exec "$@" ${redirections}`, 'sh'];
+    const { stdout, stderr } = await caller.runPlain([...wrapper, ...words], { env: { COPY: SECRET } });
+    assert.equal(stdout, 'other\nexec-server-placeholder\nGET api.example/', stderr);
+    assert.match(stderr, /\/dev\/fd\/7: No such file/);
+    assert.equal(requests.pop().headers.authorization, `Bearer ${SECRET}`);
+  }
+});
+
 testAsEach('a secret stays hidden when its file is rotated', async (_t, caller) => {
   const secret = (name, file) => `name = "${name}"\nfile = "${file}"`;
   writePolicy(
@@ -101,6 +119,8 @@ testAsEach('a secret stays hidden when its file is rotated', async (_t, caller) 
   assert.equal(await child.readLine(), '[]');
   assert.equal(await child.readLine(), 'hidden again');
   assert.equal((await child.wait()).status, 0);
+  // Only the folders' covers would stop a command that tried.
+  assert.deepEqual(child.stderr.match(/\S+(?= is replaced while)/g), [at('token')]);
 });
 
 testAsEach('the policy, its programs, the audit log and the recording cannot be changed', async (t, caller) => {

@@ -1,6 +1,8 @@
 #include "client/sandbox/files/covers.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -58,6 +60,35 @@ FileCover hiding(const std::string& path, const RunFolder& folder) {
 }
 
 }  // namespace
+
+std::vector<std::string> secrets_in_shared_folders(const std::vector<std::string>& secrets) {
+  std::vector<std::string> found;
+  for (const std::string& path : secrets) {
+    const auto file = file_named(path);
+    if (file && !holds_only_secrets(file->parent_path(), secrets)) found.push_back(*file);
+  }
+  return found;
+}
+
+std::vector<int> inherited_descriptors_of(const std::vector<std::string>& files) {
+  std::vector<int> found;
+  for (const fs::path& entry : fs::directory_iterator("/proc/self/fd")) {
+    const auto descriptor = static_cast<int>(parse_unsigned(entry.filename().string()).value_or(0));
+    struct stat held {};
+    // All of our own are close-on-exec. A terminal keeps nothing of what was typed.
+    if (::fcntl(descriptor, F_GETFD) != 0 || ::fstat(descriptor, &held) != 0 ||
+        S_ISCHR(held.st_mode)) {
+      continue;
+    }
+    const auto is_held = [&](const std::string& path) {
+      struct stat file {};
+      return ::stat(path.c_str(), &file) == 0 && file.st_dev == held.st_dev &&
+             file.st_ino == held.st_ino;
+    };
+    if (std::any_of(files.begin(), files.end(), is_held)) found.push_back(descriptor);
+  }
+  return found;
+}
 
 std::vector<FileCover> covers_for(const GuardedFiles& files, const RunFolder& folder) {
   std::vector<FileCover> covers;

@@ -1,9 +1,10 @@
 #include "client/sandbox/network/port_relay.h"
 
-#include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/write.hpp>
+
+#include <array>
 
 #include "support/units.h"
 
@@ -46,6 +47,14 @@ class PortRelay::Pair : public std::enable_shared_from_this<Pair> {
     end.socket.assign(protocol, socket.get(), error);
     if (!error) socket.release();
     end.socket.set_option(Tcp::no_delay(true), error);
+    // Until it has been given the whole stream, so that however we end, a part never looks whole.
+    set_reset_on_close(end, true);
+  }
+
+  // Not through Asio, which takes the option back when it destroys a socket.
+  static void set_reset_on_close(End& end, bool is_on) {
+    const linger setting{.l_onoff = is_on ? 1 : 0, .l_linger = 0};
+    ::setsockopt(end.socket.native_handle(), SOL_SOCKET, SO_LINGER, &setting, sizeof setting);
   }
 
   // A handler that does nothing once this pair has gone.
@@ -66,11 +75,13 @@ class PortRelay::Pair : public std::enable_shared_from_this<Pair> {
     adopt(dialled_, std::move(socket), target.protocol());
     // Asio would open a socket of its own, which is on the wrong side.
     if (!dialled_.socket.is_open()) return abort();
-    dialled_.socket.async_connect(target, while_alive([this, address](ErrorCode error) {
-      if (error) return address.is_v4() ? dial(boost::asio::ip::address_v6::loopback()) : abort();
-      copy(inside_, outside_);
-      copy(outside_, inside_);
-    }));
+    dialled_.socket.async_connect(
+        target, while_alive([this, address](ErrorCode error) {
+          if (error)
+            return address.is_v4() ? dial(boost::asio::ip::address_v6::loopback()) : abort();
+          copy(inside_, outside_);
+          copy(outside_, inside_);
+        }));
   }
 
   void copy(End& from, End& to) {
@@ -87,15 +98,14 @@ class PortRelay::Pair : public std::enable_shared_from_this<Pair> {
   void pass_end(End& from, End& to) {
     ErrorCode ignored;
     to.socket.shutdown(Tcp::socket::shutdown_send, ignored);
+    set_reset_on_close(to, false);
     from.has_ended = true;
     if (to.has_ended) relay_.pairs_.erase(place_);
   }
 
   void abort() {
     for (End* end : {&inside_, &outside_}) {
-      // Not through Asio, which takes the option back when it destroys a socket.
-      const linger reset{.l_onoff = 1, .l_linger = 0};
-      ::setsockopt(end->socket.native_handle(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+      set_reset_on_close(*end, true);
     }
     relay_.pairs_.erase(place_);
   }

@@ -16,6 +16,7 @@ struct ControlMessage {
     unset_variable,  // `text` is NAME
     own_folder,      // `text` is the path of the RunFolder
     cover,           // `text` is the target, a NUL and the source
+    withhold,        // `number` is a descriptor
     make_network,
     signal,  // `number`; `detail` is 1 if the terminal sent it
     // To the init, which replies.

@@ -1,5 +1,6 @@
 #include "client/sandbox/process/init.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sched.h>
@@ -33,6 +34,12 @@ bool has_pending_stop() {
   ::sigpending(&pending);
   return sigismember(&pending, SIGTSTP) == 1 || sigismember(&pending, SIGTTIN) == 1 ||
          sigismember(&pending, SIGTTOU) == 1;
+}
+
+void withhold_descriptor(int descriptor) {
+  ::close(descriptor);
+  // The lowest free number is this one, since `run` keeps the standard ones occupied.
+  if (descriptor <= STDERR_FILENO) must(::open("/dev/null", O_RDWR), "open /dev/null");
 }
 
 // We are their subreaper, so each death makes that process's children ours.
@@ -114,6 +121,8 @@ class SandboxInit {
         covers_.push_back({.target = text.substr(0, end), .source = text.substr(end + 1)});
         return;
       }
+      case Kind::withhold:
+        return withhold_descriptor(request.number);
       case Kind::make_network:
         links_.emplace();
         return;

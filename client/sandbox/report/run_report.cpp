@@ -22,8 +22,18 @@ void RunReport::add(const DoorEvent& event) {
   if (event.error != nullptr && event.error->kind() == ErrorKind::denied) {
     denials_.add_denial(event.method + " " + event.url.without_query(), event.error->allow_flag(),
                         replace_all(event.error->what(), "http/request failed: ", ""));
+  } else if (event.is_refused_mcp) {
+    denials_.add_denial(
+        "an MCP call to " + event.url.without_query() + ", which --audit-log would name", "", "");
   } else if (policy_file_) {
     learned_.add(event.method, event.url, event.is_upgrade);
+    if (event.request_headers == nullptr) return;
+    // A policy judges these methods too.
+    for (const char* name : {"x-http-method-override", "x-http-method", "x-method-override"}) {
+      for (const std::string& method : header_items(*event.request_headers, name)) {
+        if (!equals_ignoring_case(method, "CONNECT")) learned_.add(method, event.url, false);
+      }
+    }
   }
 }
 

@@ -19,6 +19,8 @@ class ReplayStage final : public Stage {
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
+  const std::vector<Answer>& answers() const { return catalog_.answers(); }
+
   // Logs the misses and the unused entries. Returns whether the replay went as the options ask.
   bool finish();
 
