@@ -70,6 +70,7 @@ testAsEach('Codex takes a turn with the allowed tools, and its own sandbox nests
       example('mcp.md', '[mcp_servers'),
   );
   await caller.runPlain(['git', 'init']);
+  caller.mountOwnFolder(`/tmp/codex-daemon-${caller.id}`);
 
   const PATH = `${path.dirname(codexBinary())}:${caller.options().env.PATH}`;
   const { stdout } = await tryAsWritten(caller, example('mcp.md', 'codex exec'), { env: { MCP_TOKEN, PATH } });

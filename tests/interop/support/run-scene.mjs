@@ -106,6 +106,17 @@ class RunCaller {
     return file;
   }
 
+  // Gives the caller a folder at a fixed path, which on the host may be another user's.
+  mountOwnFolder(folder) {
+    const isNew = fs.mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined;
+    must('mount', '-t', 'tmpfs', '-o', 'mode=700', 'none', folder);
+    this.own(folder);
+    defer(this.t, () => {
+      must('umount', folder);
+      if (isNew && String(this.id) !== process.env.RUN_SCENE_UID) fs.rmdirSync(folder);
+    });
+  }
+
   write(name, content, mode = 0o644) {
     const file = path.join(this.home, name);
     fs.mkdirSync(path.dirname(file), { recursive: true });
