@@ -82,7 +82,8 @@ std::vector<FileCover> system_file_covers(const RunFolder& folder) {
         folder.write("/resolv.conf", fmt::format("nameserver {}\n", kGatewayAddress)));
   cover({"/etc/hosts"}, folder.write("/hosts", hosts_file()));
   if (const auto nsswitch = read_file("/etc/nsswitch.conf", kMiB)) {
-    cover({"/etc/nsswitch.conf"}, folder.write("/nsswitch.conf", with_plain_host_lookup(*nsswitch)));
+    cover({"/etc/nsswitch.conf"},
+          folder.write("/nsswitch.conf", with_plain_host_lookup(*nsswitch)));
   }
   // These would look names up for real, from outside.
   cover(real_files({"/var/run/nscd/socket", "/run/systemd/resolve/io.systemd.Resolve",

@@ -5,8 +5,8 @@
 #include "client/door/door.h"
 #include "client/sandbox/network/knock_watch.h"
 #include "client/sandbox/network/name_server.h"
-#include "client/sandbox/network/port_relay.h"
 #include "client/sandbox/sandbox.h"
+#include "net/port_relay.h"
 
 namespace exec_server::client {
 

@@ -19,7 +19,9 @@ constexpr std::uint32_t kKnockSize = 64;  // the longest IP header, and the port
 }  // namespace
 
 KnockWatch::KnockWatch(EventLoop& loop, UniqueFd socket, OnKnock on_knock)
-    : socket_(std::move(socket)), on_knock_(std::move(on_knock)), watch_(loop, socket_.get(), [this] {
+    : socket_(std::move(socket)),
+      on_knock_(std::move(on_knock)),
+      watch_(loop, socket_.get(), [this] {
         take_waiting();
         watch_.wait();
       }) {
@@ -40,8 +42,7 @@ KnockWatch::KnockWatch(EventLoop& loop, UniqueFd socket, OnKnock on_knock)
 void KnockWatch::take_waiting() {
   std::array<std::uint8_t, kKnockSize> packet{};
   for (int count = 0;
-       count < kMaxKnocksPerTurn && ::read(socket_.get(), packet.data(), packet.size()) > 0;
-       ++count) {
+       count<kMaxKnocksPerTurn&& ::read(socket_.get(), packet.data(), packet.size())> 0; ++count) {
     const std::size_t tcp = (packet[0] & 0x0FU) * 4U;
     TcpEndpoint dialled{.port = static_cast<std::uint16_t>(packet[tcp + 2] << 8 | packet[tcp + 3])};
     std::memcpy(dialled.address.bytes.data(), &packet[offsetof(iphdr, daddr)], 4);

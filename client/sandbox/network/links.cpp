@@ -118,8 +118,8 @@ SandboxLinks::SandboxLinks() : gateway_(open_own_network()) {
                      .rtm_type = RTN_UNICAST},
                     kGatewayIndex, address_attribute(RTA_DST, kInsideAddress));
   inside.bring_up(kInsideIndex, kInsideAddress);
-  inside.add_route({.rtm_table = RT_TABLE_MAIN, .rtm_type = RTN_UNICAST},
-                   kInsideIndex, address_attribute(RTA_GATEWAY, kGatewayAddress));
+  inside.add_route({.rtm_table = RT_TABLE_MAIN, .rtm_type = RTN_UNICAST}, kInsideIndex,
+                   address_attribute(RTA_GATEWAY, kGatewayAddress));
 
   // The command has no rights over this network, yet root expects to listen on port 80. Where
   // /proc/sys is read-only, it does without.

@@ -37,15 +37,16 @@ void ControlChannel::send(const ControlMessage& message) const {
     throw ConfigError("a variable or a path is longer than " + format_size(kMaxControlText));
   }
   ControlHead head{static_cast<int>(message.kind), message.number, message.detail};
-  std::array<iovec, 2> parts{{{head.data(), sizeof head},
-                              {const_cast<char*>(message.text.data()), message.text.size()}}};
+  std::array<iovec, 2> parts{
+      {{head.data(), sizeof head}, {const_cast<char*>(message.text.data()), message.text.size()}}};
   msghdr packet{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
   DescriptorSpace space;
   if (message.descriptor) {
     packet.msg_control = space.bytes.data();
     packet.msg_controllen = space.bytes.size();
     cmsghdr* rights = CMSG_FIRSTHDR(&packet);
-    *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    *rights = {
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     const int descriptor = message.descriptor.get();
     std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
   }

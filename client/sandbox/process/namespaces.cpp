@@ -34,8 +34,9 @@ std::string identity_map(const std::string& name) {
 
 pid_t fork_into(int flags) {
   if (flags == 0) return must(::fork(), "start a process");
-  return must_be_permitted(::syscall(SYS_clone, flags | SIGCHLD, nullptr, nullptr, nullptr, nullptr),
-                           "make the sandbox's namespaces");
+  return must_be_permitted(
+      ::syscall(SYS_clone, flags | SIGCHLD, nullptr, nullptr, nullptr, nullptr),
+      "make the sandbox's namespaces");
 }
 
 void keep_ids_in(pid_t child) {

@@ -28,9 +28,11 @@ IpAddress address_for(NameBook& names, std::string_view name) {
 
 TEST(NameBook, AnswersWithTheQuestionAsItWasSpelled) {
   NameBook names;
-  const std::string with_edns = "id\1\x20\0\1\0\0\0\0\0\1\1A\2Bc\0\0\1\0\1\0\0\x29\x10\0\0\0\0\0\0\0"s;
-  EXPECT_EQ(names.answer(with_edns),
-            "id\x81\x80\0\1\0\1\0\0\0\0\1A\2Bc\0\0\1\0\1\xC0\x0C\0\1\0\1\0\0\x0E\x10\0\4\x1C\0\0\1"s);
+  const std::string with_edns =
+      "id\1\x20\0\1\0\0\0\0\0\1\1A\2Bc\0\0\1\0\1\0\0\x29\x10\0\0\0\0\0\0\0"s;
+  EXPECT_EQ(
+      names.answer(with_edns),
+      "id\x81\x80\0\1\0\1\0\0\0\0\1A\2Bc\0\0\1\0\1\xC0\x0C\0\1\0\1\0\0\x0E\x10\0\4\x1C\0\0\1"s);
   EXPECT_EQ(names.host_at({.bytes = {28, 0, 0, 1}}), "a.bc");
 }
 

@@ -1,4 +1,4 @@
-#include "client/sandbox/network/port_relay.h"
+#include "net/port_relay.h"
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -8,7 +8,7 @@
 
 #include "support/units.h"
 
-namespace exec_server::client {
+namespace exec_server {
 
 // Two joined connections. A half-close passes through, and a failure resets both.
 class PortRelay::Pair : public std::enable_shared_from_this<Pair> {
@@ -137,4 +137,4 @@ bool PortRelay::has_output() const {
                      [](const auto& pair) { return pair->has_output(); });
 }
 
-}  // namespace exec_server::client
+}  // namespace exec_server

@@ -6,14 +6,14 @@
 
 #include "net/listener.h"
 
-namespace exec_server::client {
+namespace exec_server {
 
-// Carries raw bytes between the host's loopback and the sandbox's, for --forward and --publish.
+// Carries raw bytes between our loopback and that of another network namespace, the inside.
 class PortRelay {
  public:
   static constexpr std::size_t kMaxConnections = 1000;  // later ones are closed
 
-  // Makes a non-blocking TCP socket of `domain` in the sandbox. Empty if it cannot.
+  // Makes a non-blocking TCP socket of `domain` inside. Empty if it cannot.
   using MakeInsideSocket = std::function<UniqueFd(int domain)>;
   enum class Direction { outwards, inwards };
 
@@ -23,7 +23,7 @@ class PortRelay {
   // Joins each connection to `listening` with one to the same port of localhost on the other side.
   void listen(UniqueFd listening, std::uint16_t port, Direction direction);
 
-  // Whether something that the command sent may not have been passed on yet.
+  // Whether something that was sent from inside may not have been passed on yet.
   bool has_output() const;
 
  private:
@@ -35,4 +35,4 @@ class PortRelay {
   std::list<Listener> listeners_;
 };
 
-}  // namespace exec_server::client
+}  // namespace exec_server
