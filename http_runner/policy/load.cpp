@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "http_runner/policy/policy.h"
+#include "http_runner/secrets/secret_command.h"
 #include "support/file.h"
 
 namespace exec_server::policy {
@@ -18,6 +19,9 @@ class PolicyLoader {
     const auto text = read_once(options_.file, [&] { return read_policy_text(options_); });
     if (!text) throw ConfigError(text.error().message);
     Definition definition = parse_policy_file(*text, options_);
+    for (Secret& secret : definition.secrets) {
+      secret.source.program = find_program(secret.source);
+    }
     Reload result;
     if (options_.needs_secret_values) result.problems = fetch_values(definition.secrets);
     definition.piped = std::move(piped_);

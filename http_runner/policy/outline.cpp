@@ -1,9 +1,11 @@
 #include "http_runner/policy/outline.h"
 
 #include <filesystem>
+#include <span>
 
 #include "http_runner/policy/file/secret_block.h"
 #include "http_runner/policy/policy.h"
+#include "http_runner/secrets/secret_command.h"
 
 namespace exec_server::policy {
 namespace {
@@ -20,7 +22,10 @@ void add_placeholder(const Secret& secret, std::vector<Outline::Placeholder>& pl
 }
 
 void add_programs(const SecretSource& source, std::vector<std::string>& programs) {
-  for (const std::string& word : source.command) {
+  std::string program = find_program(source);
+  if (program.empty()) return;  // then nothing runs
+  programs.push_back(std::move(program));
+  for (const std::string& word : std::span(source.command).subspan(1)) {
     const std::filesystem::path path = std::filesystem::path(source.folder) / word;
     if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
       programs.push_back(std::filesystem::absolute(path));

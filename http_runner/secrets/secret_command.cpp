@@ -9,8 +9,10 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
 
 #include "support/file.h"
+#include "support/process.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -110,16 +112,40 @@ void drain_command_output(UniqueFd& pipe, std::string& output) {
 
 }  // namespace
 
+std::string find_program(const SecretSource& source) {
+  namespace fs = std::filesystem;
+  if (source.command.empty()) return "";
+  const std::string& word = source.command.front();
+  std::error_code ignored;
+  const auto file_in = [&](std::string_view folder) {
+    const fs::path path = fs::absolute(fs::path(source.folder) / folder / word, ignored);
+    return fs::is_regular_file(path, ignored) ? path.string() : "";
+  };
+  if (word.find('/') != std::string::npos) return file_in("");
+  const std::string folders = environment_variable("PATH");
+  for (const std::string_view folder :
+       split_at(folders.empty() ? std::string_view("/bin:/usr/bin") : folders, ':')) {
+    std::string path = file_in(folder);
+    if (::access(path.c_str(), X_OK) == 0) return path;
+  }
+  return "";
+}
+
 Result<std::string> run_secret_command(const SecretSource& source, int stop_fd) {
   const auto failure = [&](const std::string& cause) {
     return Error{fmt::format("the command `{}` {}", printable(source.command.front()), cause)};
   };
+  if (source.program.empty()) return failure("was not found when the policy was loaded");
+  // Python, for one, would search PATH for a bare name to find its own modules.
+  std::vector<std::string> words = source.command;
+  words.front() = source.program;
   std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return failure("cannot start: " + describe_errno(errno));
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0)
+    return failure("cannot start: " + describe_errno(errno));
   UniqueFd pipe(ends[0]);
   ::fcntl(pipe.get(), F_SETFL, O_NONBLOCK);
   CommandProcess process;
-  if (const int error = process.start(source.command, source.folder, UniqueFd(ends[1]).get())) {
+  if (const int error = process.start(std::move(words), source.folder, UniqueFd(ends[1]).get())) {
     return failure("cannot start: " + describe_errno(error));
   }
 

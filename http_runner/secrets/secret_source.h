@@ -21,8 +21,9 @@ struct SecretSource {
   std::string name;    // of the variable, or of the file as the policy spells it
   std::string folder;  // where a file is looked for, and where a command runs
   std::vector<std::string> command;
-  Duration refresh{};      // how long a value is kept
-  Duration timeout{};      // for a command
+  std::string program;  // absolute; where the command's first word was when the policy was loaded
+  Duration refresh{};   // how long a value is kept
+  Duration timeout{};   // for a command
   std::string written_at;  // FILE:LINE
 };
 

@@ -119,6 +119,21 @@ for (const [keys, cause] of [
   });
 }
 
+test('a program is looked for only when the policy is loaded', async (t) => {
+  const api = await startApi(t);
+  const env = { PATH: `first:.:${process.env.PATH}` };
+  const scene = await startWithPolicy(t, secretFor('command = ["mint-it"]'), { env });
+  const install = (name, token) =>
+    fs.writeFileSync(scene.at(name), `#!/bin/sh\necho ${token}`, { mode: 0o755 });
+  install('mint-it', 'the-real-token');
+  assert.match((await scene.fetch(api.url)).error.message, /not found when the policy was loaded/);
+  await reload(scene.server);
+  fs.mkdirSync(scene.at('first'));
+  install('first/mint-it', 'a-later-token');
+  await scene.fetch(api.url);
+  assert.deepEqual(api.seen, ['the-real-token']);
+});
+
 test('a command that has failed is tried again', async (t) => {
   const api = await startApi(t);
   const scene = await startWithPolicy(t, secretFor('command = ["cat", "later"]'));

@@ -123,7 +123,7 @@ TEST_F(PolicyFile, ItsOutlineFetchesNothing) {
   EXPECT_THAT(outline.placeholders, ElementsAre(FieldsAre("NOT_SET", "sk-0"),
                                                 FieldsAre("GH_TOKEN", "exec-server-placeholder")));
   EXPECT_THAT(outline.secret_files, ElementsAre(files_.path("missing")));
-  EXPECT_THAT(outline.programs, ElementsAre(script));
+  EXPECT_THAT(outline.programs, ElementsAre(testing::EndsWith("/bin/sh"), script));
   EXPECT_THAT(outline.ports, ElementsAre(22, 81, 8443));
   EXPECT_EQ(outline.text, text);
 }
