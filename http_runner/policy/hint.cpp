@@ -83,7 +83,24 @@ std::optional<std::string> pattern_for(const Url& url) {
   return text;
 }
 
-std::string allow_block(const Subject& subject, const std::vector<std::string>& hosts) {
+const Rule* mcp_rule_in_reach(const Subject& subject, const RuleSet& allow) {
+  const auto overlaps = [&](const Path& prefix) {
+    return subject.path().may_be_under(prefix) || Path(prefix_of(subject)).leads_to(prefix);
+  };
+  for (const RuleSet::Match& match : allow.find_by_host(subject)) {
+    const Rule& rule = *match.rule;
+    if (rule.is_about_mcp() && allow.compare(match, subject) != Mismatch::scheme_or_port &&
+        (rule.is_for(subject.client) || !can_name_client(subject.client)) &&
+        (subject.is_tunnel() || rule.paths.empty() ||
+         std::any_of(rule.paths.begin(), rule.paths.end(), overlaps))) {
+      return &rule;
+    }
+  }
+  return nullptr;
+}
+
+std::string allow_block(const Subject& subject, const std::vector<std::string>& hosts,
+                        const RuleSet& allow) {
   const RequestKind kind = subject.request.kind;
   std::string block = "[[allow]]" + list_line("hosts", hosts);
   if (kind != RequestKind::tunnel) {
@@ -91,15 +108,21 @@ std::string allow_block(const Subject& subject, const std::vector<std::string>& 
     block += list_line("paths", std::array{prefix_of(subject)});
   }
   if (can_name_client(subject.client)) block += list_line("clients", std::array{subject.client});
-  if (subject.mcp_call != nullptr) block += mcp_lines(*subject.mcp_call);
+  if (subject.mcp_call != nullptr) {
+    block += mcp_lines(*subject.mcp_call);
+  } else if (!subject.is_raw() && mcp_rule_in_reach(subject, allow) != nullptr) {
+    // A block with neither key would allow every tool.
+    block += list_line("mcp_methods", std::array{"initialize"});
+  }
   if (kind == RequestKind::upgrade) block += "\nupgrade = true";
   if (kind == RequestKind::tunnel) block += "\ntunnel = true";
   return block;
 }
 
-std::string allow_flag(const Url& url) {
+std::string allow_flag(const Url& url, bool names_scheme) {
   const std::string_view quote = url.host_kind == HostKind::ipv6 ? "'" : "";
-  return fmt::format("--allow {0}{1}{0}", quote, host_and_port(url));
+  const std::string scheme = names_scheme ? fmt::format("{}://", url.scheme()) : "";
+  return fmt::format("--allow {0}{1}{2}{0}", quote, scheme, host_and_port(url));
 }
 
 }  // namespace exec_server::policy

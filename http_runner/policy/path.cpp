@@ -153,6 +153,16 @@ bool Path::holds(char c) const {
                      [c](const std::string& part) { return part.find(c) != std::string::npos; });
 }
 
+bool Path::leads_to(const Path& prefix) const {
+  if (segments_.size() > prefix.segments_.size()) return false;
+  for (std::size_t i = 0; i < segments_.size(); ++i) {
+    if (prefix.kinds_[i] != SegmentKind::wildcard && segments_[i] != prefix.segments_[i]) {
+      return false;
+    }
+  }
+  return true;
+}
+
 std::span<const std::string> Path::leading_segments() const {
   const auto wildcard = std::find(kinds_.begin(), kinds_.end(), SegmentKind::wildcard);
   return {segments_.data(), static_cast<std::size_t>(wildcard - kinds_.begin())};

@@ -24,6 +24,8 @@ class Path {
   bool is_surely_under(const Path& prefix) const;
   // For what denies: some origin could read it so.
   bool may_be_under(const Path& prefix) const;
+  // Whether `prefix` can be at or below this path.
+  bool leads_to(const Path& prefix) const;
 
   bool is_root() const { return segments_.empty(); }
   bool is_ambiguous() const { return is_ambiguous_ || is_unreadable_; }

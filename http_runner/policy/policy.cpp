@@ -75,7 +75,7 @@ Verdict Policy::judge_by_rules(const Subject& subject) const {
   if (!definition_.has_mcp_rules) return verdict;
   McpRules mcp = find_mcp_rules(subject, matches);
   if (const Rule* rule = mcp.covering(); rule != nullptr && subject.is_raw()) {
-    verdict.refusal = unreadable_for_mcp(subject, *rule, "its bytes are not HTTP");
+    verdict.refusal = raw_to_mcp_server(subject, *rule);
   } else if (rule != nullptr) {
     verdict.mcp = std::move(mcp);
   }
@@ -103,8 +103,9 @@ std::optional<Refusal> Policy::judge_mcp_call(const Subject& subject, const Verd
   if (denial == nullptr && verdict.mcp.allowing(call) != nullptr) return std::nullopt;
   Subject caller = subject;
   caller.mcp_call = &call;
-  Refusal refusal = denial != nullptr ? denied_by_rule(caller, *denial)
-                                      : mcp_call_not_allowed(caller, *verdict.allowed_by);
+  Refusal refusal = denial != nullptr
+                        ? denied_by_rule(caller, *denial)
+                        : mcp_call_not_allowed(caller, *verdict.allowed_by, definition_.allow);
   refusal.is_enforced = definition_.mode == Mode::enforce;
   return refusal;
 }
@@ -118,7 +119,7 @@ std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdi
   // Report mode lifts neither of these two: it is never looser than having no policy, and secrets
   // go to localhost in the clear.
   if (address_class == AddressClass::metadata && !is_named()) {
-    return metadata_address(subject, verdict, address);
+    return metadata_address(subject, verdict, address, definition_.allow);
   }
   if (definition_.mode == Mode::open) return std::nullopt;
   if (is_localhost(subject.name) && !address.is_loopback()) return false_localhost(subject);
@@ -130,7 +131,7 @@ std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdi
     refusal = unreadable_for_mcp(subject, *rule, "the rule has its address, and the URL a name");
   } else if (address_class == AddressClass::special && !verdict.allows_private &&
              !verdict.allows_loopback && !is_named()) {
-    refusal = private_address(subject, verdict);
+    refusal = private_address(subject, verdict, definition_.allow);
   }
   if (refusal) refusal->is_enforced = definition_.mode == Mode::enforce;
   return refusal;

@@ -13,7 +13,7 @@ bool is_plain_mcp_name(std::string_view name) {
 }
 
 // Ends a refusal. `other_ways` come first, and `more_keys` end the block.
-std::string advice(const Subject& subject, std::string_view other_ways,
+std::string advice(const Subject& subject, const RuleSet& allow, std::string_view other_ways,
                    std::string_view more_keys = "") {
   const auto host = pattern_for(subject.request.url);
   if (!host) return "No host pattern can name such a host";
@@ -22,12 +22,13 @@ std::string advice(const Subject& subject, std::string_view other_ways,
     return "No pattern can name only such a call";
   }
   return fmt::format("To allow it, add {}this to a policy file:\n{}{}", other_ways,
-                     allow_block(subject, {*host}), more_keys);
+                     allow_block(subject, {*host}, allow), more_keys);
 }
 
 struct NearestRule {
   const Rule* rule = nullptr;
   Mismatch mismatch = Mismatch::none;
+  bool file_has_host = false;
 };
 
 // Of the rules for the request's host, the one that it gets furthest with.
@@ -35,7 +36,8 @@ NearestRule nearest_rule(const Subject& subject, const RuleSet& allow) {
   NearestRule nearest;
   for (const RuleSet::Match& match : allow.find_by_host(subject)) {
     const Mismatch mismatch = allow.compare(match, subject);
-    if (mismatch > nearest.mismatch) nearest = {match.rule, mismatch};
+    if (mismatch > nearest.mismatch) nearest = {match.rule, mismatch, nearest.file_has_host};
+    nearest.file_has_host |= match.rule->label != kFlagRuleLabel;
   }
   return nearest;
 }
@@ -49,7 +51,8 @@ std::string lifting_flag(const Subject& subject, const NearestRule& nearest,
     return nearest.rule->label == kFlagRuleLabel ? "--allow-upgrade" : "";
   }
   const bool needs_upgrade = subject.is_upgrade() && !definition.flag_allows_upgrade;
-  return allow_flag(url) + (needs_upgrade ? " --allow-upgrade" : "");
+  // Without its scheme, the flag would also cover the one that the file limits.
+  return allow_flag(url, nearest.file_has_host) + (needs_upgrade ? " --allow-upgrade" : "");
 }
 
 // The header goes out as written, so unlike a URL it is not normalised first.
@@ -98,12 +101,20 @@ std::string describe_unenforced(const Refusal& refusal) {
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule) {
   const bool is_partial = !rule.methods.empty() || !rule.paths.empty();
-  return {rule.label,
-          fmt::format("{} is denied by the policy's rule `{}`{}", describe_subject(subject), rule.label,
-                      subject.is_tunnel() && is_partial ? ", which a tunnel would get around" : "")};
+  return {
+      rule.label,
+      fmt::format("{} is denied by the policy's rule `{}`{}", describe_subject(subject), rule.label,
+                  subject.is_tunnel() && is_partial ? ", which a tunnel would get around" : "")};
 }
 
 Refusal not_allowed(const Subject& subject, const Definition& definition) {
+  if (subject.is_raw()) {
+    // A block for it would either not work, or open every tool.
+    const RuleSet::Matches denies = definition.mcp_deny.find(subject);
+    const Rule* rule =
+        denies.empty() ? mcp_rule_in_reach(subject, definition.allow) : denies.front().rule;
+    if (rule != nullptr) return raw_to_mcp_server(subject, *rule);
+  }
   const NearestRule nearest = nearest_rule(subject, definition.allow);
   const std::string cause =
       nearest.rule == nullptr
@@ -112,17 +123,18 @@ Refusal not_allowed(const Subject& subject, const Definition& definition) {
                         describe_mismatch(nearest.mismatch, subject));
   const std::string flag = lifting_flag(subject, nearest, definition);
   const bool is_private = nearest.rule != nullptr && nearest.rule->allows_private;
-  return {.reason = fmt::format("{} is denied by the policy: {}. {}", describe_subject(subject), cause,
-                                advice(subject, flag.empty() ? "" : flag + ", or ",
-                                       is_private ? "\nprivate = true" : "")),
-          .allow_flag = flag};
+  return {
+      .reason = fmt::format("{} is denied by the policy: {}. {}", describe_subject(subject), cause,
+                            advice(subject, definition.allow, flag.empty() ? "" : flag + ", or ",
+                                   is_private ? "\nprivate = true" : "")),
+      .allow_flag = flag};
 }
 
-Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule) {
+Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule, const RuleSet& allow) {
   return {rule.label,
           fmt::format("{} is denied by the policy: rule `{}` allows this server, but not this "
                       "call. {}",
-                      describe_subject(subject), rule.label, advice(subject, ""))};
+                      describe_subject(subject), rule.label, advice(subject, allow, ""))};
 }
 
 Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view cause) {
@@ -133,7 +145,17 @@ Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string
                       describe_subject(subject), rule.label, cause)};
 }
 
-Refusal private_address(const Subject& subject, const Verdict& verdict) {
+Refusal raw_to_mcp_server(const Subject& subject, const Rule& rule) {
+  return {rule.label,
+          fmt::format("{} is denied by the policy: rule `{}` is about MCP calls, which cannot be "
+                      "judged {}",
+                      describe_subject(subject), rule.label,
+                      subject.is_tunnel() ? "in a tunnel"
+                                          : "on a WebSocket. If the URL is not an MCP server's, "
+                                            "narrow the rule with `paths`")};
+}
+
+Refusal private_address(const Subject& subject, const Verdict& verdict, const RuleSet& allow) {
   // The address stays out of it: a client has no need to map the private network.
   const Rule* rule = verdict.allowed_by;
   const Url& url = subject.request.url;
@@ -147,10 +169,12 @@ Refusal private_address(const Subject& subject, const Verdict& verdict) {
   return {"builtin:private-address",
           fmt::format("{} is denied by the policy: the host has a loopback, private or other "
                       "special address. {}",
-                      describe_subject(subject), advice(subject, other_way, "\nprivate = true"))};
+                      describe_subject(subject),
+                      advice(subject, allow, other_way, "\nprivate = true"))};
 }
 
-Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address) {
+Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address,
+                         const RuleSet& allow) {
   const Url& url = subject.request.url;
   const IpAddress plain = address.unmapped();
   const HostPattern pattern{
@@ -165,12 +189,14 @@ Refusal metadata_address(const Subject& subject, const Verdict& verdict, const I
   return {"builtin:metadata-address",
           fmt::format("{} is denied: {} is a link-local or cloud metadata address. To allow it, "
                       "add this to a policy file:\n{}",
-                      describe_subject(subject), address.to_string(), allow_block(subject, hosts))};
+                      describe_subject(subject), address.to_string(),
+                      allow_block(subject, hosts, allow))};
 }
 
 Refusal false_localhost(const Subject& subject) {
   return {"builtin:localhost",
-          describe_subject(subject) + " is denied by the policy: a localhost name must resolve to loopback"};
+          describe_subject(subject) +
+              " is denied by the policy: a localhost name must resolve to loopback"};
 }
 
 std::optional<Refusal> refuse_evasion(const Request& request) {
@@ -182,8 +208,8 @@ std::optional<Refusal> refuse_evasion(const Request& request) {
   }
   for (const Header& header : request.headers) {
     const std::string_view name = header.name;
-    if (name == "upgrade" &&
-        !(request.kind == RequestKind::upgrade && equals_ignoring_case(header.value, "websocket"))) {
+    if (name == "upgrade" && !(request.kind == RequestKind::upgrade &&
+                               equals_ignoring_case(header.value, "websocket"))) {
       return Refusal{"builtin:upgrade", "an Upgrade header is always denied under a policy"};
     }
     if (name == "host" && !names_same_site(header.value, request.url)) {

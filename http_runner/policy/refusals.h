@@ -14,10 +14,12 @@ std::string describe_unenforced(const Refusal& refusal);
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule);
 Refusal not_allowed(const Subject& subject, const Definition& definition);
-Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule);
+Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule, const RuleSet& allow);
 Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view cause);
-Refusal private_address(const Subject& subject, const Verdict& verdict);
-Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address);
+Refusal raw_to_mcp_server(const Subject& subject, const Rule& rule);
+Refusal private_address(const Subject& subject, const Verdict& verdict, const RuleSet& allow);
+Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address,
+                         const RuleSet& allow);
 Refusal false_localhost(const Subject& subject);
 
 // Set for a request that would be echoed, reach another site than its URL names, or leave HTTP

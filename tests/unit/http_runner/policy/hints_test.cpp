@@ -82,6 +82,39 @@ TEST(Refusals, GiveTheFlagUnlessItWouldOverrideARulesLimits) {
             "");
 }
 
+TEST(Refusals, GiveAFlagThatKeepsTheLimitsOnTheOtherScheme) {
+  const std::string text = "allow = {hosts = ['https://a', 'b'], methods = 'GET'}";
+  for (const auto& [url, pattern] :
+       {std::pair{"http://a/x", "http://a"}, {"http://b:443/x", "http://b:443"}}) {
+    EXPECT_EQ(refusal_for(policy_of(text), request_to(url)).allow_flag,
+              fmt::format("--allow {}", pattern));
+    const Policy after(parse_policy_file(text, {.file = "p.toml", .allowed_hosts = {pattern}}));
+    EXPECT_EQ(reason_for(after, url), "allowed");
+    EXPECT_NE(reason_for(after, "https://a/x", "DELETE"), "allowed");
+    EXPECT_NE(reason_for(after, "https://b/x", "DELETE"), "allowed");
+  }
+}
+
+TEST(Refusals, OfferNoTunnelOrWebSocketToAnMcpServer) {
+  for (const char* text : {"allow = {name = 'r', hosts = 'a', mcp_tools = 'get_*'}",
+                           "allow = {name = 'r', hosts = 'a', mcp_tools = 'b', methods = 'POST'}",
+                           "deny = {name = 'r', hosts = 'a', mcp_tools = 'rm'}"}) {
+    for (const RequestKind kind : {RequestKind::tunnel, RequestKind::upgrade}) {
+      Request request = request_to("https://a/", kind == RequestKind::tunnel ? "CONNECT" : "GET");
+      request.kind = kind;
+      const Refusal refusal = refusal_for(policy_of(text), request);
+      EXPECT_THAT(refusal.reason, HasSubstr("rule `r` is about MCP calls")) << text;
+      EXPECT_EQ(block_in(refusal) + refusal.allow_flag, "") << text;
+    }
+  }
+}
+
+TEST(Refusals, HoldToolsBackOnlyWhereTheBlockReachesAnMcpServer) {
+  const Policy policy = policy_of("allow = {hosts = 'a', paths = '/t/*/mcp', mcp_tools = 'b'}");
+  EXPECT_THAT(reason_for(policy, "https://a/t/1", "POST"), EndsWith(R"(methods = ["initialize"])"));
+  EXPECT_THAT(reason_for(policy, "https://a/t/1/up", "POST"), EndsWith(R"(paths = ["/t/1/up"])"));
+}
+
 TEST(Refusals, OfAPrivateAddressGiveAdviceThatCanBeFollowed) {
   const auto reason_under = [](const Policy& policy) {
     return refusal_for(policy, request_to("https://a.test:81/"), "anonymous", "10.0.0.1").reason;
@@ -143,13 +176,25 @@ std::vector<Attempt> neighbours_of(const Attempt& attempt) {
   return others;
 }
 
+bool can_call_rm(const Policy& policy, const Request& request) {
+  const Subject subject(request, "ci");
+  const Verdict verdict = policy.judge(subject);
+  return !verdict.refusal && (verdict.mcp.covering() == nullptr ||
+                              !policy.judge_mcp_call(subject, verdict, {"tools/call", "rm"}));
+}
+
 TEST(Refusals, EndInABlockThatAllowsTheRequestAndNoneOfItsNeighbours) {
   const std::vector<std::string> starts = {
-      "", "[[allow]]\nhosts = '*.a.test'\nmethods = 'GET'\n",
-      "[[allow]]\nhosts = 'https://a.test'\npaths = '/r/x'\nclients = 'ci'\nprivate = true\n"};
+      "",
+      "[[allow]]\nhosts = '*.a.test'\nmethods = 'GET'\n",
+      "[[allow]]\nhosts = 'https://a.test'\npaths = '/r/x'\nclients = 'ci'\nprivate = true\n",
+      "[[allow]]\nhosts = '*:*'\nmcp_tools = 'get_*'\n",
+      "[[allow]]\nhosts = '*:*'\nmcp_tools = 'get_*'\nmethods = 'POST'\nclients = 'ci'\n",
+      "[[allow]]\nhosts = '*:*'\nmcp_tools = 'get_*'\npaths = '/r/x'\n",
+      "[[deny]]\nhosts = '*'\nmcp_tools = 'rm'\npaths = '/r/x'\n"};
   std::mt19937 random(6);
   int followed = 0;
-  for (int round = 0; round < 600; ++round) {
+  for (int round = 0; round < 1400; ++round) {
     const Attempt attempt = random_attempt(random);
     const auto judge = [](const Policy& policy, const Attempt& one) {
       return refusal_for(policy, one.request, one.client, one.address);
@@ -163,6 +208,20 @@ TEST(Refusals, EndInABlockThatAllowsTheRequestAndNoneOfItsNeighbours) {
       text += block;
     }
     const Policy after = policy_of(text);
+    if (text.find("mcp_tools") != std::string::npos) {
+      Request call = request_to("https://a.test/", "POST");
+      call.url = attempt.request.url;
+      call.url.path = "/r/x";
+      ASSERT_FALSE(can_call_rm(after, call)) << text;
+      call.method = "GET";
+      ASSERT_FALSE(can_call_rm(after, call)) << text;
+      const Refusal first = judge(before, attempt);
+      if (first.reason.find("which cannot be judged") != std::string::npos) {
+        ASSERT_NE(attempt.request.kind, RequestKind::ordinary);
+        ASSERT_EQ(block_in(first) + first.allow_flag, "");
+        continue;
+      }
+    }
     ASSERT_EQ(judge(after, attempt).reason, "allowed") << text;
     for (const Attempt& other : neighbours_of(attempt)) {
       const Refusal earlier = judge(before, other);
@@ -176,7 +235,7 @@ TEST(Refusals, EndInABlockThatAllowsTheRequestAndNoneOfItsNeighbours) {
           << text;
     }
   }
-  EXPECT_GT(followed, 600);
+  EXPECT_GT(followed, 1200);
 }
 
 }  // namespace
