@@ -1,13 +1,14 @@
 #pragma once
 
+#include "http_runner/mcp/request_reader.h"
 #include "http_runner/stage.h"
 #include "net/event_loop.h"
 #include "support/json/reader.h"
 
 namespace exec_server {
 
-// Reads the body of each hop that an MCP rule covers, and has the policy judge its calls. It answers
-// a refused call itself, and keeps forbidden tools out of lists.
+// Reads the body of each hop that an MCP rule covers, and has the policy judge its calls. It
+// answers a refused call itself, and keeps forbidden tools out of lists.
 class McpStage final : public Stage {
  public:
   // With `audits_all`, it also reads other JSON bodies, only to report their calls.
@@ -22,7 +23,7 @@ class McpStage final : public Stage {
   EventLoop& loop_;
   Stage& next_;
   bool audits_all_;
-  JsonReader reader_;
+  JsonReader reader_{mcp::kRequestRules};
 };
 
 }  // namespace exec_server

@@ -4,15 +4,16 @@
 
 #include <array>
 
+#include "http_runner/mcp/id_skimmer.h"
 #include "protocol/base64.h"
 #include "support/file.h"
+#include "support/json/damage.h"
 
 namespace exec_server::mcp {
 namespace {
 
 using Doubt = std::optional<Error>;
 
-constexpr std::size_t kMaxBatchSize = 1000;
 constexpr std::size_t kMaxNameSize = 1024;
 
 // A key as the loosest readers see it. Go's ignores case, also that of the long s and the Kelvin
@@ -35,6 +36,8 @@ Doubt check_keys(const JsonValue& object) {
     if (is_deciding && key != member.key) {
       return Error{fmt::format("the key `{}` could be taken for `{}`", printable(member.key), key)};
     }
+    // Some readers drop it, and join what stands around it.
+    if (may_have_lost_surrogate(key)) return Error{"a key is not well-formed Unicode"};
     if (key == "__proto__") return Error{"the key `__proto__` could add other keys"};
   }
   std::sort(keys.begin(), keys.end());
@@ -48,6 +51,8 @@ Doubt read_name(const JsonValue* value, std::string_view what, std::string& name
     return Error{fmt::format("{} is not a string", what)};
   }
   const std::string_view text = value->text;
+  if (may_have_lost_surrogate(text))
+    return Error{fmt::format("{} is not well-formed Unicode", what)};
   // A server may trim it.
   const auto trimmed = token_in(text, what);
   if (!trimmed || *trimmed != text || text.size() > kMaxNameSize || !is_header_value(text)) {
@@ -123,17 +128,23 @@ Doubt read_message(const Headers& headers, const JsonValue& message, Reading& re
   return compare_headers(headers, message, call);
 }
 
-Doubt check_encoding(const Headers& headers) {
+// A form is ASCII, and Java's clients label it ISO-8859-1.
+bool is_plain_charset(std::string_view parameter, bool is_form) {
+  constexpr std::array<std::string_view, 5> kKnown = {"charset=utf-8", "charset=utf8",
+                                                      "charset=iso-8859-1", "charset=us-ascii",
+                                                      "charset=windows-1252"};
+  const auto end = is_form ? kKnown.end() : kKnown.begin() + 2;
+  return std::find(kKnown.begin(), end, replace_all(parameter, "\"", "")) != end;
+}
+
+Doubt check_encoding(const Headers& headers, bool is_form) {
   for (const std::string& coding : header_items(headers, "content-encoding")) {
     if (coding != "identity") return Error{"the body has a Content-Encoding"};
   }
   for (const std::string& type : header_items(headers, "content-type")) {
     for (const std::string_view part : split_list(type, ';')) {
       if (part.find("charset") == std::string_view::npos) continue;
-      const std::string plain = replace_all(part, "\"", "");
-      if (plain != "charset=utf-8" && plain != "charset=utf8") {
-        return Error{"the body's charset is not UTF-8"};
-      }
+      if (!is_plain_charset(part, is_form)) return Error{"the body's charset is not UTF-8"};
     }
   }
   return std::nullopt;
@@ -144,8 +155,8 @@ bool is_oauth_form(std::string_view body) {
   if (body.find_first_of("{[;") != std::string_view::npos || !is_header_value(body)) return false;
   bool is_oauth = false;
   for (const std::string_view pair : split_at(body, '&')) {
-    const std::string_view key = pair.substr(0, pair.find('='));
-    if (key.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") != std::string_view::npos ||
+    const std::string key = to_lower(pair.substr(0, pair.find('=')));
+    if (key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-.") != std::string::npos ||
         key == "method") {
       return false;
     }
@@ -154,17 +165,30 @@ bool is_oauth_form(std::string_view body) {
   return is_oauth;
 }
 
+// JavaScript writes half a surrogate pair where it cuts a text. The result may point into `mended`.
+Result<const JsonValue*> parse_body(std::string_view body, JsonReader& reader,
+                                    std::string& mended) {
+  auto parsed = reader.parse_copy(body);
+  if (parsed) return parsed;
+  mended = body;
+  if (!replace_lone_surrogates(mended)) return parsed;
+  mended.append(JsonReader::kPadding, ' ');
+  auto second = reader.parse_padded({mended.data(), body.size()});
+  body.copy(mended.data(), body.size());  // so that an id's source is as the client wrote it
+  return second;
+}
+
 Doubt read_body(const Request& request, JsonReader& reader, Reading& reading) {
   const std::string_view body = request.body.bytes();
   if (request.body.source() != nullptr || body.size() > kMaxMessageSize) {
     return Error{"the body is larger than the limit of " + format_size(kMaxMessageSize)};
   }
   if (body.empty()) return compare_header(request.headers, "mcp-method", nullptr);
-  if (auto doubt = check_encoding(request.headers)) return doubt;
-  if (!body.starts_with('{') && is_oauth_form(body)) {
-    return compare_header(request.headers, "mcp-method", nullptr);
-  }
-  const auto parsed = reader.parse_copy(body);
+  const bool is_form = !body.starts_with('{') && is_oauth_form(body);
+  if (auto doubt = check_encoding(request.headers, is_form)) return doubt;
+  if (is_form) return compare_header(request.headers, "mcp-method", nullptr);
+  std::string mended;
+  const auto parsed = parse_body(body, reader, mended);
   if (!parsed) return Error{"the body is not strict JSON: " + parsed.error().message};
   const JsonValue& root = **parsed;
   reading.is_batch = root.is(JsonType::array);
@@ -186,6 +210,7 @@ Doubt read_body(const Request& request, JsonReader& reader, Reading& reading) {
 Reading read_request(const Request& request, JsonReader& reader) {
   Reading reading;
   reading.doubt = read_body(request, reader, reading);
+  if (reading.doubt && reading.ids.empty()) skim_ids(request.body.bytes(), reader, reading);
   if (request.body.bytes().size() > kMiB) reader.shrink();
   return reading;
 }

@@ -10,6 +10,10 @@ namespace exec_server::mcp {
 // Of a request's body, and of a list of tools or an event that must be searched for one.
 constexpr std::size_t kMaxMessageSize = 16 * kMiB;
 
+constexpr std::size_t kMaxBatchSize = 1000;
+// For the reader that read_request() takes. No number decides what is called.
+constexpr JsonRules kRequestRules{.allows_huge_numbers = true};
+
 struct Reading {
   std::vector<McpCall> calls;
   std::vector<std::string> ids;  // of those that await an answer, as JSON

@@ -1,6 +1,7 @@
 #include "http_runner/mcp/tool_list.h"
 
 #include "protocol/event_stream.h"
+#include "support/json/damage.h"
 #include "support/json/reader.h"
 #include "support/text.h"
 
@@ -34,8 +35,12 @@ class ListEditor {
     std::string kept;
     for (const JsonValue& tool : tools) {
       const JsonValue* name = tool.find("name");
-      if (name == nullptr || !name->is(JsonType::string) || !is_kept_(name->text)) continue;
-      kept.append(kept.empty() ? "" : ",").append(text_.substr(offset_of(tool), tool.source.size()));
+      if (name == nullptr || !name->is(JsonType::string) || may_have_lost_surrogate(name->text) ||
+          !is_kept_(name->text)) {
+        continue;
+      }
+      kept.append(kept.empty() ? "" : ",")
+          .append(text_.substr(offset_of(tool), tool.source.size()));
     }
     replace(tools, '[' + kept + ']');
   }
@@ -57,10 +62,13 @@ bool may_hold_list(std::string_view text) {
 }
 
 // `json` has the bytes of `text` at the same offsets.
-Result<std::string> filter_lists(std::string_view text, Buffer json, const ToolTest& is_kept) {
+Result<std::string> filter_lists(std::string_view text, std::string json, const ToolTest& is_kept) {
   // A tool's name lies at level 5, or 6 in a batch. Schemas make up most of a list.
-  JsonReader reader({.unread_level = 6});
-  const auto root = reader.parse(json);
+  JsonReader reader({.unread_level = 6, .allows_huge_numbers = true});
+  replace_lone_surrogates(json);
+  const std::size_t size = json.size();
+  json.append(JsonReader::kPadding, ' ');
+  const auto root = reader.parse_padded({json.data(), size});
   if (!root) return root.error();
   ListEditor editor(text, json.data(), is_kept);
   if ((*root)->is(JsonType::array)) {
@@ -78,14 +86,14 @@ Result<std::string> filter_lists(std::string_view text, Buffer json, const ToolT
 Result<std::string> filter_json_body(std::string_view body, const ToolTest& is_kept) {
   if (!may_hold_list(body)) return std::string(body);
   body = without_byte_order_mark(body);
-  return filter_lists(body, Buffer(body), is_kept);
+  return filter_lists(body, std::string(body), is_kept);
 }
 
 Result<std::string> filter_event(std::string_view event, const ToolTest& is_kept) {
   if (!may_hold_list(event)) return std::string(event);
-  const std::string data = event_data_in_place(event);
+  std::string data = event_data_in_place(event);
   if (!may_hold_list(data)) return std::string(event);
-  return filter_lists(event, Buffer(data), is_kept);
+  return filter_lists(event, std::move(data), is_kept);
 }
 
 }  // namespace exec_server::mcp

@@ -55,6 +55,12 @@ std::string restore_escaped_bytes(std::string_view text) {
   return bytes;
 }
 
+bool may_have_lost_surrogate(std::string_view text) {
+  return text.find("\uFFFD") != std::string_view::npos ||
+         text.find("\xEF\x9E") != std::string_view::npos ||
+         text.find("\xEF\x9F") != std::string_view::npos;
+}
+
 // simdjson cannot say where a text goes wrong, so nlohmann reads it again and keeps nothing.
 JsonSyntaxError find_syntax_error(std::string_view json) {
   using Event = nlohmann::json::parse_event_t;

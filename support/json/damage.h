@@ -11,6 +11,8 @@ namespace exec_server {
 // the latter into stand-ins for restore_escaped_bytes(). Returns whether there were any.
 bool replace_lone_surrogates(std::string& json);
 std::string restore_escaped_bytes(std::string_view text);
+// Whether a string of such a text may have had one.
+bool may_have_lost_surrogate(std::string_view text);
 
 struct JsonSyntaxError {
   std::string path;   // such as "log.entries[2].request"

@@ -40,6 +40,25 @@ const JsonValue* JsonValue::find(std::string_view name) const {
 
 static bool is_json_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
+static bool is_json_number(std::string_view text) {
+  const auto skip_one_of = [&](std::string_view choices) {
+    const bool is_there = !text.empty() && choices.find(text.front()) != std::string_view::npos;
+    if (is_there) text.remove_prefix(1);
+    return is_there;
+  };
+  const auto skip_digits = [&] {
+    const std::size_t count = std::min(text.find_first_not_of("0123456789"), text.size());
+    text.remove_prefix(count);
+    return count > 0;
+  };
+  skip_one_of("-");
+  if (!skip_one_of("0") && !skip_digits()) return false;
+  if (skip_one_of(".") && !skip_digits()) return false;
+  if (!skip_one_of("eE")) return text.empty();
+  skip_one_of("+-");
+  return skip_digits() && text.empty();
+}
+
 static std::string_view padded(Buffer& text) {
   text.reserve(text.size() + JsonReader::kPadding);
   std::memset(text.data() + text.size(), ' ', JsonReader::kPadding);
@@ -152,6 +171,7 @@ class JsonReader::Impl {
       return true;
     }
     out.type = JsonType::number;
+    if (rules_.allows_huge_numbers) return is_json_number(token) || ok(simdjson::NUMBER_ERROR);
     return ok(value.get_double().error());
   }
 

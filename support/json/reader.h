@@ -60,6 +60,7 @@ struct JsonRules {
   bool allows_repeated_keys = false;  // on which two readers could disagree
   // Objects and arrays at this level (the root's is 1) come empty and unchecked, with their source.
   std::size_t unread_level = SIZE_MAX;
+  bool allows_huge_numbers = false;  // such as 1e999, for a caller that needs no number's value
 };
 
 // Strict JSON, read by simdjson. Strings without escapes are not copied and numbers keep their

@@ -1,6 +1,7 @@
 // A file either loads or is refused with its name. Whatever it says, a deny rule wins, a metadata
-// address needs a rule for addresses, no secret goes with a TRACE, a tunnel hides nothing that a rule
-// is about, and a refusal's hint allows its request. After a NUL, the input is an MCP request's body.
+// address needs a rule for addresses, no secret goes with a TRACE, a tunnel hides nothing that a
+// rule is about, and a refusal's hint allows its request. After a NUL, the input is an MCP
+// request's body.
 #include <cstdint>
 #include <cstdlib>
 
@@ -62,7 +63,7 @@ void check_mcp(const Policy& policy, std::string_view body) {
   const Request request{.method = "POST", .url = *parse_url("https://a.test/mcp"), .body = body};
   const Subject subject(request, "ci");
   const Verdict verdict = policy.judge(subject);
-  JsonReader reader;
+  JsonReader reader(mcp::kRequestRules);
   const mcp::Reading reading = mcp::read_request(request, reader);
   if (reading.doubt || verdict.mcp.covering() == nullptr) return;
   for (const McpCall& call : reading.calls) {

@@ -15,6 +15,7 @@ deny = { name = "no-bad", hosts = "127.0.0.1", mcp_tools = "bad*" }`;
 const call = (name, id = 1) =>
   JSON.stringify({ jsonrpc: '2.0', id, method: 'tools/call', params: { name } });
 const LIST = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}';
+const ODD_VALUES = ['"cut \\ud83d"', '"\\ude00 cut"', '1e999', '-1.5E+999', '1234567890'.repeat(3)];
 const post = (body, headers = {}) => ({
   method: 'POST',
   bodyBase64: Buffer.from(body).toString('base64'),
@@ -60,6 +61,9 @@ test('a request that could be read in two ways never reaches the origin', async 
     [LIST, /mcp-method disagrees/, { 'mcp-method': 'tools/call' }],
     ['', /mcp-method disagrees/, { 'mcp-method': 'tools/call' }],
     ['grant_type=a&method=tools/call&params[name]=bad', /not strict JSON/],
+    ['grant_type=a&Method=tools/call', /not strict JSON/],
+    ['grant_type=a&m%65thod=tools/call', /not strict JSON/],
+    ['grant_type=+AHs-', /charset/, { 'content-type': 'text/plain; charset=utf-7' }],
     [call('ok') + ' '.repeat(16 << 20), /limit of 16MiB/],
   ]) {
     const { error, body: answer } = await fetch(origin.url, post(body, headers));
@@ -77,10 +81,87 @@ test('what can be read in one way goes through', async (t) => {
     post('{"jsonrpc":"2.0","id":7,"result":{"action":"accept"}}'),
     post(`[${call('a')},${call('b', 2)}]`),
     post('grant_type=refresh_token&refresh_token=a%2Fb&resource=http://h/mcp'),
+    post('grant_type=a&oauth2=1&x-client-SKU=b&a.b=c'),
+    post('grant_type=a', {
+      'content-type': 'application/x-www-form-urlencoded; charset=ISO-8859-1',
+    }),
     post('{"client_name":"c","redirect_uris":[]}'),
     { method: 'DELETE' },
   ]) {
     assert.equal(`${(await fetch(origin.url, params)).body}`, 'reached');
+  }
+});
+
+test('half a surrogate pair or a huge number matters only where it decides the call', async (t) => {
+  const origin = await startOrigin(t, (request, response) => request.pipe(response));
+  const { fetch } = await startWithPolicy(t, RULES);
+  const answerTo = async (body) => `${(await fetch(origin.url, post(body))).body}`;
+  const withValue = (name, value) =>
+    String.raw`{"id":"\ud83d","method":"tools/call","params":{"name":"${name}","arguments":{"a":${value}}}}`;
+  for (const value of [...ODD_VALUES, String.raw`{"\ud83d":1}`]) {
+    assert.equal(await answerTo(withValue('ok', value)), withValue('ok', value));
+    assert.match(await answerTo(withValue('bad', value)), /"id":"\\ud83d".*rule `no-bad`"/);
+  }
+  for (const value of ['01', '1.', '-', '1e', '.5', '+1', '1e9x', 'NaN']) {
+    assert.match(await answerTo(call('ok').replace('}}', `,"a":${value}}}`)), /not strict JSON/);
+  }
+  for (const body of [
+    call('b\ud83dad'),
+    call('b\udc80ad'),
+    call('ok').replace('tools/', '\\ud83dtools/'),
+    call('ok').replace('}}', ',"na\\ud83dme":"bad"}}'),
+  ]) {
+    assert.match(await answerTo(body), /not well-formed Unicode/);
+  }
+});
+
+test('a body that cannot be judged is answered under its id, if it has one', async (t) => {
+  const { origin, fetch } = await startCountingScene(t);
+  const idLast = (params, id = 7) => `{"method":"tools/call","params":${params}, "id" : ${id}}`;
+  const twice = '{"name":"ok","name":"bad","id":1,"text":"}\\"id\\":2"}';
+  for (const [body, ids, headers] of [
+    [idLast(twice), 7],
+    [idLast('{"a":NaN}', '"a\\"b"'), 'a"b'],
+    [idLast('['.repeat(200) + ']'.repeat(200)), 7],
+    [Buffer.from(idLast('"é"'), 'latin1'), 7],
+    [`\uFEFF${call('ok')}`, 1],
+    [call('ok').slice(0, -4), 1],
+    [call('ok'), 1, { 'content-type': 'application/json; charset=latin1' }],
+    [`[${idLast(twice)},{"method":"notifications/x"},${call('ok')}]`, [7, 1]],
+  ]) {
+    const { status, body: text } = await fetch(origin.url, post(body, headers));
+    assert.equal(status, 200, `${body}`);
+    const answer = JSON.parse(text);
+    assert.deepEqual(Array.isArray(answer) ? answer.map(({ id }) => id) : answer.id, ids);
+    assert.equal([answer].flat()[0].error.code, -32600);
+  }
+  for (const body of [
+    ...['null', '{}', '7x', '"\\x"'].map((id) => idLast(twice, id)),
+    `{"method":"x","params":${twice}}`,
+    `{"id":1,"result":${twice}}`,
+    `[${Array(1001).fill(call('ok'))}]`,
+  ]) {
+    assert.equal((await fetch(origin.url, post(body))).error.data.kind, 'denied');
+  }
+  assert.equal(origin.count, 0);
+});
+
+test('a list with such values keeps its bytes, in JSON and in an event', async (t) => {
+  let answer;
+  const origin = await startOrigin(t, ({ url }, response) =>
+    response.writeHead(200, { 'content-type': url.slice(1) }).end(answer),
+  );
+  const { fetch } = await startWithPolicy(t, RULES);
+  for (const value of ODD_VALUES) {
+    const tool = (name) => `{"name":"${name}","description":${value},"inputSchema":{"a":${value}}}`;
+    const list = (...names) => `{"id":1,"result":{"tools":[${names.map(tool)}]}}`;
+    for (const [type, wrap] of [
+      ['application/json', (json) => json],
+      ['text/event-stream', (json) => `data: ${json}\n\n`],
+    ]) {
+      answer = wrap(list('bad', 'ok', 'cut\\ud83d'));
+      assert.equal(`${(await fetch(`${origin.url}/${type}`, post(LIST))).body}`, wrap(list('ok')));
+    }
   }
 });
 
