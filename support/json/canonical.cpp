@@ -41,6 +41,7 @@ struct CanonicalWriter {
   void write(const JsonValue& value) {
     if (std::binary_search(masked.begin(), masked.end(), &value)) {
       json.text(mask);
+      if (masked_texts != nullptr) masked_texts->emplace_back(value.text);
     } else if (value.is_container()) {
       write_children(value, value.is(JsonType::object));
     } else if (value.is(JsonType::string)) {
@@ -68,16 +69,18 @@ struct CanonicalWriter {
   JsonValues ignored;  // both sorted
   JsonValues masked;
   std::string_view mask;
+  std::vector<std::string>* masked_texts;
 };
 
 }  // namespace
 
 std::string canonical_json(const JsonValue& root, JsonValues ignored, JsonValues masked,
-                           std::string_view mask) {
+                           std::string_view mask, std::vector<std::string>* masked_texts) {
   std::ranges::sort(ignored);
   std::ranges::sort(masked);
   Buffer out;
-  CanonicalWriter{JsonWriter(out), std::move(ignored), std::move(masked), mask}.write(root);
+  CanonicalWriter{JsonWriter(out), std::move(ignored), std::move(masked), mask, masked_texts}.write(
+      root);
   return std::string(out.view());
 }
 

@@ -47,6 +47,7 @@ test('--record-overwrite replaces the file only after a run that ended well', as
   const failed = await startTape(t, [...flags, '--replay', unused, '--fail-on-unused']);
   await failed.ask(`${url}/failed`);
   assert.notEqual(await failed.finish(), 0);
+  assert.notEqual(await (await startTape(t, flags)).finish(), 0);
   assert.equal(fs.readFileSync(file, 'utf8'), old);
 
   await withTape(t, flags, (ask) => ask(`${url}/new`));
@@ -170,4 +171,21 @@ test('a value that was hidden once is hidden wherever it is used later', async (
   const live = await withTape(t, ['--record', file, '--redact', 'ticket'], converse);
   assert.doesNotMatch(fs.readFileSync(file, 'utf8'), /hush|"base64"/);
   assert.deepEqual(await withTape(t, ['--replay', file], converse), live);
+});
+
+test('a stable file hides a token before its first use, and is not added to with asterisks', async (t) => {
+  let count = 0;
+  const { url } = await startOrigin(t, (_request, response) =>
+    response.end(`{"jwt":"hush-0123456789","n":${++count}}`),
+  );
+  const file = harPath(t);
+  const visit = (target) => async (ask) => {
+    const { jwt } = JSON.parse((await ask(`${url}/login`)).text);
+    return ask(url + target, { headers: { authorization: `Bearer ${jwt}` } });
+  };
+  await withTape(t, ['--record', file, '--record-stable'], visit('/me'));
+  assert.doesNotMatch(fs.readFileSync(file, 'utf8'), /hush/);
+  const { ask } = await startTape(t, ['--replay', file, '--record', file]);
+  assert.match((await visit('/new')(ask)).error.message, /record the whole run again/);
+  assert.equal(count, 2);
 });

@@ -33,6 +33,18 @@ test('a body that was left out, cut or damaged is a miss', async (t) => {
     [{ content: { text: 'short' }, headers: { 'content-length': '90' } }, /Content-Length says 90/],
     [{ content: { mimeType: 'image/png', text: PNG.toString() } }, /lost some of its bytes/],
     [{ content: { text: GZIP.toString() }, headers: { 'content-encoding': 'gzip' } }, /lost some/],
+    [
+      { content: { size: 5000, mimeType: 'text/plain; charset=iso-8859-1', text: 'café cut' } },
+      /says 5000/,
+    ],
+    [{ content: { mimeType: 'application/octet-stream', text: 'a\ufffd' } }, /lost some/],
+    [
+      {
+        content: { encoding: 'base64', text: GZIP.subarray(0, 20).toString('base64') },
+        headers: { 'content-encoding': 'gzip' },
+      },
+      /still compressed/,
+    ],
     [{ status: 304, content: { size: 900 } }, /did not save it/],
   ];
   const entries = cases.map(([response], i) => entry(`/${i}`, response));
@@ -80,6 +92,15 @@ test('a body gives the same bytes however it was saved', async (t) => {
       const { body, error } = await ask(`${SITE}/${i}`);
       assert.deepEqual(body, Buffer.from(bytes), `case ${i}: ${error?.message}`);
     }
+  });
+});
+
+test('a word that a person wrote for a binary body stays that word', async (t) => {
+  const texts = ['fake', 'pdfbytes', PNG.toString('base64')];
+  const entries = texts.map((text) => entry('/', { content: { mimeType: 'image/png', text } }));
+  await withTape(t, ['--replay', writeHar(t, entries)], async (ask) => {
+    for (const bytes of ['fake', 'pdfbytes', PNG])
+      assert.deepEqual((await ask(SITE)).body, Buffer.from(bytes));
   });
 });
 

@@ -180,6 +180,24 @@ test('adding to a recording opens a live session, or says why it cannot', async 
   ]);
 });
 
+test("a live session's question gets its answer, though a recorded one had the same id", async (t) => {
+  const mcp = await startMcpServer(t, { addTools });
+  const file = harPath(t);
+  const add = ['--replay', file, '--record', file];
+  for (const [flags, run] of [
+    [add, 1],
+    [add, 2],
+    [['--replay', file], 2],
+    [['--replay', file], 1],
+  ]) {
+    await bridged(t, mcp.url, flags, async (url) => {
+      const { client, call } = await connectClient(url);
+      assert.equal(await call('greet', { run }), 'Hello, Ada');
+      await client.close();
+    });
+  }
+});
+
 test('a batch of revision 2025-03-26 gets the ids of its caller, and no other byte changes', async (t) => {
   const reply = (a, b) =>
     `[ {"result":{"id":1}, "jsonrpc":"2.0","id" : ${b}},\n{"jsonrpc":"2.0","id":${a},"result":1.50} ]`;

@@ -20,6 +20,8 @@ constexpr std::size_t kMaxRecordedBody = 64 * kMiB;
 
 // Stands for a value that was kept out of the file. It needs no escaping in a URL or in JSON.
 constexpr std::string_view kRedacted = "__REDACTED__";
+// In a path: for a value with a slash in it.
+constexpr std::string_view kRedactedSegments = "__REDACTED____REDACTED__";
 
 // When a part of a response is due.
 struct Moment {

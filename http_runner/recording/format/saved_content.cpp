@@ -23,6 +23,13 @@ bool is_binary_type(std::string_view type) {
       std::array{"image/", "audio/", "video/", "font", "/pdf", "zip", "/wasm", "protobuf"}, has);
 }
 
+bool starts_like_a_binary_file(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  return std::ranges::any_of(std::array{"\x89PNG"sv, "\xFF\xD8\xFF"sv, "GIF8"sv, "RIFF"sv, "%PDF"sv,
+                                        "PK\3\4"sv, "\x1F\x8B"sv, "wOF"sv, "\0asm"sv},
+                             [&](std::string_view mark) { return bytes.starts_with(mark); });
+}
+
 bool append_hex(std::string_view text, Buffer& out) {
   for (; text.size() >= 2; text.remove_prefix(2)) {
     unsigned char byte = 0;
@@ -65,8 +72,11 @@ SavedContent::SavedContent(const JsonField& response, const Headers& headers, bo
 // Whether these bytes fit the entry better than its text does.
 bool SavedContent::is_likely_body(std::string_view bytes) const {
   if (has_coding_ && decode_whole(headers_, bytes)) return true;
+  // A person writes any word for the body of an image, and many words are valid base64.
+  if (is_by_hand_ && !starts_like_a_binary_file(bytes)) return false;
   if (length_ && !has_coding_) return length_ == bytes.size();
-  return !is_utf8(bytes) && (has_binary_type_ || size_ == static_cast<double>(bytes.size()));
+  return (!is_utf8(bytes) || starts_like_a_binary_file(bytes)) &&
+         (has_binary_type_ || size_ == static_cast<double>(bytes.size()));
 }
 
 // A JSON array of the chunks in which the body came, each in base64 or hex.
@@ -123,23 +133,34 @@ std::string SavedContent::find_fault(std::string_view body, bool is_encoded) con
   const bool has_length = length_ && (!has_coding_ || is_encoded);
   const auto stated = static_cast<std::uint64_t>(
       has_length && !is_by_hand_ ? static_cast<double>(*length_) : std::clamp(size_, 0.0, 0x1p53));
-  if (is_encoded || stated == body.size() || (has_length && length_ == body.size())) return "";
+  if (is_encoded || (has_length && length_ == body.size())) return "";
+  const bool starts_compressed =
+      body.starts_with("\x1F\x8B") || body.starts_with("\x28\xB5\x2F\xFD");
+  if (has_coding_ && starts_compressed && Decoder::for_headers(headers_) &&
+      !decode_whole(headers_, body)) {
+    return "it was saved still compressed, and is not whole";
+  }
 
   const std::string_view text = is_base64_ ? "" : text_.value_or("");
+  const bool has_replacements = text.find(kReplacementCharacter) != std::string_view::npos;
+  const bool is_binary = has_binary_type_ || has_control_character(text.substr(0, 1)) ||
+                         content_type(headers_).starts_with("application/octet-stream");
+  constexpr const char* kLostBytes = "it was saved as text, which lost some of its bytes";
+  if (has_replacements && is_binary) return kLostBytes;
+  if (stated == body.size()) return "";
   const std::size_t characters = count_characters(text);
   if (characters == kMiB && stated > kMiB) return "it was cut at 1MiB, as Firefox does by default";
-  if (text.find(kReplacementCharacter) != std::string_view::npos &&
-      (has_binary_type_ || has_control_character(text.substr(0, 1)) ||
-       (stated > 0 && stated != characters && stated < body.size()))) {
-    return "it was saved as text, which lost some of its bytes";
-  }
+  if (has_replacements && stated > 0 && stated != characters && stated < body.size())
+    return kLostBytes;
   // Saving text can drop a byte order mark, or change the charset. Some tools give the size of the
   // text that stands for the bytes.
   constexpr std::size_t kByteOrderMark = 3;
-  const bool is_explained = stated <= body.size() || depends_on_charset(headers_, text) ||
-                            (!text.empty() && stated == body.size() + kByteOrderMark) ||
-                            (!has_length && text_ && stated == text_->size()) ||
-                            (!has_length && is_base64_ && text_ && stated == text_->size() / 4 * 3);
+  const bool is_explained =
+      stated <= body.size() ||
+      (depends_on_charset(headers_, text) && stated <= 2 * characters + kByteOrderMark) ||
+      (!text.empty() && stated == body.size() + kByteOrderMark) ||
+      (!has_length && text_ && stated == text_->size()) ||
+      (!has_length && is_base64_ && text_ && stated == text_->size() / 4 * 3);
   if (is_explained) return "";
   return fmt::format("it has {} bytes, but its {} says {}", body.size(),
                      has_length && !is_by_hand_ ? "Content-Length" : "content.size", stated);

@@ -4,6 +4,7 @@
 
 #include "http_runner/recording/format/coding.h"
 #include "http_runner/recording/match/difference.h"
+#include "http_runner/recording/match/wildcards.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -58,11 +59,18 @@ const Mask& Catalog::add(Answer& answer, Entry& entry, JsonReader& reader,
   const std::string signature = own.signature();
   const Mask& mask = masks_.try_emplace(signature, std::move(own)).first->second;
   const Fingerprint print = traits.under(mask);
-  const auto [place, is_new] = index_.try_emplace(print.key());
+  const std::string frames_key = print.frames_key();
+  const auto [place, is_new] = index_.try_emplace(print.key() + frames_key);
   Group& group = place->second;
   if (is_new) {
     group.first_variant = print.variant;
     group.is_for_a_range = mask.compares_range;
+    group.is_stub = mask.takes_any_body || !mask.url_pattern.empty();
+    group.looseness = {print.masked.size(), -std::ssize(frames_key)};
+    if (!frames_key.empty()) {
+      group.frames = print.masked;
+      framed_[print.key()].push_back(&group);
+    }
   }
   if (group.variants.empty() && print.variant != group.first_variant)
     group.variants[group.first_variant] = group.all;
@@ -74,7 +82,7 @@ const Mask& Catalog::add(Answer& answer, Entry& entry, JsonReader& reader,
 void Catalog::index_masks(const std::vector<const Mask*>& mask_of_answer, JsonReader& reader) {
   constexpr std::size_t kFewMasks = 4;
   const auto is_always_tried = [&](const Mask& mask) {
-    return masks_.size() <= kFewMasks || !mask.url_pattern.empty();
+    return masks_.size() <= kFewMasks || !mask.url_pattern.empty() || mask.has_unknown_segments;
   };
   std::map<bool, Mask> unions;
   for (const auto& [signature, mask] : masks_) {
@@ -99,7 +107,7 @@ void Catalog::index_masks(const std::vector<const Mask*>& mask_of_answer, JsonRe
 }
 
 bool Catalog::admits(const Mask& mask, const Url& url) const {
-  return mask.url_pattern.empty() || !rules_.url || fits_pattern(mask.url_pattern, url);
+  return mask.url_pattern.empty() || !rules_.url || fits_pattern(mask.url_pattern, url, rules_);
 }
 
 std::vector<const Mask*> Catalog::masks_for(const Request& request,
@@ -120,8 +128,15 @@ Catalog::Lookup Catalog::find(const Request& request, JsonReader& reader) const 
   Lookup lookup{.sent = traits.sent()};
   for (const Mask* mask : masks_for(request, traits)) {
     const Fingerprint print = traits.under(*mask);
-    const auto found = index_.find(print.key());
+    const std::string key = print.key();
+    const auto found = index_.find(key);
     if (found != index_.end()) lookup.groups.emplace_back(&found->second, print.variant);
+    const auto framed = framed_.empty() ? framed_.end() : framed_.find(key);
+    if (framed == framed_.end()) continue;
+    for (Group* group : framed->second) {
+      if (std::ranges::equal(group->frames, print.masked, fits_frame))
+        lookup.groups.emplace_back(group, print.variant);
+    }
   }
   return lookup;
 }
@@ -133,7 +148,28 @@ Answer* Catalog::Queue::next_unused() {
   return next < answers.size() ? answers[next] : nullptr;
 }
 
+const Answer* Catalog::take_asked(const Lookup& lookup) {
+  if (lookup.sent.answered.empty()) return nullptr;
+  for (const auto& [group, variant] : lookup.groups) {
+    group->all.next_unused();
+    for (Answer* answer : std::span(group->all.answers).subspan(group->all.next)) {
+      const Answer* asker = answer->asker;
+      if (answer->is_used || asker == nullptr || !asker->is_used || asker->is_standing_stream())
+        continue;
+      answer->is_used = true;
+      return answer;
+    }
+  }
+  return nullptr;
+}
+
 const Answer* Catalog::take(const Lookup& lookup) {
+  // An entry that has the request's own value goes before one in which that place is redacted.
+  decltype(Group::looseness) tightest(SIZE_MAX, 0);
+  for (const auto& [group, variant] : lookup.groups) {
+    if (!group->is_stub && (repeats_last_ || group->all.next_unused() != nullptr))
+      tightest = std::min(tightest, group->looseness);
+  }
   const bool has_range = std::ranges::any_of(lookup.groups, [&](const auto& found) {
     return found.first->is_for_a_range &&
            (repeats_last_ || found.first->all.next_unused() != nullptr);
@@ -142,6 +178,7 @@ const Answer* Catalog::take(const Lookup& lookup) {
   Answer* earliest = nullptr;
   Answer* last = nullptr;
   for (const auto& [group, variant] : lookup.groups) {
+    if (!group->is_stub && group->looseness > tightest) continue;
     const auto exact = group->variants.find(variant);
     const bool is_exact =
         exact != group->variants.end() && (repeats_last_ || exact->second.next_unused() != nullptr);
@@ -220,6 +257,7 @@ std::string Catalog::describe_nearest(const Request& request, const RequestTrait
     Difference difference = compare(recorded.under(mask).traits, traits.under(mask).traits);
     if (!admits(mask, request.url))
       difference = {"the URL does not fit its pattern", difference.distance + 100};
+    if (difference.text.empty()) difference.text = "the text around a redacted value differs";
     bytes += key.size() + other_key.size();
     // Of two that are as near, the one still to come is likelier to be meant.
     if (nearest == nullptr || std::tuple(difference.distance, answer->is_used.load(), answer) <

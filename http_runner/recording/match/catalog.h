@@ -29,6 +29,8 @@ class Catalog {
   Lookup find(const Request& request, JsonReader& reader) const;
   // The next answer, which is now used, or null.
   const Answer* take(const Lookup& lookup);
+  // The same for an answer to a question, but only if a call that was replayed has asked it.
+  const Answer* take_asked(const Lookup& lookup);
   // Why take() gives nothing: the nearest entry, and what differs.
   std::string explain_miss(const Request& request, JsonReader& reader) const;
 
@@ -54,6 +56,11 @@ class Catalog {
     std::size_t first_variant = 0;
     std::map<std::size_t, Queue> variants;  // empty while there is only the first
     bool is_for_a_range = false;
+    bool is_stub = false;             // it takes any body, or has a pattern for a URL
+    std::vector<std::string> frames;  // if any has text around its kRedacted
+    // Less for a group that fewer requests fit: how many values are masked, less the text around
+    // them.
+    std::pair<std::size_t, std::ptrdiff_t> looseness;
   };
   using Index = std::unordered_map<std::string, Group>;
 
@@ -70,6 +77,7 @@ class Catalog {
   std::set<std::string> hosts_;
   std::map<std::string, Mask> masks_;  // by signature
   mutable Index index_;                // find() hands out its groups for take()
+  std::unordered_map<std::string, std::vector<Group*>> framed_;  // by their key without the frames
   // By key, to find the neighbours of a miss. The first miss pays for it.
   mutable std::vector<const Index::value_type*> sorted_;
   mutable std::once_flag is_sorted_;

@@ -1,7 +1,6 @@
 #include "http_runner/recording/match/traits.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include "http_runner/recording/format/coding.h"
 #include "http_runner/recording/format/http_text.h"
@@ -19,6 +18,7 @@ bool is_left_out(Aspect aspect, const Mask& mask) {
   if (aspect == Aspect::range) return !mask.compares_range;
   if (aspect == Aspect::session) return !mask.compares_session;
   if (aspect == Aspect::form || aspect == Aspect::body) return mask.takes_any_body;
+  if (aspect == Aspect::path && mask.has_unknown_segments) return true;
   return !mask.url_pattern.empty() && aspect != Aspect::method && aspect != Aspect::header;
 }
 
@@ -26,8 +26,8 @@ bool is_left_out(Aspect aspect, const Mask& mask) {
 
 std::string Mask::signature() const {
   std::string text =
-      fmt::format("{:d}{:d}{:d}{:d}{}:{}", takes_any_body, compares_range, compares_session,
-                  compares_rpc_ids, url_pattern.size(), url_pattern);
+      fmt::format("{:d}{:d}{:d}{:d}{:d}{}:{}", has_unknown_segments, takes_any_body, compares_range,
+                  compares_session, compares_rpc_ids, url_pattern.size(), url_pattern);
   unknown_strings.append_signature(text);
   for (const auto& [aspect, name] : unknown_values) {
     text += fmt::format("{},{}:{}", static_cast<int>(aspect), name.size(), name);
@@ -53,13 +53,14 @@ std::string Fingerprint::key() const {
   return key;
 }
 
-bool fits_pattern(const std::string& pattern, const Url& url) {
-  const std::string literal = replace_all(replace_all(pattern, "[", "[[]"), "?", "[?]");
-  const auto fits = [&](const std::string& text) {
-    return ::fnmatch(literal.c_str(), text.c_str(), FNM_NOESCAPE) == 0;
-  };
-  return fits(url.to_string()) || fits(percent_decode(url.to_string())) ||
-         (url.target() == "/" && fits(url.origin()));
+std::string Fingerprint::frames_key() const {
+  if (std::ranges::all_of(masked, [](const std::string& frame) { return frame == kRedacted; }))
+    return "";
+  std::string key;
+  for (const std::string& frame : masked) {
+    key += fmt::format("z{}:{}", frame.size(), frame);
+  }
+  return key;
 }
 
 RequestTraits::RequestTraits(const MatchRules& rules, const Request& request, JsonReader& reader)
@@ -74,6 +75,7 @@ RequestTraits::RequestTraits(const MatchRules& rules, const Request& request, Js
 Fingerprint RequestTraits::under(const Mask& mask) const {
   Fingerprint print;
   print.traits.reserve(traits_.size() + 1);
+  std::vector<const Trait*> unknown;
   const auto vary = [&](std::string_view text) {
     print.variant = 31 * print.variant + std::hash<std::string_view>()(text);
   };
@@ -83,14 +85,21 @@ Fingerprint RequestTraits::under(const Mask& mask) const {
         !mask.unknown_values.empty() && mask.unknown_values.contains({trait.aspect, trait.name});
     print.traits.push_back(
         {trait.aspect, trait.name, is_unknown ? std::string(kRedacted) : trait.value});
+    if (is_unknown) unknown.push_back(&trait);
     if (trait.aspect != Aspect::query && trait.aspect != Aspect::form) continue;
     vary(trait.name);
     vary(print.traits.back().value);
   }
+  std::ranges::stable_sort(unknown, {},
+                           [](const Trait* trait) { return std::tie(trait->aspect, trait->name); });
+  for (const Trait* trait : unknown) {
+    print.masked.push_back(trait->value);
+  }
+  if (mask.has_unknown_segments) print.masked.push_back(percent_decode(request_.url.path));
   if (rules_.body && mask.takes_any_body) {
     print.traits.push_back({Aspect::body, "any"});
   } else if (rules_.body && json_ != nullptr) {
-    print.traits.push_back({Aspect::json, "", canonical_body(mask)});
+    print.traits.push_back({Aspect::json, "", canonical_body(mask, print.masked)});
   }
   if (rules_.url && !mask.url_pattern.empty())
     print.traits.push_back({Aspect::path, "*", mask.url_pattern});
@@ -109,11 +118,9 @@ Mask RequestTraits::mask_of(const Entry& entry) const {
     if (trait.aspect == Aspect::range) mask.compares_range = status == 206 || status == 416;
     if (trait.aspect == Aspect::session) mask.compares_session = true;
     if (trait.value.find(kRedacted) == std::string::npos) continue;
-    if (trait.aspect == Aspect::body) {
-      mask.takes_any_body = true;
-    } else {
-      mask.unknown_values.emplace(trait.aspect, trait.name);
-    }
+    if (trait.aspect == Aspect::path && trait.value.find(kRedactedSegments) != std::string::npos)
+      mask.has_unknown_segments = true;
+    mask.unknown_values.emplace(trait.aspect, trait.name);
   }
   if (json_ != nullptr && rules_.body)
     mask.unknown_strings = JsonPlaces::of_strings(*json_, kRedacted);
@@ -141,7 +148,9 @@ void RequestTraits::add_headers() {
     const std::string_view value = trim(header.value);
     if (header.name == kSessionHeader) traits_.push_back({Aspect::session, "", std::string(value)});
     if (header.name == "range")
-      traits_.push_back({Aspect::range, "", replace_all(to_lower(value), " ", "")});
+      traits_.push_back(
+          {Aspect::range, "",
+           replace_all(value == kRedacted ? std::string(value) : to_lower(value), " ", "")});
     if (!is_listed(rules_.headers, header.name)) continue;
     // In a file that does not mark bytes, Latin-1 has become UTF-8.
     const std::string text = replace_all(value, multipart_boundary(value), "");
@@ -195,7 +204,8 @@ void RequestTraits::add_body(JsonReader& reader) {
   }
 }
 
-std::string RequestTraits::canonical_body(const Mask& mask) const {
+std::string RequestTraits::canonical_body(const Mask& mask,
+                                          std::vector<std::string>& masked) const {
   const bool is_plain = mask.unknown_strings.empty() && !mask.compares_rpc_ids;
   if (is_plain && !plain_json_.empty()) return plain_json_;
   JsonValues ignored;
@@ -207,7 +217,8 @@ std::string RequestTraits::canonical_body(const Mask& mask) const {
   places.find(*json_, ignored);
   find_rpc_noise(*json_, mask.compares_rpc_ids, ignored);
   mask.unknown_strings.find(*json_, unknown);
-  std::string text = canonical_json(*json_, std::move(ignored), std::move(unknown), kRedacted);
+  std::string text =
+      canonical_json(*json_, std::move(ignored), std::move(unknown), kRedacted, &masked);
   if (is_plain) plain_json_ = text;
   return text;
 }

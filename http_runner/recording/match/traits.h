@@ -42,6 +42,7 @@ struct Mask {
   std::set<std::pair<Aspect, std::string>> unknown_values;
   JsonPlaces unknown_strings;
   bool takes_any_body = false;
+  bool has_unknown_segments = false;  // so the path is one value
   std::string url_pattern;
   // What counts only for some entries.
   bool compares_range = false;
@@ -51,17 +52,18 @@ struct Mask {
 
 struct Fingerprint {
   std::string key() const;  // equal for equal traits only
+  // For an entry: what key() leaves out of its frames. Empty if they are no more than kRedacted.
+  std::string frames_key() const;
 
   std::vector<Trait> traits;  // sorted
+  // What stands at the masked places. In an entry these are frames: texts that hold kRedacted.
+  std::vector<std::string> masked;
   // A hash of what may differ in a match, but makes one equal request a better match than another.
   std::size_t variant = 0;
 };
 
 // What a body is read with. Beyond these limits it is compared byte for byte.
 constexpr JsonRules kMatchedJson{.max_values = std::size_t{1} << 20U};
-
-// Whether `url` is one of those that a pattern with `*` stands for.
-bool fits_pattern(const std::string& pattern, const Url& url);
 
 // A request, read once and reduced to what the rules compare. It uses `reader` while it lives. A
 // body that is still a source equals no other.
@@ -79,7 +81,7 @@ class RequestTraits {
   void add_url();
   void add_headers();
   void add_body(JsonReader& reader);
-  std::string canonical_body(const Mask& mask) const;
+  std::string canonical_body(const Mask& mask, std::vector<std::string>& masked) const;
 
   const MatchRules& rules_;
   const Request& request_;

@@ -37,9 +37,20 @@ bool is_among(const auto& names, std::string_view name) {
       names, [&](std::string_view known) { return equals_ignoring_case(known, name); });
 }
 
-bool is_url_safe(char c) {
-  return is_letter(c) || is_digit(c) ||
-         std::string_view("-._~%+/=").find(c) != std::string_view::npos;
+// So that access_token is also accessToken and access-token.
+bool is_same_name(std::string_view known, std::string_view name) {
+  for (const char c : known) {
+    if (c == '_' && !name.starts_with('_') && !name.starts_with('-')) continue;
+    if (name.empty() || (c != '_' && c != to_lower(name.front()))) return false;
+    name.remove_prefix(1);
+  }
+  return name.empty();
+}
+
+// Of a value in a URL that stands in prose, markup or JSON.
+std::size_t end_of_embedded_value(std::string_view text, std::size_t start) {
+  const std::size_t end = std::min(text.find_first_of("&#\"<>\\` \t\r\n", start), text.size());
+  return end > start && text[end - 1] == '\'' ? end - 1 : end;
 }
 
 }  // namespace
@@ -53,7 +64,16 @@ bool CredentialNames::has_header(std::string_view name) const {
 }
 
 bool CredentialNames::has_member(std::string_view name) const {
-  return is_own(name) || is_among(kCredentialMembers, name);
+  // Services that echo a request give its headers as members.
+  const bool may_be_header =
+      name.find('-') != std::string_view::npos || equals_ignoring_case(name, "authorization");
+  return lists(name) || (may_be_header && has_header(to_lower(name)));
+}
+
+bool CredentialNames::lists(std::string_view name) const {
+  return is_own(name) || std::ranges::any_of(kCredentialMembers, [&](std::string_view known) {
+           return is_same_name(known, name);
+         });
 }
 
 bool CredentialNames::has_field(std::string_view name) const {
@@ -66,7 +86,7 @@ bool CredentialNames::has_field(std::string_view name) const {
 void CredentialNames::find_values(std::string_view text, TextKind kind,
                                   std::vector<TextSpan>& found) const {
   find_members(text, found);
-  find_pairs(text, kind, found);
+  if (kind != TextKind::program) find_pairs(text, kind, found);
 }
 
 void CredentialNames::find_members(std::string_view text, std::vector<TextSpan>& found) const {
@@ -106,17 +126,16 @@ void CredentialNames::find_pairs(std::string_view text, TextKind kind,
     if (!is_pair ||
         !has_field(percent_decode(replace_all(text.substr(start, at - start), "+", " "))))
       continue;
-    std::size_t end =
-        std::min(text.size(), kind == TextKind::other
-                                  ? at + 1
-                                  : text.find_first_of(kind == TextKind::form ? "&" : "&#", at));
-    while (kind == TextKind::other && end < text.size() && is_url_safe(text[end])) {
-      ++end;
-    }
-    // In any other text it could be an assignment in a program.
+    const std::size_t end =
+        kind == TextKind::other
+            ? end_of_embedded_value(text, at + 1)
+            : std::min(text.size(), text.find_first_of(kind == TextKind::form ? "&" : "&#", at));
+    // In any other text it could be a comparison, an assignment or a template.
+    const std::string_view value = part_of(text, {at + 1, end});
     const bool is_code =
         kind == TextKind::other &&
-        (end - at <= KnownValues::kShortest || text[at + 1] == '=' ||
+        (value.empty() || value.starts_with('=') || value.starts_with('{') ||
+         value.starts_with("${") ||
          (start > 0 && text[start - 1] == ';' && !text.substr(0, start).ends_with("&amp;")));
     if (!is_code) found.push_back({at + 1, end});
     at = end - 1;

@@ -5,7 +5,7 @@
 namespace exec_server::recording {
 
 // How the values in a text end.
-enum class TextKind : std::uint8_t { form, url, other };
+enum class TextKind : std::uint8_t { form, url, program, other };
 
 // The names under which credentials travel: the usual ones, and those of --redact.
 class CredentialNames {
@@ -14,6 +14,7 @@ class CredentialNames {
 
   bool has_header(std::string_view name) const;
   bool has_member(std::string_view name) const;
+  bool lists(std::string_view name) const;  // as it is, and not by its ending
   bool has_field(std::string_view name) const;
 
   // Appends the values of such JSON members, and of such `name=value` pairs. Nothing is parsed, so

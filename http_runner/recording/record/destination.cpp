@@ -27,23 +27,41 @@ Destination::Destination(const RecordingOptions& options, Log& log) : options_(o
     partial_.emplace(partial_path_, log, ArchiveFile::Start::empty);
 }
 
-std::optional<Error> Destination::finish(bool has_ended_well) {
+std::optional<Error> Destination::finish(bool has_ended_well, bool has_response,
+                                         Redactor& redactor) {
   if (auto error = file().sync()) return error;
   if (options_.overwrites && !has_ended_well) {
     log_.error("{} is left as it was, because the run did not end well; what was recorded is in {}",
                options_.record_path, partial_path_);
     return std::nullopt;
   }
+  if (old_file_ && !has_response && has_old_response()) {
+    ::unlink(partial_path_.c_str());
+    return Error{fmt::format(
+        "no request got a response, so {} is left as it was; delete it to record such a run",
+        options_.record_path)};
+  }
   std::optional<Error> error;
   if (options_.is_stable) {
-    if (auto exception = contain([&] { error = sort_entries(); })) return exception;
+    if (auto exception = contain([&] { error = sort_entries(redactor); })) return exception;
   }
   return !error && options_.overwrites ? replace_file() : error;
 }
 
-std::optional<Error> Destination::sort_entries() {
+bool Destination::has_old_response() const {
+  Archive old;
+  contain([&] { old = load_archive(path_); });  // one that cannot be read is no loss
+  return std::ranges::any_of(old.entries,
+                             [](const Entry& entry) { return entry.head.status != 0; });
+}
+
+std::optional<Error> Destination::sort_entries(Redactor& redactor) {
   Archive archive = load_archive(partial_path_);
   if (!archive.skipped.empty()) return Error{partial_path_ + ": " + archive.skipped.front()};
+  // A value may have turned out to be a credential only after its first entry was written.
+  for (Entry& entry : archive.entries) {
+    redactor.redact(entry, {});
+  }
   const std::vector<Entry> entries =
       make_stable(std::move(archive), options_.match, final_ ? final_->last_order() : 0);
   ArchiveFile& file =

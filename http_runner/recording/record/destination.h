@@ -2,6 +2,7 @@
 
 #include "http_runner/recording/format/archive_file.h"
 #include "http_runner/recording/options.h"
+#include "http_runner/recording/record/redaction.h"
 
 namespace exec_server::recording {
 
@@ -14,10 +15,12 @@ class Destination {
 
   ArchiveFile& file() { return partial_ ? *partial_ : *final_; }
 
-  std::optional<Error> finish(bool has_ended_well);
+  // `has_response`: any request of the run got one.
+  std::optional<Error> finish(bool has_ended_well, bool has_response, Redactor& redactor);
 
  private:
-  std::optional<Error> sort_entries();
+  std::optional<Error> sort_entries(Redactor& redactor);
+  bool has_old_response() const;
   std::optional<Error> replace_file();
 
   const RecordingOptions options_;

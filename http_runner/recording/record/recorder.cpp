@@ -49,7 +49,8 @@ void Recorder::add(CapturedHop hop) {
 
 bool Recorder::finish(bool has_all_else_gone_well) {
   worker_.finish();
-  const std::optional<Error> error = destination_.finish(has_all_else_gone_well && losses_ == 0);
+  const std::optional<Error> error =
+      destination_.finish(has_all_else_gone_well && losses_ == 0, has_response_, redactor_);
   if (error) log_.error("recording failed: {}", error->message);
   if (losses_ > 0)
     log_.error("{} is incomplete: recording failed for {} of its requests", path_, losses_);
@@ -62,6 +63,7 @@ void Recorder::work_on(Job& job) {
                              : spool_.append(*job.body, job.bytes.view());
   if (!job.hop) return redactor_.note_credentials(job.headers);
   Entry& entry = job.hop->entry;
+  has_response_ = has_response_ || entry.head.status != 0;
   restore_bodies(*job.hop);
   const bool had_body = entry.not_recorded.empty();
   redactor_.redact(entry,

@@ -60,6 +60,7 @@ class Recorder {
   Spool spool_;
   Redactor redactor_;
   std::size_t losses_ = 0;
+  bool has_response_ = false;
 
   // The entries of the next write.
   Buffer batch_;

@@ -15,7 +15,22 @@ bool holds_url(std::string_view header) {
 }
 
 TextKind kind_of_body(const Headers& headers, std::string_view body) {
+  if (to_lower(content_type(headers)).find("javascript") != std::string::npos)
+    return TextKind::program;
   return is_form(headers, body) ? TextKind::form : TextKind::other;
+}
+
+TextKind kind_at_depth(TextKind kind, int depth) {
+  return depth == 0 || kind == TextKind::program ? kind : TextKind::other;
+}
+
+// As against a name, an address, a time zone or a date.
+bool is_like_a_token(std::string_view value) {
+  const bool has_digit = std::ranges::any_of(value, is_digit);
+  const bool is_date = value.size() > 7 && value[4] == '-' && value[7] == '-' && is_digit(value[0]);
+  return value.size() >= KnownValues::kUnmistakable && !is_date &&
+         value.find("://") == std::string_view::npos &&
+         value.find_first_of(has_digit ? "@ ," : "@ ,/.") == std::string_view::npos;
 }
 
 }  // namespace
@@ -43,7 +58,7 @@ void Redactor::redact(Entry& entry, std::span<const std::string> secrets) {
     request.headers.push_back({secret.name, std::string(kRedacted)});
   }
   hide_in(request.headers);
-  request.url.path = hide(request.url.path, TextKind::url);
+  request.url.path = hide_in_path(request.url.path);
   if (request.url.query) request.url.query = hide(*request.url.query, TextKind::url);
 
   hide_in(entry.head.headers);
@@ -63,19 +78,21 @@ void Redactor::redact(Entry& entry, std::span<const std::string> secrets) {
 
 void Redactor::note(std::string_view value) {
   // A password that is "password" is no secret, and the word is everywhere.
-  if (!names_.has_member(value) && known_.add(value)) ++noted_;
+  if (!names_.lists(value) && known_.add(value)) ++noted_;
 }
 
 void Redactor::note_named(std::string_view text, TextKind kind, bool is_from_origin) {
   const auto find_named = [&](std::string_view view, int depth, std::vector<TextSpan>& found) {
-    names_.find_values(view, depth == 0 ? kind : TextKind::other, found);
+    names_.find_values(view, kind_at_depth(kind, depth), found);
   };
   for (const TextSpan span : joined(find_under_escapes(text, find_named))) {
     const std::string_view value = part_of(text, span);
     // From an origin, "password": "Your password" is a label or an error.
     const std::string before =
         to_lower(part_of(text, {span.start - std::min<std::size_t>(span.start, 16), span.start}));
-    if (is_from_origin && before.find("password") != std::string::npos &&
+    if (is_from_origin &&
+        (before.find("password") != std::string::npos ||
+         before.find("authorization") != std::string::npos) &&
         std::ranges::all_of(value, [](char c) { return is_letter(c) || c == ' '; })) {
       continue;
     }
@@ -83,7 +100,19 @@ void Redactor::note_named(std::string_view text, TextKind kind, bool is_from_ori
     if (value.find_first_of("\\%+") == std::string_view::npos) continue;
     note(without_json_escapes(value));
     note(percent_decode(value));
-    if (kind != TextKind::other) note(percent_decode(replace_all(value, "+", " ")));
+    if (kind == TextKind::form || kind == TextKind::url)
+      note(percent_decode(replace_all(value, "+", " ")));
+  }
+}
+
+void Redactor::note_cookie(std::string_view cookie) {
+  const std::string_view content = cookie.substr(cookie.find('=') + 1);
+  const std::string unquoted = replace_all(content, "\"", "");
+  if (const std::string plain = percent_decode(unquoted); is_like_a_token(plain)) {
+    note(unquoted);
+    note(plain);
+  } else if (known_.add(cookie, cookie.size() - content.size())) {
+    ++noted_;  // it may be a setting, so it counts only behind its name
   }
 }
 
@@ -93,23 +122,19 @@ void Redactor::note_credentials(const Headers& headers) {
       for (const std::string_view cookie : split_list(
                std::string_view(value).substr(0, name == "cookie" ? value.size() : value.find(';')),
                ';')) {
-        const std::string_view content = cookie.substr(cookie.find('=') + 1);
-        // A shorter one may be a setting, such as a time zone, so it counts only behind its name.
-        if (content.size() >= KnownValues::kUnmistakable) {
-          note(content);
-        } else if (known_.add(cookie, cookie.size() - content.size())) {
-          ++noted_;
-        }
+        note_cookie(cookie);
       }
     } else if (names_.has_header(name)) {
       const std::string token = value.substr(value.rfind(' ') + 1);  // without "Bearer"
       note(token);
       if (!name.ends_with("authorization") || token.size() < KnownValues::kShortest) note(value);
       if (Buffer pair; to_lower(value).starts_with("basic ") && !decode_base64(token, pair)) {
-        // Some services take a key as the user, with no password.
+        // Some services take a key as the user, with any password or none.
         const std::string_view text = pair.view();
-        note(text.ends_with(':') ? text.substr(0, text.size() - 1)
-                                 : text.substr(text.find(':') + 1));
+        const std::string_view user = text.substr(0, text.find(':'));
+        const std::string_view password = text.substr(text.find(':') + 1);
+        if (password.size() <= 1 || is_like_a_token(user)) note(user);
+        note(password);
       }
     } else {
       note_named(value, holds_url(name) ? TextKind::url : TextKind::other, false);
@@ -130,7 +155,7 @@ void Redactor::note_request(const Request& request) {
 std::vector<TextSpan> Redactor::find(std::string_view text, TextKind kind) const {
   std::vector<TextSpan> spans = find_under_escapes(text, [&](std::string_view view, int depth,
                                                              std::vector<TextSpan>& found) {
-    names_.find_values(view, depth == 0 ? kind : TextKind::other, found);
+    names_.find_values(view, kind_at_depth(kind, depth), found);
     known_.find(view, found);
     for (const std::string& secret : secrets_) {
       for (std::size_t at = view.find(secret); at < view.size(); at = view.find(secret, at + 1)) {
@@ -143,6 +168,19 @@ std::vector<TextSpan> Redactor::find(std::string_view text, TextKind kind) const
 
 std::string Redactor::hide(std::string_view text, TextKind kind) const {
   return replace_spans(text, find(text, kind));
+}
+
+std::string Redactor::hide_in_path(std::string_view path) const {
+  std::string result;
+  std::size_t done = 0;
+  for (const TextSpan span : find(path, TextKind::url)) {
+    const bool has_slash = part_of(path, span).find('/') != std::string_view::npos;
+    result.append(part_of(path, {done, span.start}))
+        .append(has_slash ? kRedactedSegments : kRedacted);
+    done = span.end;
+  }
+  result.append(path.substr(done));
+  return result.starts_with('/') ? result : '/' + result;
 }
 
 // A URL that may be relative. Its host stays, because the next hop is recorded under it.

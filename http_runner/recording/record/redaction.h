@@ -23,10 +23,12 @@ class Redactor {
 
  private:
   void note(std::string_view value);
+  void note_cookie(std::string_view cookie);
   void note_named(std::string_view text, TextKind kind, bool is_from_origin);
   void note_request(const Request& request);
   std::vector<TextSpan> find(std::string_view text, TextKind kind) const;
   std::string hide(std::string_view text, TextKind kind) const;
+  std::string hide_in_path(std::string_view path) const;
   std::string hide_in_reference(std::string_view url) const;
   void hide_in(Headers& headers) const;
   void hide_in_request_body(Entry& entry, std::string_view body) const;

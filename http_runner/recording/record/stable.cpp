@@ -129,7 +129,8 @@ Arrangement arrange(const std::vector<Answer>& answers, const MatchRules& rules,
     const RequestTraits traits(rules, answer.entry->request, reader);
     Mask mask = traits.mask_of(*answer.entry);
     mask.compares_session = false;
-    keys.push_back(traits.under(mask).key());
+    const Fingerprint print = traits.under(mask);
+    keys.push_back(print.key() + print.frames_key());
   }
   Arrangement plan{.sequence = std::vector<std::size_t>(answers.size()),
                    .orders = std::vector<std::uint64_t>(answers.size())};

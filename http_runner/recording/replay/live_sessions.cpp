@@ -30,6 +30,10 @@ Request handshake_request(const Request& cause, std::string_view body, const std
   return request;
 }
 
+std::pair<std::string, std::string> session_key(const Request& request) {
+  return {request.url.host, std::string(header_value(request.headers, kSessionHeader))};
+}
+
 }  // namespace
 
 // One request of a recorded session. Until it has been sent, what it hears is the handshake.
@@ -44,12 +48,14 @@ class LiveSessions::Visit final : public Relay {
         input_(input),
         proceed_(stage.loop_, input.call.guarded([this] { proceed(); })) {
     session_.waiting.push_back(this);
+    ++session_.visits;
     proceed_.schedule();
   }
 
   ~Visit() override {
     handshake_.reset();
     inner_.reset();
+    --session_.visits;
     leave_queue();
   }
 
@@ -163,9 +169,13 @@ void LiveSessions::add_recorded(const std::vector<Answer>& answers) {
   }
 }
 
+bool LiveSessions::is_busy_with_session_of(const Request& request) const {
+  const auto found = sessions_.find(session_key(request));
+  return found != sessions_.end() && found->second.visits > 0;
+}
+
 std::unique_ptr<Transfer> LiveSessions::start(const StageInput& input, Sink& sink) {
-  const auto found = sessions_.find(
-      {input.request.url.host, std::string(header_value(input.request.headers, kSessionHeader))});
+  const auto found = sessions_.find(session_key(input.request));
   if (found == sessions_.end()) return next_.start(input, sink);
   return std::make_unique<Visit>(*this, found->first.second, found->second, input, sink);
 }

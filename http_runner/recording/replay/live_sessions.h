@@ -21,6 +21,8 @@ class LiveSessions final : public Stage {
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
+  // Whether a request of the same session is under way in a live one.
+  bool is_busy_with_session_of(const Request& request) const;
   std::size_t refusals() const { return refusals_; }
 
  private:
@@ -30,6 +32,7 @@ class LiveSessions final : public Stage {
     const Entry* handshake = nullptr;    // the `initialize` that opened the recorded session
     std::optional<std::string> live_id;  // empty if the server keeps no sessions
     std::list<Visit*> waiting;           // the first of these is opening it
+    std::size_t visits = 0;
   };
 
   EventLoop& loop_;

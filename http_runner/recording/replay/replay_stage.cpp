@@ -36,6 +36,20 @@ bool has_unoffered_coding(const Entry& entry, const Request& request) {
   return offers_coding(entry.request.headers, coding) && !offers_coding(request.headers, coding);
 }
 
+// Whether a JSON member or a field has asterisks for its value, as redaction leaves it.
+bool has_blanked_value(std::string_view text) {
+  return std::ranges::any_of(
+      std::array{":\"****", ": \"****", "=****", "=%2A%2A%2A%2A"},
+      [&](std::string_view start) { return text.find(start) != std::string_view::npos; });
+}
+
+bool has_blanked_credential(const Request& request) {
+  return std::ranges::any_of(request.headers,
+                             [](const Header& header) { return header.value.ends_with("****"); }) ||
+         has_blanked_value(request.url.target()) ||
+         has_blanked_value(request.body.bytes().substr(0, kLargestBodyForTheLoop));
+}
+
 // Why the entry is no answer to this request after all. Empty if it is one.
 std::string find_lack(const Answer& answer, const Request& request) {
   const Entry& entry = *answer.entry;
@@ -120,8 +134,7 @@ ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
 
 std::unique_ptr<Transfer> ReplayStage::start(const StageInput& input, Sink& sink) {
   // An upload that no entry can answer need not be waited for.
-  if (fallback_ != nullptr && !catalog_.covers(input.request.url))
-    return fallback_->start(input, sink);
+  if (fallback_ != nullptr && !catalog_.covers(input.request.url)) return fetch(input, sink);
   return gather_body(player_.loop, input, sink, kMaxRecordedBody,
                      [this](const StageInput& gathered, Sink& next, bool /*is_whole*/) {
                        return look_up(gathered, next);
@@ -139,9 +152,14 @@ std::unique_ptr<Transfer> ReplayStage::look_up(const StageInput& input, Sink& si
 
 std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sink,
                                               const Catalog::Lookup& lookup) {
-  const Answer* found = catalog_.take(lookup);
-  if (found == nullptr)
-    return fallback_ != nullptr ? fallback_->start(input, sink) : miss(input, sink, "");
+  const Answer* found = catalog_.take_asked(lookup);
+  // A live session numbers its questions as the recorded one did.
+  const bool is_for_live = !lookup.sent.answered.empty() && network_ != nullptr &&
+                           network_->is_busy_with_session_of(input.request);
+  if (found == nullptr && !is_for_live) found = catalog_.take(lookup);
+  if (found == nullptr) return fallback_ != nullptr ? fetch(input, sink) : miss(input, sink, "");
+  if (fallback_ != nullptr && !has_served_blanks_)
+    has_served_blanks_ = has_blanked_value(found->entry->body.view().substr(0, kMiB));
   const auto start = [&](Sink& inner) {
     return play(player_, *found, lookup.sent.calls, input, inner);
   };
@@ -159,6 +177,14 @@ std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sin
   // The answer to a question goes first, and then what was waiting for it.
   player_.announce(*found);
   return transfer;
+}
+
+std::unique_ptr<Transfer> ReplayStage::fetch(const StageInput& input, Sink& sink) {
+  if (!has_served_blanks_ || !has_blanked_credential(input.request))
+    return fallback_->start(input, sink);
+  return miss(input, sink,
+              "it cannot be fetched, because its credential is the asterisks of a replayed login; "
+              "record the whole run again");
 }
 
 std::unique_ptr<Transfer> ReplayStage::miss(const StageInput& input, Sink& sink,

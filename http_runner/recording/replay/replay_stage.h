@@ -39,6 +39,7 @@ class ReplayStage final : public Stage {
   std::unique_ptr<Transfer> look_up(const StageInput& input, Sink& sink);
   std::unique_ptr<Transfer> answer(const StageInput& input, Sink& sink,
                                    const Catalog::Lookup& lookup);
+  std::unique_ptr<Transfer> fetch(const StageInput& input, Sink& sink);
   std::unique_ptr<Transfer> miss(const StageInput& input, Sink& sink, std::string cause);
   std::unique_ptr<Transfer> hand_over(const StageInput& input, Sink& sink, Job job);
   void work_on(const Job& job);
@@ -51,6 +52,7 @@ class ReplayStage final : public Stage {
   Stage* fallback_;
   LiveSessions* network_;
   bool fails_on_unused_;
+  bool has_served_blanks_ = false;
   std::size_t miss_count_ = 0;
   std::vector<std::string> first_misses_;  // the worker's, until it has finished
   Worker<Job> worker_;

@@ -123,6 +123,45 @@ TEST(HarMatch, TakesAnyValueWhereOneWasRedacted) {
   EXPECT_TRUE(matches(recorded, anonymous, rules));
 }
 
+TEST(HarMatch, ComparesTheTextAroundARedactedValue) {
+  const Entry prompt = posting(R"({"b":"__REDACTED__","a":"use __REDACTED__ now"})");
+  EXPECT_TRUE(matches(prompt, posting(R"({"a":"use this now","b":7})")));
+  EXPECT_FALSE(matches(prompt, posting(R"({"a":"something else","b":7})")));
+  EXPECT_TRUE(matches(posting("a __REDACTED__ z"), posting("a key z")));
+  EXPECT_FALSE(matches(posting("a __REDACTED__ z"), posting("a key y")));
+  EXPECT_THAT(explain_miss(catalog_of(text_of(prompt)), posting(R"({"a":"","b":7})").request),
+              HasSubstr("the text around a redacted value differs"));
+}
+
+TEST(HarMatch, PrefersAValueToARedactedOne) {
+  Catalog catalog =
+      catalog_of(text_of(getting("/keys/__REDACTED__")) + "," + text_of(getting("/keys/list")));
+  EXPECT_EQ(number_of(take(catalog, getting("/keys/list").request)), 2);
+  EXPECT_EQ(number_of(take(catalog, getting("/keys/dummy").request)), 1);
+}
+
+TEST(HarMatch, TakesAnySegmentsForAValueThatHeldASlash) {
+  Entry recorded = getting("/keys/abcd/efgh/use", {{"x-api-key", "abcd/efgh"}});
+  Redactor({}).redact(recorded, {});
+  EXPECT_TRUE(matches(recorded, getting("/keys/abcd/efgh/use")));
+  EXPECT_TRUE(matches(recorded, getting("/keys/dummy/use")));
+  EXPECT_FALSE(matches(recorded, getting("/keys/dummy/delete")));
+}
+
+TEST(HarMatch, TakesAnyRangeForARedactedOne) {
+  Entry recorded = getting("/", {{"range", "__REDACTED__"}});
+  recorded.head.status = 206;
+  EXPECT_TRUE(matches(recorded, getting("/", {{"range", "bytes=0-1"}})));
+}
+
+TEST(HarMatch, LeavesOutOfAPatternWhatItIsToldTo) {
+  Catalog catalog = catalog_of(
+      R"({"_glob": true, "request": {"method": "GET", "url": "http://a.test:1/*/x?t=1&a=2"}, "response": {"status": 200}})",
+      {.port = false, .ignored_query = {"t"}});
+  EXPECT_FALSE(take(catalog, getting(":2/v1/x?a=3").request));
+  EXPECT_TRUE(take(catalog, getting(":2/v1/x?a=2&t=9").request));
+}
+
 TEST(HarMatch, GivesAnswersInOrderAcrossStubsAndRecordings) {
   const std::string stub =
       R"({"request": {"method": "post", "url": "http://a.test"}, "response": {"status": 503}})";

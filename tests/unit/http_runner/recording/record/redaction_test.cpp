@@ -109,6 +109,35 @@ TEST(HarRedaction, HidesWholeValuesOnlyAndLeavesJsonValid) {
   }
 }
 
+TEST(HarRedaction, HidesWhatIsNamedInsideAnyText) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"({"u":"/?password=Pa$$w0rd!:@x&a=1"})", R"({"u":"/?password=************&a=1"})"},
+      {R"(<a href='/?api_key=ab:cd'>)", R"(<a href='/?api_key=*****'>)"},
+      {"key=ab12", "key=****"},
+      {R"({"accessToken":"a","Authorization":"b","X-Api-Key":"c"})",
+       R"({"accessToken":"*","Authorization":"*","X-Api-Key":"*"})"},
+  };
+  for (const auto& [body, expected] : cases) {
+    Entry entry = entry_for("GET", "http://a.test/");
+    entry.body.append(body);
+    redact_key_and_secret(entry);
+    EXPECT_EQ(entry.body.view(), expected);
+  }
+}
+
+TEST(HarRedaction, KnowsTheTokensInCookiesAndBasicButNotTheSettings) {
+  Entry entry = entry_for(
+      "GET", "http://a.test/", {},
+      {{"cookie",
+        R"(a="0123456789abcdef"; b=s%3A0123456789zyxwv; tz=America/Los_Angeles; user=alice@example.com)"},
+       {"authorization", "Basic a2V5LW9mLXVzZXI6WA=="}});
+  entry.body.append(
+      "0123456789abcdef s:0123456789zyxwv key-of-user America/Los_Angeles alice@example.com");
+  redact_key_and_secret(entry);
+  EXPECT_EQ(entry.body.view(),
+            "**************** ***************** *********** America/Los_Angeles alice@example.com");
+}
+
 TEST(HarRedaction, MakesAStringOfANumberInARequest) {
   Entry entry =
       entry_for("POST", "http://a.test/", R"({"password":123456,"text":"{\"password\":123456}"})");
