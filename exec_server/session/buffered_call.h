@@ -9,7 +9,7 @@ namespace exec_server {
 class BufferedCall final : public RpcCall {
  public:
   // The calls of a batch add their bodies up in `batch_total`, which is null for others.
-  BufferedCall(Order order, std::size_t* batch_total)
+  BufferedCall(Order&& order, std::size_t* batch_total)
       : RpcCall(std::move(order)), batch_total_(batch_total) {}
 
  private:

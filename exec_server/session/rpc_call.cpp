@@ -2,7 +2,7 @@
 
 namespace exec_server {
 
-RpcCall::RpcCall(Order order)
+RpcCall::RpcCall(Order&& order)
     : Source(order.outbox),
       order_(std::move(order)),
       fetch_(order_.services.loop, std::move(order_.request), order_.context,

@@ -60,7 +60,7 @@ class RpcCall : protected Fetch::Listener, protected Outbox::Source {
   std::uint64_t number = 0;  // in the order of acceptance; the owner sets it
 
  protected:
-  explicit RpcCall(Order order);
+  explicit RpcCall(Order&& order);
 
   // The response, for the subclass. After take_end() nothing more comes.
   virtual void take_head(const ResponseHead& head) = 0;

@@ -21,7 +21,7 @@ Duration merge_interval(unsigned merged_in_a_row) {
 
 }  // namespace
 
-StreamedCall::StreamedCall(Order order)
+StreamedCall::StreamedCall(Order&& order)
     : RpcCall(std::move(order)),
       credit_(options().window_bytes),
       merge_timer_(order_.services.loop, [this] {

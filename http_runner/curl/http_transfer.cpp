@@ -211,7 +211,7 @@ std::size_t HttpTransfer::give_body(std::span<char> room) {
 bool HttpTransfer::take_header_line(std::string_view line) {
   if (is_stopped_) return false;
   const bool is_trailer = head_.is_complete();
-  report_.last_heard = Clock::now();
+  report_.last_heard = stage_.poller().served_at();
   failure_ = head_.add_line(line);
   if (!failure_ && head_.memory_size() > kUsualHeadMemory &&
       !memory_.try_resize(memory_in_libcurl())) {

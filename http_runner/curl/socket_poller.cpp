@@ -149,7 +149,7 @@ void SocketPoller::collect_ready() {
 
 void SocketPoller::dispatch() {
   collect_ready();
-  const TimePoint deadline = Clock::now() + kCurlTurnTime;
+  const TimePoint deadline = served_at_.emplace(Clock::now()) + kCurlTurnTime;
   for (const Ready& ready : ready_) {
     Entry& socket = entry(ready.fd);
     if (socket.generation != ready.generation) continue;
@@ -159,10 +159,11 @@ void SocketPoller::dispatch() {
     }
     socket.last_served = ++served_;
     socket.watcher->on_socket_ready(ready.fd, ready.events);
-    if (Clock::now() < deadline) continue;
+    if (served_at_.emplace(Clock::now()) < deadline) continue;
     has_backlog_ = true;
     break;
   }
+  served_at_.reset();
   // One batch a turn, so that what it produced is sent before more is read.
   wait_again_.schedule();
 }

@@ -45,6 +45,9 @@ class SocketPoller {
   // No events means "stop watching". Returns false if the kernel refuses.
   bool watch(int fd, std::uint32_t epoll_events, Watcher& watcher);
 
+  // When the socket that is being served was taken up. It saves reading the clock for each header.
+  TimePoint served_at() const { return served_at_ ? *served_at_ : Clock::now(); }
+
   // A request's use of a connection, which over HTTP/2 it may share with others.
   struct Claim {
     int fd = -1;
@@ -88,6 +91,7 @@ class SocketPoller {
   std::vector<epoll_event> events_;
   std::vector<Ready> ready_;
   std::uint64_t served_ = 0;
+  std::optional<TimePoint> served_at_;
   bool has_backlog_ = false;
   FdWatch watch_;
   Deferred wait_again_;
