@@ -17,7 +17,8 @@ class Timer;
 
 // One thread's Asio loop, run in turns. A turn handles the events that are ready and then the
 // deferred tasks, so all that a turn produced for one socket can leave in one write. Each half
-// has a few milliseconds, and leaves the rest for the next turn. Asio stays out of this header because it is slow to compile.
+// has a few milliseconds, and leaves the rest for the next turn. Asio stays out of this header
+// because it is slow to compile.
 class EventLoop {
  public:
   // Runs a task on the loop's thread. Any thread may call it, also after the loop has gone.

@@ -63,7 +63,8 @@ void HttpConnection::parse_input() {
     } else if (*used == 0 || parser_->is_done()) {
       handler_.on_body(parser_->request().body.size());
     }
-    if (parser_->is_done() && (state_ == State::body || (state_ == State::answering && streams_body_))) {
+    if (parser_->is_done() &&
+        (state_ == State::body || (state_ == State::answering && streams_body_))) {
       state_ = State::answering;
       is_paused_ = false;
       read_timeout_.cancel();
@@ -72,7 +73,8 @@ void HttpConnection::parse_input() {
     if (*used == 0) break;
   }
   // Reading on while we answer is how a hang-up is noticed.
-  if (wire_ && !is_paused_ && wire_->input().size() < HttpRequestParser::kMaxHeadSize) wire_->read();
+  if (wire_ && !is_paused_ && wire_->input().size() < HttpRequestParser::kMaxHeadSize)
+    wire_->read();
 }
 
 void HttpConnection::stream_body() {
@@ -97,7 +99,8 @@ void HttpConnection::after_head() {
   }
 }
 
-void HttpConnection::respond(int status, const Headers& headers, Buffer body, std::string_view phrase) {
+void HttpConnection::respond(int status, const Headers& headers, Buffer body,
+                             std::string_view phrase) {
   Headers all = headers;
   if (status != 204) all.push_back({"content-length", std::to_string(body.size())});
   begin_response(status, all, phrase);

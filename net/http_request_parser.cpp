@@ -92,7 +92,8 @@ void HttpRequestParser::split_absolute_form() {
   target.erase(0, request_.origin.size());
   if (!target.starts_with('/')) target.insert(0, "/");
   remove_header(request_.headers, "host");
-  request_.headers.push_back({"host", request_.origin.substr(request_.origin.find_last_of("/@") + 1)});
+  request_.headers.push_back(
+      {"host", request_.origin.substr(request_.origin.find_last_of("/@") + 1)});
 }
 
 std::string format_response_head(int status, std::string_view phrase, const Headers& headers) {

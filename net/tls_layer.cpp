@@ -35,9 +35,8 @@ struct TlsLayer::Bio {
       if (made == nullptr) throw std::bad_alloc();
       BIO_meth_set_read_ex(made, read);
       BIO_meth_set_write_ex(made, write);
-      BIO_meth_set_ctrl(made, [](BIO*, int command, long, void*) {
-        return command == BIO_CTRL_FLUSH ? 1L : 0L;
-      });
+      BIO_meth_set_ctrl(
+          made, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
       return made;
     }();
     return instance;

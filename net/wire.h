@@ -22,7 +22,7 @@ class Wire {
   class Observer {
    public:
     virtual void on_read(std::size_t count) = 0;
-    virtual void on_sent() = 0;  // unsent() has fallen
+    virtual void on_sent() = 0;      // unsent() has fallen
     virtual void on_read_ended() {}  // see allow_half_close()
     // The last call: the peer has gone, something failed, or finish() is done.
     virtual void on_closed(const std::string& reason) = 0;

@@ -106,7 +106,8 @@ void expect_pattern(std::string_view block, std::size_t offset, std::string_view
     }).detach();
   }
   const auto wait_until = [](const auto& holds) {
-    while (!holds()) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    while (!holds())
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
   };
   wait_until([&] { return progress.warm_tools == settings.connections; });
   std::this_thread::sleep_for(settings.warm_up);
@@ -131,9 +132,10 @@ void expect_pattern(std::string_view block, std::size_t offset, std::string_view
 int main(int argc, char** argv) {
   using namespace exec_server;
   bench::ToolSettings settings;
-  Flags flags("bench_tool",
-              "Makes HTTPS requests through a proxy and checks every answer. Prints a line when the "
-              "measurement starts, and the figures as JSON when it ends.");
+  Flags flags(
+      "bench_tool",
+      "Makes HTTPS requests through a proxy and checks every answer. Prints a line when the "
+      "measurement starts, and the figures as JSON when it ends.");
   flags.count("--port", settings.port, "The proxy's port on 127.0.0.1");
   flags.text("--authority", "HOST:PORT", settings.authority, "The origin");
   flags.text("--path", "PATH", settings.path, "What to fetch");

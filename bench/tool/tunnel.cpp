@@ -41,7 +41,8 @@ ProxyTunnel::ProxyTunnel(SSL_CTX* context, std::uint16_t proxy_port, const std::
     require(size > 0, "CONNECT");
     answer.append(buffer_.data(), static_cast<std::size_t>(size));
   }
-  if (!answer.starts_with("HTTP/1.1 200")) throw std::runtime_error("CONNECT: " + printable(answer));
+  if (!answer.starts_with("HTTP/1.1 200"))
+    throw std::runtime_error("CONNECT: " + printable(answer));
 
   SSL_set_fd(tls_.get(), fd);
   require(SSL_connect(tls_.get()) == 1, "the TLS handshake");

@@ -52,8 +52,8 @@ std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOp
   flags.text("url", "URL", options.url, "The request's URL");
   const auto status = flags.parse(std::move(arguments));
   if (!options.mcp_call.tool.empty() && options.mcp_call.method.empty()) {
- options.mcp_call.method = "tools/call";
-}
+    options.mcp_call.method = "tools/call";
+  }
   options.policy.needs_secret_values = !skips_secret_values;
   return status;
 }
@@ -181,7 +181,8 @@ int run_check_command(std::vector<std::string> arguments) {
     }
     const policy::Definition& definition = policy->definition();
     fmt::print("valid: {} allow, {} deny, {} secret\n", definition.allow.rules().size(),
-               definition.deny.rules().size() + definition.mcp_deny.rules().size(), definition.secrets.size());
+               definition.deny.rules().size() + definition.mcp_deny.rules().size(),
+               definition.secrets.size());
     return kCheckAllowed;
   } catch (const ConfigError& error) {
     fmt::print(stderr, "exec-server check: {}\n", error.what());

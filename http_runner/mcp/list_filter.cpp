@@ -49,8 +49,8 @@ class ListFilter final : public Relay {
       return fail({ErrorKind::decode, "the response may list MCP tools, but cannot be decoded"});
     }
     if (is_filtering_) {
-      for (const char* name : {"content-length", "content-md5", "digest", "content-digest",
-                               "repr-digest", "etag"}) {
+      for (const char* name :
+           {"content-length", "content-md5", "digest", "content-digest", "repr-digest", "etag"}) {
         remove_header(head.headers, name);
       }
     }
@@ -100,12 +100,13 @@ class ListFilter final : public Relay {
   }
 
   void filter(std::string_view text, std::string& output) {
-    const auto filtered = has_events_ ? filter_event(text, may_call_)
-                                      : filter_json_body(text, may_call_);
+    const auto filtered =
+        has_events_ ? filter_event(text, may_call_) : filter_json_body(text, may_call_);
     if (filtered || source_ == ListSource::stream) {
       output.append(filtered ? *filtered : text);
     } else {
-      fail({ErrorKind::protocol, "the list of MCP tools cannot be read: " + filtered.error().message});
+      fail({ErrorKind::protocol,
+            "the list of MCP tools cannot be read: " + filtered.error().message});
     }
   }
 

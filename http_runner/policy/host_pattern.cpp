@@ -164,7 +164,8 @@ std::string HostPattern::to_string() const {
 bool HostPattern::shares_a_host_with(const HostPattern& other) const {
   if (kind == Kind::any || other.kind == Kind::any) return true;
   if (kind == Kind::range || other.kind == Kind::range) {
-    return kind == other.kind && (range.contains(other.range.base) || other.range.contains(range.base));
+    return kind == other.kind &&
+           (range.contains(other.range.base) || other.range.contains(range.base));
   }
   return reaches_down_to(*this, other) || reaches_down_to(other, *this);
 }

@@ -60,7 +60,8 @@ const Rule* McpRules::denying(const McpCall& call) const {
 
 const Rule* McpRules::allowing(const McpCall& call) const {
   return first_rule(allows, [&](const Rule& rule) {
-    if (call.is_tool_call() && !rule.mcp_tools.empty()) return lists_name(rule.mcp_tools, call.tool);
+    if (call.is_tool_call() && !rule.mcp_tools.empty())
+      return lists_name(rule.mcp_tools, call.tool);
     return rule.mcp_methods.empty() || lists_name(rule.mcp_methods, call.method) ||
            is_housekeeping(call.method);
   });

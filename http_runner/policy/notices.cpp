@@ -41,17 +41,20 @@ void add_path_notices(const RuleSet& rules, std::vector<std::string>& lines) {
 
 void add_mcp_notices(const Rule& rule, const RuleSet& allow, std::vector<std::string>& lines) {
   if (rule.allows_upgrade || rule.allows_tunnel) {
-    lines.push_back(fmt::format(
-        "rule `{}` is about MCP calls, so upgrades and tunnels to its hosts are denied", rule.label));
+    lines.push_back(
+        fmt::format("rule `{}` is about MCP calls, so upgrades and tunnels to its hosts are denied",
+                    rule.label));
   }
-  const auto wider = std::find_if(allow.rules().begin(), allow.rules().end(), [&](const Rule& other) {
-    return !other.is_about_mcp() && other.methods.empty() && other.paths.empty() &&
-           other.clients.empty() && share_a_site(rule, other);
-  });
+  const auto wider =
+      std::find_if(allow.rules().begin(), allow.rules().end(), [&](const Rule& other) {
+        return !other.is_about_mcp() && other.methods.empty() && other.paths.empty() &&
+               other.clients.empty() && share_a_site(rule, other);
+      });
   if (wider == allow.rules().end()) return;
-  lines.push_back(fmt::format("rule `{}` allows every MCP call to a host of rule `{}`; to hold "
-                              "calls back there, narrow it or write a [[deny]]",
-                              wider->label, rule.label));
+  lines.push_back(
+      fmt::format("rule `{}` allows every MCP call to a host of rule `{}`; to hold "
+                  "calls back there, narrow it or write a [[deny]]",
+                  wider->label, rule.label));
 }
 
 }  // namespace
@@ -78,7 +81,8 @@ std::vector<std::string> Policy::notices() const {
         "proxy = \"environment\" in the policy file",
         fmt::join(variables, ", ")));
   }
-  for (const RuleSet* rules : {&definition.allow, &definition.deny, &definition.mcp_deny, &definition.secret_scopes}) {
+  for (const RuleSet* rules :
+       {&definition.allow, &definition.deny, &definition.mcp_deny, &definition.secret_scopes}) {
     add_path_notices(*rules, lines);
   }
   for (const Rule& rule : definition.allow.rules()) {

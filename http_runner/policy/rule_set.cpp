@@ -72,7 +72,8 @@ bool share_a_site(const Rule& one, const Rule& other) {
   }
   return std::any_of(one.hosts.begin(), one.hosts.end(), [&](const HostPattern& a) {
     return std::any_of(other.hosts.begin(), other.hosts.end(), [&](const HostPattern& b) {
-      return (a.has_any_port || b.has_any_port || port_of(a) == port_of(b)) && a.shares_a_host_with(b);
+      return (a.has_any_port || b.has_any_port || port_of(a) == port_of(b)) &&
+             a.shares_a_host_with(b);
     });
   });
 }

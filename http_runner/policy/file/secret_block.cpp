@@ -19,9 +19,9 @@ constexpr Duration kDefaultCommandTimeout = std::chrono::seconds(30);
 
 // They frame or route the request, or decide whether its response can be scrubbed.
 bool is_reserved_header(std::string_view name) {
-  const TomlBlock::Keys reserved = {"host",    "content-length", "transfer-encoding",
-                                    "te",      "upgrade",        "connection",
-                                    "expect",  "range",          "accept-encoding"};
+  const TomlBlock::Keys reserved = {"host",   "content-length", "transfer-encoding",
+                                    "te",     "upgrade",        "connection",
+                                    "expect", "range",          "accept-encoding"};
   return std::find(reserved.begin(), reserved.end(), name) != reserved.end();
 }
 
@@ -98,8 +98,8 @@ void read_header_form(const TomlBlock& block, Secret& secret) {
 }  // namespace
 
 TomlBlock::Keys secret_keys() {
-  return {"env",    "file",       "command",        "refresh",    "timeout",    "header",
-          "prefix", "basic_user", "basic_password", "query",      "on_request", "placeholder"};
+  return {"env",    "file",       "command",        "refresh", "timeout",    "header",
+          "prefix", "basic_user", "basic_password", "query",   "on_request", "placeholder"};
 }
 
 Secret read_secret_block(const TomlBlock& block) {
@@ -118,7 +118,8 @@ Secret read_secret_block(const TomlBlock& block) {
   }
   secret.placeholder = block.word("placeholder");
   if (!secret.placeholder.empty() && variable_for(secret).empty()) {
-    block.fail("placeholder", "`placeholder` needs a `name` that is a variable's, such as GH_TOKEN");
+    block.fail("placeholder",
+               "`placeholder` needs a `name` that is a variable's, such as GH_TOKEN");
   }
   return secret;
 }

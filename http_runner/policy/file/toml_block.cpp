@@ -141,10 +141,9 @@ void TomlBlock::for_each_item(
     const std::string_view value = trim(table_->document->one_line_of(*item, key));
     if (const auto error = take(value)) {
       // What stands before an @ may be a password.
-      table_->document->fail(*item,
-                             fmt::format("`{}` in `{}`: {}",
-                                         printable(value.substr(value.rfind('@') + 1)), key,
-                                         error->message));
+      table_->document->fail(
+          *item, fmt::format("`{}` in `{}`: {}", printable(value.substr(value.rfind('@') + 1)), key,
+                             error->message));
     }
   }
 }

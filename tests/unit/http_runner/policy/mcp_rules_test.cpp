@@ -15,8 +15,10 @@ std::string passing(const Policy& policy, std::string_view names,
   std::string passed;
   for (const std::string_view name : split_list(names, ' ')) {
     const bool is_method = name.find('/') != std::string_view::npos;
-    const McpCall call = is_method ? McpCall{std::string(name)} : McpCall{"tools/call", std::string(name)};
-    if (verdict.mcp.covering() != nullptr && policy.judge_mcp_call(subject, verdict, call)) continue;
+    const McpCall call =
+        is_method ? McpCall{std::string(name)} : McpCall{"tools/call", std::string(name)};
+    if (verdict.mcp.covering() != nullptr && policy.judge_mcp_call(subject, verdict, call))
+      continue;
     passed.append(passed.empty() ? "" : " ").append(name);
   }
   return passed;
@@ -32,8 +34,9 @@ TEST(McpRules, AStarIsAnyTextAndOnlyADenyIgnoresCase) {
 
 TEST(McpRules, MethodsAndToolsOfOneRuleAddUp) {
   const char* names = "a b tools/list resources/read resources/subscribe notifications/cancelled";
-  EXPECT_EQ(passing(policy_of("allow = {hosts = 'h', mcp_tools = 'a', mcp_methods = '*/read'}"), names),
-            "a tools/list resources/read notifications/cancelled");
+  EXPECT_EQ(
+      passing(policy_of("allow = {hosts = 'h', mcp_tools = 'a', mcp_methods = '*/read'}"), names),
+      "a tools/list resources/read notifications/cancelled");
   EXPECT_EQ(passing(policy_of("allow.hosts = 'h'\n"
                               "deny = {hosts = 'h', mcp_tools = 'a', mcp_methods = 'resources/*'}"),
                     names),
@@ -53,10 +56,10 @@ TEST(McpRules, EachClientHasTheToolsOfAllItsRules) {
 
 TEST(McpRules, KeepUpgradesAndTunnelsFromTheirServer) {
   for (const char* block : {"allow", "deny"}) {
-    const Policy policy = policy_of(
-        fmt::format("[[allow]]\nhosts = '*'\ntunnel = true\n"
-                    "[[{}]]\nhosts = 'h'\npaths = '/mcp'\nmcp_tools = 'a'",
-                    block));
+    const Policy policy =
+        policy_of(fmt::format("[[allow]]\nhosts = '*'\ntunnel = true\n"
+                              "[[{}]]\nhosts = 'h'\npaths = '/mcp'\nmcp_tools = 'a'",
+                              block));
     const auto is_refused = [&](const char* url, const char* method, RequestKind kind) {
       ClientRequest request = request_to(url, method);
       request.kind = kind;
@@ -71,7 +74,8 @@ TEST(McpRules, KeepUpgradesAndTunnelsFromTheirServer) {
 }
 
 TEST(McpRules, ADenyForAnAddressCannotBeEvadedByAName) {
-  const Policy policy = policy_of("allow.hosts = '*'\ndeny = {hosts = '8.8.0.0/16', mcp_tools = 'a'}");
+  const Policy policy =
+      policy_of("allow.hosts = '*'\ndeny = {hosts = '8.8.0.0/16', mcp_tools = 'a'}");
   ClientRequest request = request_to("https://h/mcp", "POST");
   request.body = std::string_view("{}");
   EXPECT_TRUE(refusal_of(policy, request, "8.8.8.8"));

@@ -130,7 +130,8 @@ TEST(PathRules, AnAllowedPrefixCannotBeLeft) {
       "/ /public /PUB/a /pub/../x /pub/%2e%2e/x /pub/..%2fx /pub/..%5cx /pub\\..\\x /pub/..;/x "
       "/pub;x/a /pub%2fa //pub/a /pub//a /pub/%252e%252e/x /pub/..%20/x /pub/..%00/x /pub/..%3f "
       "/pub/%c0%ae%c0%ae/x /pub/%u002e%u002e/x /pub/．．/x /p/acme/app /p/acme%2fapp/..%2fx "
-      "/pub/a%2f..%2f..%2fx /pub/a%252f%252e%252e /pub/%2fetc /pub/a%5c.. /pub/.;a%2f./x /pub/a%0ab",
+      "/pub/a%2f..%2f..%2fx /pub/a%252f%252e%252e /pub/%2fetc /pub/a%5c.. /pub/.;a%2f./x "
+      "/pub/a%0ab",
       "http://h");
   EXPECT_TRUE(allows(allowing("hosts = 'h', paths = '/'"), "http://h//a%2fb;c"));
 }

@@ -8,7 +8,8 @@ namespace {
 using testing::ElementsAre;
 
 Request tunnel_to(const std::string& authority) {
-  return {.method = "CONNECT", .url = *parse_url("https://" + authority), .kind = RequestKind::tunnel};
+  return {
+      .method = "CONNECT", .url = *parse_url("https://" + authority), .kind = RequestKind::tunnel};
 }
 
 Request upgrade_at(std::string_view url) {
@@ -53,7 +54,8 @@ TEST(TunnelRules, NeedARuleThatSaysSoInEveryMode) {
   EXPECT_FALSE(load({})->wants_tunnel(tunnel_to("a:22").url, "anonymous"));
   for (const std::string mode : {"enforce", "report"}) {
     const Policy policy = policy_of(fmt::format(
-        "mode = '{}'\nallow = [{{hosts = '*:*'}}, {{hosts = ['a:22', 'b'], tunnel = true}}]", mode));
+        "mode = '{}'\nallow = [{{hosts = '*:*'}}, {{hosts = ['a:22', 'b'], tunnel = true}}]",
+        mode));
     for (const auto& [authority, is_wanted] :
          {std::pair{"a:22", true}, {"b:443", true}, {"a:443", false}, {"c:22", false}}) {
       EXPECT_EQ(policy.wants_tunnel(tunnel_to(authority).url, "anonymous"), is_wanted) << authority;
@@ -87,19 +89,27 @@ TEST(TunnelRules, HaveTheirAddressesJudged) {
 TEST(TunnelRules, ShareNoHostAndPortWithASecret) {
   const auto clash = [](const char* tunnel, const char* secret) {
     try {
-      policy_of(fmt::format("allow = {{hosts = '{}', tunnel = true}}\n"
-                            "secret = {{hosts = '{}', env = 'T'}}",
-                            tunnel, secret));
+      policy_of(
+          fmt::format("allow = {{hosts = '{}', tunnel = true}}\n"
+                      "secret = {{hosts = '{}', env = 'T'}}",
+                      tunnel, secret));
       return false;
     } catch (const ConfigError&) {
       return true;
     }
   };
-  for (const auto& [a, b] : {std::pair{"a", "a:443"}, {"*.a", "x.y.a"}, {"**.a", "a"},
-                             {"*.a", "*.x.a"}, {"a:*", "a"}, {"10.0.0.0/8", "10.1.1.1"}}) {
+  for (const auto& [a, b] : {std::pair{"a", "a:443"},
+                             {"*.a", "x.y.a"},
+                             {"**.a", "a"},
+                             {"*.a", "*.x.a"},
+                             {"a:*", "a"},
+                             {"10.0.0.0/8", "10.1.1.1"}}) {
     EXPECT_TRUE(clash(a, b) && clash(b, a)) << a << ' ' << b;
   }
-  for (const auto& [a, b] : {std::pair{"a:22", "a"}, {"*.a", "a"}, {"*.a", "xa"}, {"a", "x.a"},
+  for (const auto& [a, b] : {std::pair{"a:22", "a"},
+                             {"*.a", "a"},
+                             {"*.a", "xa"},
+                             {"a", "x.a"},
                              {"10.0.0.0/8", "11.0.0.1"}}) {
     EXPECT_FALSE(clash(a, b) || clash(b, a)) << a << ' ' << b;
   }
