@@ -6,6 +6,10 @@ export default [
   ...typescript.configs.recommendedTypeChecked,
   {
     languageOptions: { parserOptions: { projectService: true } },
-    rules: { eqeqeq: 'error' },
+    rules: {
+      eqeqeq: 'error',
+      // A test's fake timers replace these, and leave what is imported from node:timers alone.
+      'no-restricted-globals': ['error', 'setTimeout', 'setInterval'],
+    },
   },
 ];

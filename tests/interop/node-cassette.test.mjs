@@ -207,6 +207,16 @@ test('a stream that is dropped just before its end is recorded whole', async (t)
   }
 });
 
+test('a cassette works under fake timers', async (t) => {
+  const file = newFile(t);
+  const { url } = await startOrigin(t, (_request, response) => response.write('endless'));
+  const script = `(await import('node:test')).mock.timers.enable();
+    const tape = await cassette('${file}'); await tape.fetch('${url}'); await tape.close();`;
+  const { status, stderr } = await runScript(script);
+  assert.equal(status, 0, stderr);
+  assert.equal(entriesOf(file).length, 1);
+});
+
 test('a process that ends without close() leaves the recording as it was', async (t) => {
   const file = newFile(t);
   const { url } = await startCounter(t);

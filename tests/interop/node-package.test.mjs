@@ -15,6 +15,7 @@ import { run } from './support/process.mjs';
 import { serverBinary, sourceDir, startOrigin } from './support/servers.mjs';
 
 const packageDir = path.join(sourceDir, 'client/node');
+const NODE_18_NOTICE = /^.*ExperimentalWarning: buffer\.File .*\n.*--trace-warnings.*\n/;
 const WORDS = ['Good ', 'morning, ', 'Zoë'];
 const RESULTS = {
   words: WORDS,
@@ -100,7 +101,7 @@ test('the packed package', async (t) => {
   const runSessions = async (env, ...more) => {
     const command = [process.execPath, 'sessions.mjs', openai.url, tools.url, ...more];
     const { stdout, stderr } = await run(command, { cwd: project, env });
-    assert.equal(stderr, '');
+    assert.equal(stderr.replace(NODE_18_NOTICE, ''), '');
     assert.deepEqual(JSON.parse(stdout), RESULTS);
   };
 

@@ -1,3 +1,5 @@
+import { clearTimeout, setTimeout } from 'node:timers';
+
 import { deferred } from './async.js';
 import { gather, unreadable, type Body } from './body.js';
 import type { CallListener, Connection } from './connection.js';

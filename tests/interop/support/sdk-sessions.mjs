@@ -2,11 +2,18 @@
 // they got. node-package.test.mjs copies it into a project outside the checkout.
 //
 //   node sdk-sessions.mjs OPENAI_URL MCP_URL [CASSETTE]
+import { File } from 'node:buffer';
+import { webcrypto } from 'node:crypto';
+
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { cassette, createFetch } from 'exec-server';
 import OpenAI from 'openai';
+
+// The SDKs expect these globals, which Node 18 lacks.
+globalThis.File ??= File;
+globalThis.crypto ??= webcrypto;
 
 async function chat(baseURL, fetch) {
   const openai = new OpenAI({ baseURL, fetch, apiKey: 'sk-not-for-the-file', maxRetries: 0 });
@@ -14,8 +21,7 @@ async function chat(baseURL, fetch) {
   const words = [];
   const stream = await openai.chat.completions.create({ model: 'm', messages, stream: true });
   for await (const chunk of stream) words.push(chunk.choices[0].delta.content);
-  const { toFile } = OpenAI;
-  const file = await toFile(Buffer.from('some notes'), 'notes.txt');
+  const file = new File(['some notes'], 'notes.txt');
   const { id } = await openai.files.create({ file, purpose: 'assistants' });
   return { words, id };
 }
