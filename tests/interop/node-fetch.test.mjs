@@ -164,8 +164,11 @@ const FAILURES = {
   ],
 };
 
+// In Node 18, a clone of any response that is not read keeps the process alive.
+const copyOf = (response) => (process.version.startsWith('v18.') ? response : response.clone());
+
 async function describe(response, hasPhrase) {
-  const { status, ok, url, redirected, statusText } = response.clone();
+  const { status, ok, url, redirected, statusText } = copyOf(response);
   return {
     ...{ status, ok, url, redirected },
     isResponse: response instanceof Response,

@@ -123,6 +123,14 @@ for (const [serverName, start] of Object.entries(SERVERS)) {
       assert.equal(await readText(neighbour.reader), 'last');
     });
 
+    await t.test('aborting fails a body that is not being read', async (t) => {
+      const controller = new AbortController();
+      const { reader } = await openStream(t, fetch, (url) => [url, { signal: controller.signal }]);
+      collectGarbage();
+      controller.abort();
+      await assert.rejects(withDeadline('the abort', reader.closed), { name: 'AbortError' });
+    });
+
     await t.test('cancelling a body hangs up on the origin', async (t) => {
       const { source, reader } = await openStream(t, fetch);
       await Promise.all([hangUp(source), reader.cancel()]);
@@ -181,6 +189,18 @@ test('a signal that has aborted sends nothing, and a late one still fails the bo
   controller.abort();
   await assert.rejects(response.text(), { name: 'AbortError' });
   assert.deepEqual(paths, ['/yes', '/later']);
+});
+
+test('twenty redirects whose bodies are still open cause no warning', async (t) => {
+  const fetch = fetchThrough(t, (await startServer(t)).url);
+  let hops = 0;
+  const { url } = await startOrigin(t, (_request, response) => {
+    if (hops++ < 20) response.writeHead(302, { location: '/' }).write('and so on');
+    else response.end('there');
+  });
+  const warn = t.mock.method(process, 'emitWarning');
+  assert.equal(await (await fetch(url)).text(), 'there');
+  assert.equal(warn.mock.callCount(), 0);
 });
 
 test('a slow origin slows an upload, which may be larger than a message', async (t) => {

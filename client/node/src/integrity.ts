@@ -21,6 +21,7 @@ export async function checkIntegrity(response: Response, integrity: string): Pro
     }
     const actual = hash.digest();
     if (digests.some((digest) => digest.equals(actual))) return;
+    await response.body?.cancel();
     const message = `the body's digest is ${algorithm}-${actual.toString('base64')}`;
     throw new FetchFailure('integrity', `${message}, which integrity does not list`, {
       sent: true,

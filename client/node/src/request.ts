@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events';
+
 import { takeBody, type Body } from './body.js';
 import { messageOf, misuse } from './failure.js';
 
@@ -19,6 +21,8 @@ export function toRequest(input: string | URL | Request, init?: RequestInit): Re
   try {
     const request = new Request(input, init);
     sources.set(request.signal, [request, input]);
+    // Each hop listens until its body has ended, and Node would warn of a leak at the eleventh.
+    setMaxListeners(Infinity, request.signal);
     return request;
   } catch (error) {
     throw misuse('invalid_request', messageOf(error));

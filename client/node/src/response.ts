@@ -15,6 +15,13 @@ async function* bytesOf(call: Call): AsyncGenerator<Uint8Array> {
   for (let bytes = await call.read(); bytes; bytes = await call.read()) yield bytes;
 }
 
+// The reference is weak, or the signal would keep a forgotten body from being collected.
+function failOnAbort(body: WeakRef<{ error(reason: unknown): void }>, signal: AbortSignal): void {
+  const fail = (): void => body.deref()?.error(signal.reason);
+  if (signal.aborted) fail();
+  else signal.addEventListener('abort', fail);
+}
+
 /** A stream that takes from the call only what its reader asks for. */
 export function toBodyStream(
   call: Call,
@@ -25,10 +32,10 @@ export function toBodyStream(
   const chunks = decoded(bytesOf(call), head.headers.get('content-encoding'));
   const stream = new ReadableStream({
     type: 'bytes',
+    start: (controller) => failOnAbort(new WeakRef(controller), signal),
     async pull(controller) {
       try {
         const next = await chunks.next();
-        signal.throwIfAborted();
         // A copy, because enqueue() takes the whole ArrayBuffer away, and Buffers share theirs.
         if (!next.done) return controller.enqueue(new Uint8Array(next.value));
         controller.close();
