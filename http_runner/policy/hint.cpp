@@ -40,7 +40,7 @@ std::set<std::string> methods_of(const Subject& subject) {
 
 // The whole path, which spells out whatever is ambiguous in it.
 std::string prefix_of(const Subject& subject) {
-  const std::string whole = replace_all(subject.request.url.path, "*", "%2A");
+  std::string whole = replace_all(subject.request.url.path, "*", "%2A");
   if (whole.size() <= kLongestHintedPath) return whole;
   const std::string start = whole.substr(0, whole.rfind('/', kLongestHintedPath) + 1);
   return subject.path().is_surely_under(Path(start)) ? start : whole;

@@ -16,7 +16,10 @@ void mask_before(std::string& text, std::size_t end, std::size_t size) {
 
 void mask_all(const TextSet& texts, std::string& text) {
   TextSet::State state = 0;
-  for (std::size_t at = 0; const std::size_t size = texts.find_next(text, at, state);) {
+  std::size_t at = 0;
+  for (;;) {
+    const std::size_t size = texts.find_next(text, at, state);
+    if (size == 0) return;
     mask_before(text, at, size);
   }
 }

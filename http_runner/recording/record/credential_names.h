@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "http_runner/recording/record/known_values.h"
 
 namespace exec_server::recording {
