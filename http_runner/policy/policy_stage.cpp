@@ -70,8 +70,9 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
   }
 
   void on_head(ResponseHead head) override {
-    // Only we may say that an answer is ours. A denied hop has a head if an MCP call was refused.
-    remove_header(head.headers, kRefusalHeader);
+    // A denied hop has a head, with status 200, if an MCP call was refused. Only we may say so.
+    // With another status, the header is that of a bridge which is the origin.
+    if (head.status == 200) remove_header(head.headers, kRefusalHeader);
     if (report_.decision == Decision::denied) head.headers.push_back({kRefusalHeader, "denied"});
     sink_.on_head(std::move(head));
   }

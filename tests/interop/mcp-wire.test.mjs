@@ -193,6 +193,15 @@ test('a refusal is marked as ours, and an origin cannot forge the mark', async (
   }
 });
 
+test('the error kind of a bridge that is the origin is passed on', async (t) => {
+  const origin = await startOrigin(t, (_request, response) =>
+    response.writeHead(502, { 'exec-server-error-kind': 'connect' }).end(),
+  );
+  const { fetch } = await startWithPolicy(t, RULES);
+  const { headers } = await fetch(origin.url, post(call('ok')));
+  assert.equal(headers.find(({ name }) => name === 'exec-server-error-kind').value, 'connect');
+});
+
 test('a streamed body is judged whole, by the rules in force when it ends', async (t) => {
   const { origin, server, write } = await startCountingScene(t);
   const client = await connectForCalls(t, server.url);
