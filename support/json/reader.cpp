@@ -206,7 +206,10 @@ class JsonReader::Impl {
   bool skip(auto& container) {
     std::string_view json;
     if (!ok(container.raw_json().get(json))) return false;
-    end_ = json.data() + json.find_last_of("]}");
+    // simdjson does not notice a text that ends just after the opening bracket.
+    const std::size_t last = json.find_last_of("]}");
+    if (last == std::string_view::npos) return ok(simdjson::TAPE_ERROR);
+    end_ = json.data() + last;
     return true;
   }
 
