@@ -11,7 +11,7 @@
 namespace exec_server {
 namespace {
 
-constexpr std::size_t kMaxSpareHandles = 128;
+constexpr std::size_t kMaxSpareHandles = 128;  // of each kind
 constexpr unsigned kFirstSafeHttp2Version = 0x080e00;
 // The first shard serves all ordinary load. The others are what a burst left behind.
 constexpr auto kFirstShardIdleTime = std::chrono::seconds(30);
@@ -71,11 +71,12 @@ void CurlStage::set_trust(TrustStore trust) {
   }
 }
 
-EasyHandle CurlStage::take_handle() {
+EasyHandle CurlStage::take_handle(bool uses_tls) {
   ++handles_in_use_;
-  if (!spare_handles_.empty()) {
-    EasyHandle handle = std::move(spare_handles_.back());
-    spare_handles_.pop_back();
+  auto& spares = uses_tls ? spare_tls_handles_ : spare_plain_handles_;
+  if (!spares.empty()) {
+    EasyHandle handle = std::move(spares.back());
+    spares.pop_back();
     return handle;
   }
   EasyHandle handle(curl_easy_init());
@@ -108,11 +109,10 @@ EasyHandle CurlStage::take_handle() {
   return handle;
 }
 
-void CurlStage::return_handle(EasyHandle handle) {
+void CurlStage::return_handle(EasyHandle handle, bool uses_tls) {
   --handles_in_use_;
-  if (handle && spare_handles_.size() < kMaxSpareHandles) {
-    spare_handles_.push_back(std::move(handle));
-  }
+  auto& spares = uses_tls ? spare_tls_handles_ : spare_plain_handles_;
+  if (handle && spares.size() < kMaxSpareHandles) spares.push_back(std::move(handle));
 }
 
 Shard* CurlStage::add(CURL* easy, std::string_view owner, bool uses_tls) {

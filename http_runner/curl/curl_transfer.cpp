@@ -117,7 +117,8 @@ void CurlTransfer::take_answer(const Resolver::Answer& answer) {
 }
 
 void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
-  easy_ = stage_.take_handle();
+  uses_tls_ = request_.url.is_https || dialled().is_https;
+  easy_ = stage_.take_handle(uses_tls_);
   CURL* easy = easy_.get();
   configure(easy);
   curl_easy_setopt(easy, CURLOPT_PROXY, route_.proxy != nullptr ? route_.proxy->url.c_str() : "");
@@ -130,8 +131,7 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   error_text_[0] = '\0';
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_text_.data());
 
-  shard_ = stage_.add(easy, logs_connection_in() ? call_.asker : "",
-                      request_.url.is_https || dialled().is_https);
+  shard_ = stage_.add(easy, logs_connection_in() ? call_.asker : "", uses_tls_);
   if (shard_ == nullptr)
     return end(Failure{ErrorKind::overloaded, "the server is out of file descriptors or memory"});
   address_lines_ = {};
@@ -196,7 +196,7 @@ void CurlTransfer::release_handle() {
   if (shard_ != nullptr) std::exchange(shard_, nullptr)->remove(easy_.get());
   curl_easy_setopt(easy_.get(), CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
   if (!is_reusable) easy_.reset();
-  stage_.return_handle(std::move(easy_));
+  stage_.return_handle(std::move(easy_), uses_tls_);
 }
 
 }  // namespace exec_server

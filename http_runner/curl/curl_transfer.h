@@ -63,6 +63,7 @@ class CurlTransfer : public Transfer,
   Shard* shard_ = nullptr;
 
   std::vector<int> opened_sockets_;
+  bool uses_tls_ = false;
   bool is_stopped_ = false;
   bool wants_pause_ = false;
   Deferred step_;
