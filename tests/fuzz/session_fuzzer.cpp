@@ -25,6 +25,7 @@ class EchoStage final : public Stage {
     for (const Header& header : request.headers) {
       require(is_http_token(header.name) && is_header_value(header.value));
     }
+    if (request.body.source() != nullptr) return std::make_unique<Duplex>(loop_, request, sink);
     return std::make_unique<Echo>(loop_, request, sink);
   }
 
@@ -52,6 +53,52 @@ class EchoStage final : public Stage {
     Deferred answer;
   };
 
+  // Sends an upload, or the raw bytes of an upgrade or a tunnel, back a few at a time.
+  struct Duplex final : Transfer, BodySource::Reader {
+    Duplex(EventLoop& loop, const Request& sent, Sink& receiver)
+        : request(sent),
+          source(*sent.body.source()),
+          sink(receiver),
+          step(loop, [this] { echo(); }) {
+      source.set_reader(this);
+      step.schedule();
+    }
+    ~Duplex() override { source.set_reader(nullptr); }
+
+    void on_body_ready() override { step.schedule(); }
+    void pause() override { is_paused = true; }
+    void resume() override {
+      is_paused = false;
+      step.schedule();
+    }
+    void cancel(const Failure& /*reason*/) override { is_over = true; }
+
+    void echo() {
+      if (!is_over && !std::exchange(has_answered, true))
+        sink.on_head({request.kind == RequestKind::upgrade ? 101 : 200, {}});
+      while (!is_over && !is_paused && !source.available().empty()) {
+        const std::string piece(source.available().substr(0, 3));
+        source.consume(piece.size());
+        // An origin takes a body for whole as soon as it has the stated length.
+        const auto length = request.body.length();
+        require(!length || source.consumed() < *length + (source.has_ended() ? 1 : 0));
+        sink.on_data(piece);
+      }
+      if (is_over || !source.has_ended() || !source.available().empty()) return;
+      require(request.body.length().value_or(source.consumed()) == source.consumed());
+      if (request.kind != RequestKind::ordinary) sink.on_eof();
+      if (!std::exchange(is_over, true)) sink.on_end(std::nullopt);
+    }
+
+    const Request& request;
+    BodySource& source;
+    Sink& sink;
+    Deferred step;
+    bool has_answered = false;
+    bool is_paused = false;
+    bool is_over = false;
+  };
+
   EventLoop& loop_;
 };
 
@@ -63,6 +110,7 @@ struct CheckingOutlet final : Outlet {
     require(static_cast<bool>(parsed));
     const JsonValue* params = (*parsed)->find("params");
     if (params == nullptr) return require((*parsed)->find("id") != nullptr);
+    if (const JsonValue* credit = params->find("bytes")) return require(credit->as_unsigned() > 0U);
     const std::string stream(params->find("requestId")->text);
     require(params->find("seq")->as_unsigned() == ++last_seq[stream]);
     if (params->find("done")->is_true()) last_seq.erase(stream);
