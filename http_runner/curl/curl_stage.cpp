@@ -1,7 +1,6 @@
 #include "http_runner/curl/curl_stage.h"
 
 #include <fmt/core.h>
-#include <openssl/ssl.h>
 
 #include <algorithm>
 
@@ -11,7 +10,7 @@
 namespace exec_server {
 namespace {
 
-constexpr std::size_t kMaxSpareHandles = 128;  // of each kind
+constexpr std::size_t kMaxSpareHandles = 128;
 constexpr unsigned kFirstSafeHttp2Version = 0x080e00;
 // The first shard serves all ordinary load. The others are what a burst left behind.
 constexpr auto kFirstShardIdleTime = std::chrono::seconds(30);
@@ -29,7 +28,6 @@ CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& optio
       options_(options),
       resolver_(loop, options.max_lookups),
       poller_(loop),
-
       start_queue_(loop,
                    [this] {
                      for (const auto& shard : shards_) {
@@ -71,12 +69,11 @@ void CurlStage::set_trust(TrustStore trust) {
   }
 }
 
-EasyHandle CurlStage::take_handle(bool uses_tls) {
+EasyHandle CurlStage::take_handle() {
   ++handles_in_use_;
-  auto& spares = uses_tls ? spare_tls_handles_ : spare_plain_handles_;
-  if (!spares.empty()) {
-    EasyHandle handle = std::move(spares.back());
-    spares.pop_back();
+  if (!spare_handles_.empty()) {
+    EasyHandle handle = std::move(spare_handles_.back());
+    spare_handles_.pop_back();
     return handle;
   }
   EasyHandle handle(curl_easy_init());
@@ -103,43 +100,33 @@ EasyHandle CurlStage::take_handle(bool uses_tls) {
        {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
     set(roots, static_cast<const char*>(nullptr));
   }
-  set(CURLOPT_CA_CACHE_TIMEOUT, 0L);  // libcurl 7.88 would keep our first store for a day
-  set(CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
-  set(CURLOPT_SSL_CTX_DATA, this);
+  set(CURLOPT_CA_CACHE_TIMEOUT, 0L);     // libcurl 7.88 would keep our first store for a day
+  set(CURLOPT_SSL_SESSIONID_CACHE, 0L);  // see TlsSessions
   return handle;
 }
 
-void CurlStage::return_handle(EasyHandle handle, bool uses_tls) {
+void CurlStage::return_handle(EasyHandle handle) {
   --handles_in_use_;
-  auto& spares = uses_tls ? spare_tls_handles_ : spare_plain_handles_;
-  if (handle && spares.size() < kMaxSpareHandles) spares.push_back(std::move(handle));
+  if (handle && spare_handles_.size() < kMaxSpareHandles)
+    spare_handles_.push_back(std::move(handle));
 }
 
-Shard* CurlStage::add(CURL* easy, std::string_view owner, bool uses_tls) {
+Shard* CurlStage::add(CURL* easy, std::string_view owner) {
   const bool is_tight = (shards_.size() + 1) * Shard::kCapacity > options_.max_sockets;
   for (const auto& shard : shards_) {
-    if (shard->has_room_for(owner) && shard->add(easy, is_tight, uses_tls)) return shard.get();
+    if (shard->has_room_for(owner) && shard->add(easy, is_tight)) return shard.get();
   }
   const bool is_first =
       owner.empty() && std::all_of(shards_.begin(), shards_.end(), [](const auto& shard) {
         return shard->is_retired() || shard->is_private();
       });
   const Duration idle_time = is_first ? kFirstShardIdleTime : kOtherShardIdleTime;
-  shards_.push_back(std::make_unique<Shard>(
-      loop_, poller_, trust_.sessions, owner, idle_time, [this](Shard& idle) {
-        std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
-      }));
-  if (shards_.back()->add(easy, is_tight, uses_tls)) return shards_.back().get();
+  shards_.push_back(std::make_unique<Shard>(loop_, poller_, owner, idle_time, [this](Shard& idle) {
+    std::erase_if(shards_, [&idle](const auto& shard) { return shard.get() == &idle; });
+  }));
+  if (shards_.back()->add(easy, is_tight)) return shards_.back().get();
   shards_.pop_back();
   return nullptr;
-}
-
-CURLcode CurlStage::on_tls_context(CURL* /*easy*/, void* context, void* self) {
-  // A blocked write is tried again with the same bytes, which may have moved meanwhile.
-  SSL_CTX_set_mode(static_cast<SSL_CTX*>(context), SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-  SSL_CTX_set1_cert_store(static_cast<SSL_CTX*>(context),
-                          static_cast<CurlStage*>(self)->trust_.store.get());
-  return CURLE_OK;
 }
 
 int CurlStage::on_close_socket(void* self, curl_socket_t fd) {

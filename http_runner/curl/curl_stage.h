@@ -29,11 +29,11 @@ class CurlStage final : public Stage {
   const TrustStore& trust() const { return trust_; }
 
   // A handle with the options that never change. The caller must set all others, every time.
-  EasyHandle take_handle(bool uses_tls);
-  void return_handle(EasyHandle handle, bool uses_tls);  // null if it is not fit for reuse
+  EasyHandle take_handle();
+  void return_handle(EasyHandle handle);  // null if it is not fit for reuse
 
   // With an `owner`, no other asker gets the connection. Null if libcurl cannot take the handle.
-  Shard* add(CURL* easy, std::string_view owner, bool uses_tls);
+  Shard* add(CURL* easy, std::string_view owner);
   bool uses_http2() const { return uses_http2_; }
   bool is_crowded() const { return handles_in_use_ > options_.max_large_readers; }
 
@@ -46,7 +46,6 @@ class CurlStage final : public Stage {
     ~Library() { curl_global_cleanup(); }
   };
 
-  static CURLcode on_tls_context(CURL* easy, void* context, void* self);
   static int on_close_socket(void* self, curl_socket_t fd);
 
   Library library_;
@@ -56,10 +55,7 @@ class CurlStage final : public Stage {
   Resolver resolver_;
   SocketPoller poller_;
   bool uses_http2_ = false;
-  // Kept apart: a handle that has run without the shared TLS sessions has a cache of its own, which
-  // libcurl 7.88 leaks when the handle is given them.
-  std::vector<EasyHandle> spare_plain_handles_;
-  std::vector<EasyHandle> spare_tls_handles_;
+  std::vector<EasyHandle> spare_handles_;
   std::size_t handles_in_use_ = 0;
   std::vector<std::unique_ptr<Shard>> shards_;
   StartQueue start_queue_;

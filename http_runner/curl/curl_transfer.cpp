@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include "http_runner/curl/tls_sessions.h"
 #include "http_runner/proxy_settings.h"
 #include "protocol/url_host.h"
 #include "support/text.h"
@@ -117,8 +118,7 @@ void CurlTransfer::take_answer(const Resolver::Answer& answer) {
 }
 
 void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
-  uses_tls_ = request_.url.is_https || dialled().is_https;
-  easy_ = stage_.take_handle(uses_tls_);
+  easy_ = stage_.take_handle();
   CURL* easy = easy_.get();
   configure(easy);
   curl_easy_setopt(easy, CURLOPT_PROXY, route_.proxy != nullptr ? route_.proxy->url.c_str() : "");
@@ -127,11 +127,18 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   };
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open);
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, this);
+  const curl_ssl_ctx_callback on_tls = [](CURL* handle, void* context, void*) {
+    void* member = nullptr;
+    curl_easy_getinfo(handle, CURLINFO_PRIVATE, &member);
+    auto* self = static_cast<CurlTransfer*>(static_cast<Shard::Member*>(member));
+    return call_back<&CurlTransfer::prepare_tls, CurlTransfer>(self, CURLE_OUT_OF_MEMORY, context);
+  };
+  curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls);
   curl_easy_setopt(easy, CURLOPT_PRIVATE, static_cast<Shard::Member*>(this));
   error_text_[0] = '\0';
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_text_.data());
 
-  shard_ = stage_.add(easy, logs_connection_in() ? call_.asker : "", uses_tls_);
+  shard_ = stage_.add(easy, logs_connection_in() ? call_.asker : "");
   if (shard_ == nullptr)
     return end(Failure{ErrorKind::overloaded, "the server is out of file descriptors or memory"});
   address_lines_ = {};
@@ -159,12 +166,25 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   const int fd = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
   if (fd >= 0) {
     opened_sockets_.push_back(fd);
+    has_begun_tls_ = false;
     stage_.poller().on_opened(fd, asker());
   } else if (errno == EMFILE || errno == ENFILE) {
     dial_failure_ = Failure{ErrorKind::overloaded, "the server is out of file descriptors"};
     stage_.close_idle_connections();
   }
   return fd;
+}
+
+CURLcode CurlTransfer::prepare_tls(void* context) {
+  auto* tls = static_cast<SSL_CTX*>(context);
+  // A blocked write is tried again with the same bytes, which may have moved meanwhile.
+  SSL_CTX_set_mode(tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+  SSL_CTX_set1_cert_store(tls, stage_.trust().store.get());
+  // The handshake with an HTTPS proxy comes before the one through it.
+  const bool is_first = !std::exchange(has_begun_tls_, true);
+  const Url& peer = is_first && dialled().is_https ? dialled() : request_.url;
+  stage_.trust().sessions->serve(tls, peer.authority());
+  return CURLE_OK;
 }
 
 void CurlTransfer::on_done(CURLcode result) {
@@ -196,7 +216,7 @@ void CurlTransfer::release_handle() {
   if (shard_ != nullptr) std::exchange(shard_, nullptr)->remove(easy_.get());
   curl_easy_setopt(easy_.get(), CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
   if (!is_reusable) easy_.reset();
-  stage_.return_handle(std::move(easy_), uses_tls_);
+  stage_.return_handle(std::move(easy_));
 }
 
 }  // namespace exec_server

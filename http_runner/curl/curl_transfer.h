@@ -5,6 +5,7 @@
 #include "http_runner/curl/curl_stage.h"
 #include "http_runner/curl/diagnosis.h"
 #include "http_runner/stage.h"
+#include "support/rare.h"
 
 namespace exec_server {
 
@@ -63,7 +64,6 @@ class CurlTransfer : public Transfer,
   Shard* shard_ = nullptr;
 
   std::vector<int> opened_sockets_;
-  bool uses_tls_ = false;
   bool is_stopped_ = false;
   bool wants_pause_ = false;
   Deferred step_;
@@ -80,6 +80,7 @@ class CurlTransfer : public Transfer,
   void take_answer(const Resolver::Answer& answer);
   void begin(const std::vector<IpAddress>* addresses);
   curl_socket_t open_socket(const curl_sockaddr& address);
+  CURLcode prepare_tls(void* context);
   const Url& dialled() const;
   bool is_ready_to_start() const;
 
@@ -87,8 +88,9 @@ class CurlTransfer : public Transfer,
   std::vector<IpAddress> found_addresses_;
   LineList address_lines_;
   bool has_queued_ = false;
+  bool has_begun_tls_ = false;  // on the newest socket
 
-  std::optional<Failure> dial_failure_;  // counts only if no other address could be dialled
+  Rare<Failure> dial_failure_;  // counts only if no other address could be dialled
   std::array<char, CURL_ERROR_SIZE> error_text_;
 };
 

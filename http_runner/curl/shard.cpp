@@ -5,19 +5,10 @@
 #include "http_runner/curl/interposed.h"
 
 namespace exec_server {
-namespace {
 
-// Only while the handle is in a shard: libcurl cannot free a share that a spare handle still has.
-void share_sessions(CURL* easy, CURLSH* sessions) {
-  curl_easy_setopt(easy, CURLOPT_SHARE, sessions);
-}
-
-}  // namespace
-
-Shard::Shard(EventLoop& loop, SocketPoller& poller, std::shared_ptr<TlsSessions> tls_sessions,
-             std::string_view owner, Duration idle_time, std::function<void(Shard&)> on_idle)
+Shard::Shard(EventLoop& loop, SocketPoller& poller, std::string_view owner, Duration idle_time,
+             std::function<void(Shard&)> on_idle)
     : poller_(poller),
-      tls_sessions_(std::move(tls_sessions)),
       owner_(owner),
       idle_time_(idle_time),
       idle_timer_(loop, [this, notify = std::move(on_idle)] { notify(*this); }),
@@ -38,13 +29,8 @@ Shard::Shard(EventLoop& loop, SocketPoller& poller, std::shared_ptr<TlsSessions>
 // Cleaning up calls back into this object.
 Shard::~Shard() { multi_.reset(); }
 
-bool Shard::add(CURL* easy, bool is_tight, bool uses_tls) {
-  if (!multi_) return false;
-  if (uses_tls) share_sessions(easy, tls_sessions_->handle());
-  if (curl_multi_add_handle(multi_.get(), easy) != CURLM_OK) {
-    share_sessions(easy, nullptr);
-    return false;
-  }
+bool Shard::add(CURL* easy, bool is_tight) {
+  if (!multi_ || curl_multi_add_handle(multi_.get(), easy) != CURLM_OK) return false;
   handles_.push_back(easy);
   // Never fewer than there are transfers, or libcurl would queue some without a word.
   curl_multi_setopt(multi_.get(), CURLMOPT_MAX_TOTAL_CONNECTIONS,
@@ -75,7 +61,6 @@ std::optional<std::string> Shard::remember_name(const std::string& name) {
 
 void Shard::remove(CURL* easy) {
   curl_multi_remove_handle(multi_.get(), easy);
-  share_sessions(easy, nullptr);
   std::erase(handles_, easy);
   if (handles_.empty()) idle_timer_.start(idle_time_);
 }

@@ -7,7 +7,6 @@
 
 #include "http_runner/curl/handles.h"
 #include "http_runner/curl/socket_poller.h"
-#include "http_runner/curl/tls_sessions.h"
 
 namespace exec_server {
 
@@ -28,13 +27,13 @@ class Shard final : SocketPoller::Watcher {
 
   // With an `owner`, its connections are that asker's alone.
   // `on_idle` is called after `idle_time` with no transfer, and may destroy the shard.
-  Shard(EventLoop& loop, SocketPoller& poller, std::shared_ptr<TlsSessions> tls_sessions,
-        std::string_view owner, Duration idle_time, std::function<void(Shard&)> on_idle);
+  Shard(EventLoop& loop, SocketPoller& poller, std::string_view owner, Duration idle_time,
+        std::function<void(Shard&)> on_idle);
   ~Shard();
 
   // Neither may be called from inside a libcurl callback.
   // With `is_tight`, a new connection takes the place of an idle one.
-  bool add(CURL* easy, bool is_tight, bool uses_tls);
+  bool add(CURL* easy, bool is_tight);
   void remove(CURL* easy);
 
   // Makes libcurl do now what it would at the end of the turn.
@@ -62,7 +61,6 @@ class Shard final : SocketPoller::Watcher {
   void act(curl_socket_t fd, int events);
 
   SocketPoller& poller_;
-  std::shared_ptr<TlsSessions> tls_sessions_;
   std::string owner_;
   std::unordered_set<std::string> names_;
   std::deque<const std::string*> names_by_age_;

@@ -1,34 +1,39 @@
 #pragma once
 
-#include <array>
+#include <openssl/ssl.h>
+
+#include <deque>
 #include <mutex>
+#include <string>
 
 #include "http_runner/curl/handles.h"
 
 namespace exec_server {
 
 // What lets a new connection resume a TLS session that any multi handle, on any loop, has had.
-class TlsSessions {
+// libcurl's own cache keeps two tickets for a peer, so most of a burst would not resume. It also
+// stores them as bytes, and parsing their certificate again costs much of what resuming saves.
+class TlsSessions : public std::enable_shared_from_this<TlsSessions> {
  public:
-  TlsSessions() : share_(curl_share_init()) {
-    if (!share_) throw std::bad_alloc();
-    const curl_lock_function lock = [](CURL*, curl_lock_data part, curl_lock_access, void* self) {
-      static_cast<TlsSessions*>(self)->mutexes_.at(part).lock();
-    };
-    const curl_unlock_function unlock = [](CURL*, curl_lock_data part, void* self) {
-      static_cast<TlsSessions*>(self)->mutexes_.at(part).unlock();
-    };
-    curl_share_setopt(handle(), CURLSHOPT_USERDATA, this);
-    curl_share_setopt(handle(), CURLSHOPT_LOCKFUNC, lock);
-    curl_share_setopt(handle(), CURLSHOPT_UNLOCKFUNC, unlock);
-    curl_share_setopt(handle(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
-  }
-
-  CURLSH* handle() const { return share_.get(); }
+  // The one connection of `context` is to use the sessions with `peer`, and to add its own.
+  void serve(SSL_CTX* context, std::string peer);
 
  private:
-  std::array<std::mutex, 32> mutexes_;  // by curl_lock_data, to which a newer libcurl may add
-  std::unique_ptr<CURLSH, Releaser<curl_share_cleanup>> share_;
+  using Ticket = std::unique_ptr<SSL_SESSION, Releaser<SSL_SESSION_free>>;
+  struct User;
+  struct Entry {
+    std::string peer;
+    Ticket ticket;
+  };
+
+  static void on_progress(const SSL* tls, int step, int result);
+  static int on_new_session(SSL* tls, SSL_SESSION* session);
+
+  Ticket take(const std::string& peer);
+  void keep(std::string peer, Ticket ticket);
+
+  std::mutex mutex_;
+  std::deque<Entry> entries_;  // the newest first
 };
 
 }  // namespace exec_server

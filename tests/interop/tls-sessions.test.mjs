@@ -1,0 +1,68 @@
+// Which new connections resume a TLS session, as the origin sees it.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import https from 'node:https';
+import net from 'node:net';
+import { test } from 'node:test';
+
+import { makeCertificate } from './support/certificate.mjs';
+import { connect } from './support/rpc.mjs';
+import { listen, startServer } from './support/servers.mjs';
+
+async function startScene(t, tlsOptions = {}) {
+  const certificate = await makeCertificate(t);
+  const origin = https.createServer({ ...certificate, ...tlsOptions }, (request, response) => {
+    response.setHeader('connection', 'close').end(request.socket.isSessionReused() ? 'resumed' : 'full');
+  });
+  // With TLS 1.2, libcurl asks for a session's id and not for a ticket.
+  const sessions = new Map();
+  origin.on('newSession', (id, session, done) => {
+    sessions.set(id.toString('hex'), session);
+    done();
+  });
+  origin.on('resumeSession', (id, done) => done(null, sessions.get(id.toString('hex')) ?? null));
+  const server = await startServer(t, ['--ca-file', certificate.file, '--http1.1']);
+  const client = await connect(t, server.url);
+  return {
+    // A port of the origin, at which no handshake goes on until `count` have begun.
+    async open(count = 1) {
+      const waiting = [];
+      const door = net.createServer(async (socket) => {
+        await once(socket, 'readable');
+        if (waiting.push(socket) === count) waiting.splice(0).forEach((each) => origin.emit('connection', each));
+      });
+      return (await listen(t, door)).port;
+    },
+    async get(port, host = '127.0.0.1') {
+      const { error, body } = await client.fetch({ method: 'GET', url: `https://${host}:${port}/` });
+      return error?.data.kind ?? String(body);
+    },
+  };
+}
+
+test('every connection of a second burst resumes', async (t) => {
+  const scene = await startScene(t);
+  const port = await scene.open(12);
+  const burst = () => Promise.all(Array.from({ length: 12 }, () => scene.get(port)));
+  assert.deepEqual(await burst(), Array(12).fill('full'));
+  assert.deepEqual(await burst(), Array(12).fill('resumed'));
+});
+
+test('a TLS 1.2 session serves again and again', async (t) => {
+  const scene = await startScene(t, { maxVersion: 'TLSv1.2' });
+  const port = await scene.open();
+  for (const expected of ['full', 'resumed', 'resumed', 'resumed']) assert.equal(await scene.get(port), expected);
+});
+
+for (const maxVersion of ['TLSv1.2', 'TLSv1.3']) {
+  test(`a ${maxVersion} session is for one host and port`, async (t) => {
+    const scene = await startScene(t, { maxVersion });
+    const [first, second] = [await scene.open(), await scene.open()];
+    assert.equal(await scene.get(first), 'full');
+    assert.equal(await scene.get(second), 'full');
+    // The certificate is not for this name, and a session from the first try must not hide that.
+    assert.equal(await scene.get(first, 'localhost'), 'tls');
+    assert.equal(await scene.get(first, 'localhost'), 'tls');
+    assert.equal(await scene.get(first), 'resumed');
+  });
+}
