@@ -179,6 +179,8 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
     return false;
   }
   if (is_http2_ && !is_idempotent(request_.method)) listen_to_trace();
+  // A packet for each request would wake the origin each time.
+  if (is_http2_ && connection_.is_shared()) stage_.poller().gather_writes(connection_.fd);
   report_.was_sent = true;
   report_.sent_bytes = request_.body.bytes().size();
   return true;
@@ -302,7 +304,7 @@ void HttpTransfer::conclude(CURLcode result) {
     must_start_again_ = false;
     return wait_for_turn();
   }
-  if (failure_) return end(std::move(failure_));
+  if (failure_) return end(failure_.take());
 
   if (result == CURLE_OK && frames_body_alone_ && !chunks_->is_done()) result = CURLE_PARTIAL_FILE;
   has_succeeded_ = result == CURLE_OK && head_.is_complete();

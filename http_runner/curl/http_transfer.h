@@ -3,6 +3,7 @@
 #include "http_runner/curl/chunk_reader.h"
 #include "http_runner/curl/curl_transfer.h"
 #include "http_runner/curl/head_parser.h"
+#include "support/rare.h"
 
 namespace exec_server {
 
@@ -52,8 +53,8 @@ class HttpTransfer final : public CurlTransfer {
   bool has_succeeded_ = false;
   std::size_t bytes_since_pause_ = 0;
   std::uint64_t received_ = 0;
-  std::uint64_t arrived_ = 0;       // at libcurl; known only while it is traced
-  std::optional<Failure> failure_;  // why one of our callbacks aborted the transfer
+  std::uint64_t arrived_ = 0;  // at libcurl; known only while it is traced
+  Rare<Failure> failure_;      // why one of our callbacks aborted the transfer
   Timer look_again_;
 };
 

@@ -1,6 +1,7 @@
 #include "http_runner/curl/socket_poller.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -37,12 +38,15 @@ std::optional<SocketPoller::Ends> ends_of(int fd) {
   return SocketPoller::Ends{*address, ntohs(peer.sin6_port), ntohs(local.sin6_port)};
 }
 
+void set_cork(int fd, int is_on) { ::setsockopt(fd, IPPROTO_TCP, TCP_CORK, &is_on, sizeof is_on); }
+
 }  // namespace
 
 SocketPoller::SocketPoller(EventLoop& loop)
     : epoll_(open_epoll()),
       watch_(loop, epoll_.get(), [this] { dispatch(); }),
-      wait_again_(loop, [this] { watch_.wait(); }) {
+      wait_again_(loop, [this] { watch_.wait(); }),
+      uncork_(loop, [this] { uncork(); }) {
   watch_.wait();
 }
 
@@ -102,6 +106,24 @@ SocketPoller::Claim SocketPoller::claim(const Ends& ends, std::size_t asker,
     return {fd, false, entry(fd).hold};
   }
   return {};
+}
+
+void SocketPoller::gather_writes(int fd) {
+  constexpr int kMaxGathered = 16;  // so that the origin can work while we prepare the rest
+  if (++gathered_ > kMaxGathered) uncork();
+  if (entry(fd).is_corked) return;
+  corked_.push_back(fd);
+  entry(fd).is_corked = true;
+  set_cork(fd, 1);
+  uncork_.schedule();
+}
+
+void SocketPoller::uncork() {
+  for (const int fd : corked_) {
+    if (std::exchange(entry(fd).is_corked, false)) set_cork(fd, 0);  // unless it has been closed
+  }
+  corked_.clear();
+  gathered_ = 0;
 }
 
 bool has_hung_up(int fd) {

@@ -50,12 +50,17 @@ class SocketPoller {
 
   // A request's use of a connection, which over HTTP/2 it may share with others.
   struct Claim {
+    bool is_shared() const { return hold.use_count() > 2; }  // the poller has one too
+
     int fd = -1;
     bool was_idle = false;  // it has carried requests before, and carries none now
     std::shared_ptr<void> hold;
   };
   // For a request that is about to go out, whose transfer has `opened` those sockets.
   Claim claim(const Ends& ends, std::size_t asker, std::span<const int> opened);
+
+  // The request that libcurl is about to write leaves with the next few, or at the end of the turn.
+  void gather_writes(int fd);
 
  private:
   struct Entry {
@@ -64,6 +69,7 @@ class SocketPoller {
     std::uint32_t registered = 0;
     std::uint32_t generation = 0;  // tells an event for a closed socket from one for its successor
     bool is_tracked = false;
+    bool is_corked = false;
     std::optional<Ends> ends;    // once it has carried a request
     std::shared_ptr<void> hold;  // shared with its claims
     std::size_t asker = 0;
@@ -81,6 +87,7 @@ class SocketPoller {
   Entry& entry(int fd);
   bool register_wanted(int fd);
   void forget(int fd);
+  void uncork();
   void collect_ready();
   void dispatch();
 
@@ -95,6 +102,9 @@ class SocketPoller {
   bool has_backlog_ = false;
   FdWatch watch_;
   Deferred wait_again_;
+  std::vector<int> corked_;
+  int gathered_ = 0;
+  Deferred uncork_;
 };
 
 // Whether the socket has bytes, its end or an error to report.
