@@ -1,6 +1,5 @@
 #include "net/websocket.h"
 
-#include <boost/asio/bind_executor.hpp>
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/websocket/stream.hpp>
 #include <fmt/core.h>
@@ -135,6 +134,24 @@ class WebSocket::Impl final : public std::enable_shared_from_this<Impl>, Wire::O
   Wire* wire() const { return stream_.next_layer().wire(); }
 
  private:
+  // Runs among the loop's continuations. From Boost 1.82 on, a message that was already there is
+  // handed to the immediate executor, which by default would ask the kernel for events first.
+  struct AfterRead {
+    using executor_type = WireStream::executor_type;
+    using immediate_executor_type = executor_type;
+
+    executor_type get_executor() const { return executor; }
+    executor_type get_immediate_executor() const {
+      return boost::asio::require(get_executor(), boost::asio::execution::blocking.never);
+    }
+    void operator()(error_code error, std::size_t count) const {
+      self->guarded([&] { self->after_read(error, count); });
+    }
+
+    std::shared_ptr<Impl> self;
+    executor_type executor = self->stream_.next_layer().continuations();
+  };
+
   // Beast answers a protocol error with a Close frame that gives no reason. That frame is held
   // back here, and end() sends it again with one.
   bool keeps(std::string_view bytes) {
@@ -168,12 +185,7 @@ class WebSocket::Impl final : public std::enable_shared_from_this<Impl>, Wire::O
         std::clamp<std::size_t>(stream_.read_size_hint(kFirstReadSize), 1, kMaxReadAhead);
     // The spare room saves the JSON reader a copy when it adds its padding.
     char* room = message_.prepare(size + 128);
-    stream_.async_read_some(boost::asio::buffer(room, size),
-                            boost::asio::bind_executor(
-                                stream_.next_layer().continuations(),
-                                [self = shared_from_this()](error_code error, std::size_t count) {
-                                  self->guarded([&] { self->after_read(error, count); });
-                                }));
+    stream_.async_read_some(boost::asio::buffer(room, size), AfterRead{shared_from_this()});
   }
 
   void after_read(error_code error, std::size_t count) {
