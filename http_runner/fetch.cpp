@@ -27,9 +27,7 @@ Fetch::Fetch(EventLoop& loop, Request request, CallContext call, FetchDeadlines 
       base_memory_(memory_needed(request_)),
       memory_(call_.memory, base_memory_),
       descriptor_(call_.descriptors),
-      deadline_(loop, [this] { on_deadline(); }),
-      idle_timer_(loop, [this] { check_idle(); }),
-      connect_timer_(loop, [this] { check_connecting(); }) {
+      timer_(loop, [this] { check_deadlines(); }) {
   call_.on_exception = [this](const Error& error) { stop(could_not_go_on(error)); };
 }
 
@@ -37,42 +35,42 @@ void Fetch::start(Stage& chain) {
   if (has_ended_) return;  // stopped while it was queued
   started_ = quiet_since_ = Clock::now();
   if (!descriptor_.try_resize(1)) return stop(out_of_descriptors());
-  if (!call_.run([&] { transfer_ = chain.start({request_, call_, no_route_, report_}, *this); }))
+  static const Route no_route;
+  if (!call_.run([&] { transfer_ = chain.start({request_, call_, no_route, report_}, *this); }))
     return;
 
   std::optional<Duration> allowed;
   if (deadlines_.timeout_ms) allowed = from_milliseconds(*deadlines_.timeout_ms);
   is_capped_ = deadlines_.cap > Duration::zero() && (!allowed || deadlines_.cap < *allowed);
   if (is_capped_) allowed = deadlines_.cap;
-  if (allowed == Duration::zero()) return on_deadline();  // before the origin is contacted
-  if (allowed) deadline_.start_at(started_ + *allowed);
-  check_idle();
-  check_connecting();
+  if (allowed) deadline_ = started_ + *allowed;
+  check_deadlines();  // a timeout of zero ends it before the origin is contacted
 }
 
-void Fetch::check_connecting() {
-  const auto& timeout = deadlines_.connect_timeout_ms;
-  if (!timeout || has_head_ || has_ended_) return;
-  // A hop that is not connecting may yet do so, or be followed by another.
+void Fetch::check_deadlines() {
   const TimePoint now = Clock::now();
-  const TimePoint due = (report_.was_sent ? now : report_.connecting_since.value_or(now)) +
-                        from_milliseconds(*timeout);
-  if (now < due) return connect_timer_.start_at(due);
-  time_out(fmt::format("timed out after {} ms (connectTimeoutMs)", *timeout));
-}
-
-void Fetch::on_deadline() {
-  time_out(is_capped_ ? fmt::format("timed out after {} (--max-request-time)",
-                                    format_duration(deadlines_.cap))
-                      : fmt::format("timed out after {} ms (timeoutMs)", *deadlines_.timeout_ms));
-}
-
-void Fetch::check_idle() {
-  const auto& timeout = deadlines_.idle_timeout_ms;
-  if (!timeout || has_ended_ || is_paused_) return;
-  const TimePoint due = std::max(quiet_since_, report_.last_heard) + from_milliseconds(*timeout);
-  if (Clock::now() < due) return idle_timer_.start_at(due);
-  time_out(fmt::format("timed out after {} ms of silence (idleTimeoutMs)", *timeout));
+  TimePoint next = TimePoint::max();
+  const auto has_passed = [&](TimePoint due) {
+    if (now < due) next = std::min(next, due);
+    return now >= due;
+  };
+  if (has_passed(deadline_)) {
+    deadline_ = TimePoint::max();
+    time_out(is_capped_ ? fmt::format("timed out after {} (--max-request-time)",
+                                      format_duration(deadlines_.cap))
+                        : fmt::format("timed out after {} ms (timeoutMs)", *deadlines_.timeout_ms));
+  }
+  if (const auto& timeout = deadlines_.idle_timeout_ms; timeout && !has_ended_ && !is_paused_) {
+    if (has_passed(std::max(quiet_since_, report_.last_heard) + from_milliseconds(*timeout)))
+      time_out(fmt::format("timed out after {} ms of silence (idleTimeoutMs)", *timeout));
+  }
+  if (const auto& timeout = deadlines_.connect_timeout_ms; timeout && !has_ended_ && !has_head_) {
+    // A hop that is not connecting may yet do so, or be followed by another.
+    const TimePoint since = report_.was_sent ? now : report_.connecting_since.value_or(now);
+    if (has_passed(since + from_milliseconds(*timeout)))
+      time_out(fmt::format("timed out after {} ms (connectTimeoutMs)", *timeout));
+  }
+  if (next != TimePoint::max()) timer_.start_at(next);
 }
 
 void Fetch::time_out(const std::string& message) {
@@ -93,10 +91,9 @@ void Fetch::set_paused(bool is_paused) {
   if (has_ended_ || std::exchange(is_paused_, is_paused) == is_paused) return;
   if (is_paused) return transfer_->pause();
   transfer_->resume();
-  if (const auto& timeout = deadlines_.idle_timeout_ms) {
-    quiet_since_ = Clock::now();
-    idle_timer_.start_at(quiet_since_ + from_milliseconds(*timeout));
-  }
+  if (!deadlines_.idle_timeout_ms) return;
+  quiet_since_ = Clock::now();
+  timer_.start_at(quiet_since_);  // the listener may be in no state to hear of an end now
 }
 
 void Fetch::on_head(ResponseHead head) {

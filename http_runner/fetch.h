@@ -63,16 +63,13 @@ class Fetch final : Sink {
   void on_eof() override { listener_.on_eof(); }
   void on_end(std::optional<Failure> failure) override;
 
-  void on_deadline();
-  void check_idle();
-  void check_connecting();
+  void check_deadlines();
   void time_out(const std::string& message);
 
   Request request_;
   CallContext call_;
   FetchDeadlines deadlines_;
   Listener& listener_;
-  const Route no_route_;
   HopReport report_;
   std::size_t base_memory_;
   Lease memory_;
@@ -85,9 +82,8 @@ class Fetch final : Sink {
   bool is_stopped_ = false;
   bool is_capped_ = false;  // the cap sets the deadline, not the caller's timeout
   std::optional<Failure> failure_;
-  Timer deadline_;
-  Timer idle_timer_;
-  Timer connect_timer_;
+  TimePoint deadline_ = TimePoint::max();  // of the whole, until it has passed
+  Timer timer_;                            // for whichever deadline is next
   std::unique_ptr<Transfer> transfer_;
 };
 

@@ -34,6 +34,9 @@ constexpr std::array<std::string_view, 15> kErrorKindNames = {
     "too_large", "overloaded",  "cancelled",
     "denied",    "replay_miss", "shutdown"};
 
+// Names the kind on an HTTP response that we made ourselves.
+constexpr const char* kErrorKindHeader = "exec-server-error-kind";
+
 constexpr std::string_view to_string(ErrorKind kind) {
   return kErrorKindNames.at(static_cast<std::size_t>(kind));
 }

@@ -3,6 +3,7 @@
 #include "client/door/origin_connection.h"
 #include "client/door/raw_relay.h"
 #include "client/door/tool_messages.h"
+#include "protocol/failure.h"
 #include "support/text.h"
 
 namespace exec_server::client {
@@ -82,7 +83,7 @@ void ToolConnection::on_reply(Reply reply) {
     return fail({ErrorKind::protocol, "the origin tried to switch protocols"});
   }
   const auto is_denial = [](const auto& header) {
-    return header.name == "exec-server-error-kind" && header.value == "denied";
+    return header.name == kErrorKindHeader && header.value == "denied";
   };
   const auto& answered = reply.head.headers;
   door_.report({request.method, url_, is_upgrade_, status, nullptr, &request.headers,

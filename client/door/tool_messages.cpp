@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "client/session/messages.h"
+#include "protocol/failure.h"
 #include "support/json/writer.h"
 #include "support/text.h"
 
@@ -86,7 +87,7 @@ std::string reason_for_tool(const Error& error) {
 FailureResponse::FailureResponse(int status, const Error& error, bool as_json)
     : headers{{"content-type", as_json ? "application/json" : "text/plain; charset=utf-8"},
               {"x-content-type-options", "nosniff"},
-              {"exec-server-error-kind", error.kind_name()}} {
+              {kErrorKindHeader, error.kind_name()}} {
   const std::string reason = reason_for_tool(error);
   const std::string line =
       replace_all(replace_all(trim(reason), "http/request failed: ", ""), "\n", " ");

@@ -9,8 +9,9 @@ namespace exec_server {
 class BufferedCall final : public RpcCall {
  public:
   // The calls of a batch add their bodies up in `batch_total`, which is null for others.
-  BufferedCall(Order&& order, std::size_t* batch_total)
-      : RpcCall(std::move(order)), batch_total_(batch_total) {}
+  BufferedCall(Order&& order, Request&& request, const CallContext& context,
+               std::size_t* batch_total)
+      : RpcCall(std::move(order), std::move(request), context), batch_total_(batch_total) {}
 
  private:
   void take_head(const ResponseHead& head) override;

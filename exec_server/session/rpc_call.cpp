@@ -2,10 +2,10 @@
 
 namespace exec_server {
 
-RpcCall::RpcCall(Order&& order)
+RpcCall::RpcCall(Order&& order, Request&& request, const CallContext& context)
     : Source(order.outbox),
       order_(std::move(order)),
-      fetch_(order_.services.loop, std::move(order_.request), order_.context,
+      fetch_(order_.services.loop, std::move(request), context,
              {options().timeout_ms, options().idle_timeout_ms,
               order_.services.limits.max_request_time, options().connect_timeout_ms},
              *this),

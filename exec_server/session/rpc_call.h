@@ -28,13 +28,10 @@ class RpcCall : protected Fetch::Listener, protected Outbox::Source {
   struct Order {
     Services& services;
     Owner& owner;
-
     Outbox& outbox;
     Dialect dialect;
     std::string id;
-    CallContext context;
-    Request request;  // until the fetch has it
-    Buffer body;      // which the request views, unless it has the next as its source
+    Buffer body;  // which the request views, unless it has the next as its source
     std::unique_ptr<Upload> upload;
     CallOptions options;
   };
@@ -60,7 +57,7 @@ class RpcCall : protected Fetch::Listener, protected Outbox::Source {
   std::uint64_t number = 0;  // in the order of acceptance; the owner sets it
 
  protected:
-  explicit RpcCall(Order&& order);
+  RpcCall(Order&& order, Request&& request, const CallContext& context);
 
   // The response, for the subclass. After take_end() nothing more comes.
   virtual void take_head(const ResponseHead& head) = 0;

@@ -253,15 +253,13 @@ std::optional<RpcError> Session::start_call(const Message& message, Outbox& outb
                        outbox,
                        dialect_,
                        message.id,
-                       call,
-                       std::move(*request),
                        std::move(params->body),
                        std::move(upload),
                        std::move(params->options)};
   if (is_streamed) {
-    calls_.add(std::make_unique<StreamedCall>(std::move(order)));
+    calls_.add(std::make_unique<StreamedCall>(std::move(order), std::move(*request), call));
   } else {
-    calls_.add(std::make_unique<BufferedCall>(std::move(order),
+    calls_.add(std::make_unique<BufferedCall>(std::move(order), std::move(*request), call,
                                               mode_ == Mode::batch ? &batch_bytes_ : nullptr));
   }
   return std::nullopt;

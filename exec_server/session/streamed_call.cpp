@@ -21,8 +21,8 @@ Duration merge_interval(unsigned merged_in_a_row) {
 
 }  // namespace
 
-StreamedCall::StreamedCall(Order&& order)
-    : RpcCall(std::move(order)),
+StreamedCall::StreamedCall(Order&& order, Request&& request, const CallContext& context)
+    : RpcCall(std::move(order), std::move(request), context),
       credit_(options().window_bytes),
       merge_timer_(order_.services.loop, [this] {
         ++merged_in_a_row_;

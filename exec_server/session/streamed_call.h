@@ -7,7 +7,7 @@ namespace exec_server {
 // A call that is answered with the head, then deltas, then one terminal frame.
 class StreamedCall final : public RpcCall {
  public:
-  explicit StreamedCall(Order&& order);
+  StreamedCall(Order&& order, Request&& request, const CallContext& context);
 
   void add_credit(std::uint64_t bytes) override;
   bool is_idle_since(TimePoint time) const override;

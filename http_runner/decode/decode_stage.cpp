@@ -6,6 +6,7 @@
 #include "http_runner/relay.h"
 #include "http_runner/shortage.h"
 #include "support/buffer.h"
+#include "support/rare.h"
 #include "support/units.h"
 
 namespace exec_server {
@@ -127,7 +128,7 @@ class DecodingTransfer final : public Relay {
       failure_ = Failure{ErrorKind::decode, "the compressed body ends before its data is complete"};
     }
     release();
-    sink_.on_end(std::move(failure_));
+    sink_.on_end(failure_.take());
   }
 
   const Request* request_;  // null: undo all that we can
@@ -138,7 +139,7 @@ class DecodingTransfer final : public Relay {
   bool has_backlog_ = false;
   bool is_paused_ = false;
   bool has_ended_ = false;
-  std::optional<Failure> failure_;
+  Rare<Failure> failure_;
   Deferred continue_;
 };
 

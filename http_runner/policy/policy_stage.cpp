@@ -3,11 +3,10 @@
 #include "http_runner/policy/refusals.h"
 #include "http_runner/relay.h"
 #include "support/log.h"
+#include "support/rare.h"
 
 namespace exec_server {
 namespace {
-
-constexpr const char* kRefusalHeader = "exec-server-error-kind";
 
 Failure denial_of(const policy::Refusal& refusal) {
   return {.kind = ErrorKind::denied, .message = refusal.reason, .allow_flag = refusal.allow_flag};
@@ -24,8 +23,7 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
         route_{policy_, this, policy_->proxy_for(input.request.url)},
         report_(input.report),
         subject_(input.request, input.call.client),
-        report_denial_(stage.loop_,
-                       input.call.guarded([this] { sink_.on_end(std::move(denial_)); })),
+        report_denial_(stage.loop_, input.call.guarded([this] { sink_.on_end(denial_.take()); })),
         position_(stage.hops_.insert(stage.hops_.end(), this)) {}
 
   ~Judged() override {
@@ -72,8 +70,8 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
   void on_head(ResponseHead head) override {
     // A denied hop has a head, with status 200, if an MCP call was refused. Only we may say so.
     // With another status, the header is that of a bridge which is the origin.
-    if (head.status == 200) remove_header(head.headers, kRefusalHeader);
-    if (report_.decision == Decision::denied) head.headers.push_back({kRefusalHeader, "denied"});
+    if (head.status == 200) remove_header(head.headers, kErrorKindHeader);
+    if (report_.decision == Decision::denied) head.headers.push_back({kErrorKindHeader, "denied"});
     sink_.on_head(std::move(head));
   }
 
@@ -192,7 +190,7 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
   std::vector<McpCall> calls_;
   std::string refusing_rule_;
   bool has_ended_ = false;
-  std::optional<Failure> denial_;
+  Rare<Failure> denial_;
   Deferred report_denial_;
   std::list<Judged*>::iterator position_;
 };

@@ -8,6 +8,7 @@
 #include "http_runner/policy/path.h"
 #include "protocol/ip_address.h"
 #include "protocol/request.h"
+#include "support/rare.h"
 
 namespace exec_server::policy {
 
@@ -30,7 +31,7 @@ class Subject {
   const McpCall* mcp_call = nullptr;  // the one in its body that is being judged
 
  private:
-  mutable std::optional<Path> path_;  // most rules never ask for it
+  mutable Rare<Path> path_;  // most rules never ask for it
 };
 
 }  // namespace exec_server::policy

@@ -5,6 +5,7 @@
 
 #include "http_runner/redirect/redirect_rules.h"
 #include "http_runner/relay.h"
+#include "support/rare.h"
 #include "support/units.h"
 
 namespace exec_server {
@@ -75,7 +76,7 @@ class RedirectingTransfer final : public Relay {
 
   void follow() {
     move_on_.cancel();
-    if (failure_) return sink_.on_end(std::move(failure_));
+    if (failure_) return sink_.on_end(failure_.take());
     inner_.reset();
     const std::unique_ptr<Request> owner_of_last = std::exchange(current_, std::move(following_));
     const Request& last = *std::exchange(request_, current_.get());
@@ -106,7 +107,7 @@ class RedirectingTransfer final : public Relay {
   const Request* request_;
   std::unique_ptr<Request> current_;  // unless this is the first hop
   std::unique_ptr<Request> following_;
-  std::optional<Failure> failure_;
+  Rare<Failure> failure_;
   int redirects_ = 0;
   std::size_t skipped_bytes_ = 0;
   Timer move_on_;
