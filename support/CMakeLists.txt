@@ -8,4 +8,5 @@ else()
   set_source_files_properties(flags.cpp json/damage.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endif()
 # CLI11 runs once, and is half the size this way.
-set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>
+                            SKIP_PRECOMPILE_HEADERS ON)

@@ -1,1 +1,2 @@
 exec_server_library(fetch PUBLIC exec_server_client_session)
+exec_server_runs_once(exec_server_fetch)

@@ -1,1 +1,2 @@
 exec_server_library(sandbox PUBLIC exec_server_door)
+exec_server_runs_once(exec_server_sandbox)

@@ -129,7 +129,7 @@ std::string read_shared_key(const std::string& path) {
     throw ConfigError(fmt::format("signed websocket bearer secret {} must be at least {} bytes",
                                   path, kShortestSharedKey));
   }
-  return std::move(*key);
+  return *key;
 }
 
 }  // namespace exec_server
