@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const LONGEST_LIFE_MS = 3_600_000;
 
 export class Child {
+  static stopSignal = 'SIGKILL';
   static #running = new Set();
   #process;
   #lines;
@@ -79,15 +80,15 @@ export class Child {
     try {
       return await work(this);
     } finally {
-      await this.#kill();
+      await this.#stop();
     }
   }
 
-  async #kill() {
-    this.signal('SIGKILL');
+  async #stop() {
+    this.signal(Child.stopSignal);
     this.output.resume();
     const status = await this.#ended;
-    if (status !== 'SIGKILL') throw this.#failure(status);
+    if (status !== (Child.stopSignal === 'SIGKILL' ? 'SIGKILL' : 0)) throw this.#failure(status);
   }
 
   #failure(status) {

@@ -33,6 +33,7 @@ Measures exec-server beside the reference, and prints the results as Markdown.
   --build DIR       Use the programs in this build folder, and build nothing
   --server PATH     Measure this binary in place of the build folder's
   --reference PATH  Compare with this Codex binary in place of the pinned one
+  --train           Let each server exit by itself, so that an instrumented one saves its profile
   --progress        Say on stderr how long each row took, also if that is no terminal
   --smoke           Run each row once at a tiny size, to see that it works
 
@@ -43,7 +44,7 @@ function readOptions() {
   const { values } = parseArgs({
     options: {
       ...{ only: text, rounds: text, seconds: text, build: text, server: text, reference: text },
-      ...{ 'ours-only': toggle, smoke: toggle, progress: toggle, help: toggle },
+      ...{ 'ours-only': toggle, smoke: toggle, train: toggle, progress: toggle, help: toggle },
     },
   });
   const positive = (name, fallback) => {
@@ -133,6 +134,7 @@ try {
   if (options.help) {
     console.log(USAGE);
   } else {
+    if (options.train) Child.stopSignal = 'SIGTERM';
     const bed = new Testbed(options);
     process.on('exit', () => bed.close());
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(1));

@@ -9,20 +9,39 @@ pins=$source_dir/deploy/portable
 # from there. Anyone might own the build folder's path on a user's machine, but only root owns this.
 runtime_prefix=/opt/exec-server
 
-# build_portable FOLDER [CMAKE_OPTION...]
-build_portable() {
-  local folder=$1 tools=$1/toolchain packages
-  shift
-  mapfile -t packages < <(pinned_packages "$pins/libraries.txt" "$pins/toolchain.txt")
-  install_pinned "$tools" "${packages[@]}"
+# The benchmark's rows whose work tells the compiler which code is hot.
+training_rows=small,mcp,tls,tls-h2,stream,buffered,upload,policy,mcp-rules,proxy-small,proxy-bulk
+
+# compile_portable FOLDER COMPILER_FLAGS TARGET [CMAKE_OPTION...]
+compile_portable() {
+  local folder=$1 tools=$1/toolchain flags=$2 target=$3
+  shift 3
   # No header or library of this machine may get in.
-  PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig:$tools/share/pkgconfig configure "$folder" \
-    -DCMAKE_BUILD_TYPE=Release "${unity_options[@]}" \
+  local -x PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig:$tools/share/pkgconfig
+  configure "$folder" -DCMAKE_BUILD_TYPE=Release -DEXEC_SERVER_BUILD_BENCH=ON "${unity_options[@]}" \
     -DCMAKE_CXX_COMPILER="$tools/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH="$tools" \
     -DCMAKE_IGNORE_PREFIX_PATH='/;/usr;/usr/local' \
-    -DCMAKE_CXX_FLAGS="-ffile-prefix-map=$source_dir=. -ffile-prefix-map=$folder=." \
+    -DCMAKE_CXX_FLAGS="-ffile-prefix-map=$source_dir=. -ffile-prefix-map=$folder=. $flags" \
     -DCMAKE_EXE_LINKER_FLAGS="-Wl,--as-needed,-O1,-rpath-link,$tools/lib" "$@"
-  PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig:$tools/share/pkgconfig build "$folder" exec_server_generated
+  build "$folder" "$target"
+}
+
+# build_portable FOLDER [CMAKE_OPTION...]
+# Builds twice: to take a profile, and with it.
+build_portable() {
+  local folder=$1 packages
+  shift
+  mapfile -t packages < <(pinned_packages "$pins/libraries.txt" "$pins/toolchain.txt")
+  install_pinned "$folder/toolchain" "${packages[@]}"
+  compile_portable "$folder" -fprofile-generate exec-server "$@"
+  build "$folder" bench_load bench_tool
+  find "$folder" -name '*.gcda' -delete
+  "$source_dir/scripts/bench" --build "$folder" --train --ours-only --rounds 1 \
+    --only "$training_rows" >/dev/null
+  # Code that the rows never reach is optimised as usual, and threads may have raced for a counter.
+  compile_portable "$folder" \
+    '-fprofile-use -fprofile-partial-training -fprofile-correction -Wno-missing-profile' \
+    exec_server_generated "$@"
 }
 
 # copy_libraries PROGRAM FROM TO
