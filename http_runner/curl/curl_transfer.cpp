@@ -166,7 +166,7 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   const int fd = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
   if (fd >= 0) {
     opened_sockets_.push_back(fd);
-    has_begun_tls_ = false;
+    tls_peer_ = nullptr;
     stage_.poller().on_opened(fd, asker());
   } else if (errno == EMFILE || errno == ENFILE) {
     dial_failure_ = Failure{ErrorKind::overloaded, "the server is out of file descriptors"};
@@ -181,14 +181,19 @@ CURLcode CurlTransfer::prepare_tls(void* context) {
   SSL_CTX_set_mode(tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
   SSL_CTX_set1_cert_store(tls, stage_.trust().store.get());
   // The handshake with an HTTPS proxy comes before the one through it.
-  const bool is_first = !std::exchange(has_begun_tls_, true);
-  const Url& peer = is_first && dialled().is_https ? dialled() : request_.url;
-  stage_.trust().sessions->serve(tls, peer.authority());
+  tls_peer_ = tls_peer_ == nullptr && dialled().is_https ? &dialled() : &request_.url;
+  stage_.trust().sessions->serve(tls, tls_peer_->authority());
   return CURLE_OK;
 }
 
 void CurlTransfer::on_done(CURLcode result) {
-  call_.run([&] { is_stopped_ ? release_handle() : conclude(result); });
+  call_.run([&] {
+    // libcurl checks a certificate after its session was kept, and resuming would never show a
+    // better one.
+    if (result == CURLE_PEER_FAILED_VERIFICATION && tls_peer_ != nullptr)
+      stage_.trust().sessions->forget(tls_peer_->authority());
+    is_stopped_ ? release_handle() : conclude(result);
+  });
 }
 
 Failure CurlTransfer::explain(CURLcode result, bool has_head) {

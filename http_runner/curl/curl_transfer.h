@@ -87,8 +87,8 @@ class CurlTransfer : public Transfer,
   std::unique_ptr<Resolver::Lookup> lookup_;
   std::vector<IpAddress> found_addresses_;
   LineList address_lines_;
+  const Url* tls_peer_ = nullptr;  // of the latest handshake on the newest socket
   bool has_queued_ = false;
-  bool has_begun_tls_ = false;  // on the newest socket
 
   Rare<Failure> dial_failure_;  // counts only if no other address could be dialled
   std::array<char, CURL_ERROR_SIZE> error_text_;

@@ -32,6 +32,11 @@ void TlsSessions::serve(SSL_CTX* context, std::string peer) {
   SSL_CTX_set_info_callback(context, on_progress);
 }
 
+void TlsSessions::forget(const std::string& peer) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.peer == peer; });
+}
+
 void TlsSessions::on_progress(const SSL* tls, int step, int /*result*/) {
   SSL* connection = const_cast<SSL*>(tls);
   if (step == SSL_CB_HANDSHAKE_START && SSL_get_session(tls) == nullptr) {

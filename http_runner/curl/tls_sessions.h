@@ -17,6 +17,7 @@ class TlsSessions : public std::enable_shared_from_this<TlsSessions> {
  public:
   // The one connection of `context` is to use the sessions with `peer`, and to add its own.
   void serve(SSL_CTX* context, std::string peer);
+  void forget(const std::string& peer);
 
  private:
   using Ticket = std::unique_ptr<SSL_SESSION, Releaser<SSL_SESSION_free>>;

@@ -21,6 +21,7 @@
     bsdutils=script bubblewrap=bwrap python3=python3
     curl=curl git=git haproxy=haproxy iproute2=ip openssl=openssl prometheus=promtool
   )
+  bench_packages=("${node_packages[@]}" nginx=nginx wrk=wrk openssl=openssl)
   lint_packages=(
     clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck git=git
     "${node_packages[@]}"

@@ -9,7 +9,7 @@ import { makeCertificate } from './support/certificate.mjs';
 import { connect } from './support/rpc.mjs';
 import { listen, startServer } from './support/servers.mjs';
 
-async function startScene(t, tlsOptions = {}) {
+async function startScene(t, tlsOptions = {}, flags = []) {
   const certificate = await makeCertificate(t);
   const origin = https.createServer({ ...certificate, ...tlsOptions }, (request, response) => {
     response.setHeader('connection', 'close').end(request.socket.isSessionReused() ? 'resumed' : 'full');
@@ -21,9 +21,10 @@ async function startScene(t, tlsOptions = {}) {
     done();
   });
   origin.on('resumeSession', (id, done) => done(null, sessions.get(id.toString('hex')) ?? null));
-  const server = await startServer(t, ['--ca-file', certificate.file, '--http1.1']);
+  const server = await startServer(t, ['--ca-file', certificate.file, '--http1.1', ...flags]);
   const client = await connect(t, server.url);
   return {
+    present: (other = certificate) => origin.setSecureContext({ ...other, ...tlsOptions }),
     // A port of the origin, at which no handshake goes on until `count` have begun.
     async open(count = 1) {
       const waiting = [];
@@ -64,5 +65,17 @@ for (const maxVersion of ['TLSv1.2', 'TLSv1.3']) {
     assert.equal(await scene.get(first, 'localhost'), 'tls');
     assert.equal(await scene.get(first, 'localhost'), 'tls');
     assert.equal(await scene.get(first), 'resumed');
+  });
+
+  test(`a ${maxVersion} origin is reached as soon as it has a good certificate`, async (t) => {
+    const [untrusted, misnamed] = await Promise.all([makeCertificate(t), makeCertificate(t, 'DNS:other.test')]);
+    const scene = await startScene(t, { maxVersion }, ['--ca-file', misnamed.file]);
+    for (const bad of [untrusted, misnamed]) {
+      const port = await scene.open();
+      scene.present(bad);
+      assert.deepEqual([await scene.get(port), await scene.get(port)], ['tls', 'tls']);
+      scene.present();
+      assert.equal(await scene.get(port), 'full');
+    }
   });
 }
