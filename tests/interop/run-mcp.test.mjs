@@ -58,7 +58,7 @@ testAsEach('Codex takes a turn with the allowed tools, and its own sandbox nests
   });
   const model = scriptedModel([
     call('search', {}, { namespace: 'mcp__tools' }),
-    call('exec_command', { cmd: 'echo "token: $MCP_TOKEN."; touch written; echo "$((6 * 7))"', login: false }),
+    call('exec_command', { cmd: 'echo "token: $MCP_TOKEN."; touch written 2>&1; echo "$((6 * 7))"', login: false }),
     { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: 'Found them.' }] },
   ]);
   const mcp = await startMcpExample(t, model.serve);
