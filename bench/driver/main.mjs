@@ -8,6 +8,7 @@ import { Child } from './child.mjs';
 import { measureRow } from './measure.mjs';
 import { table } from './report.mjs';
 import { section as clients } from './rows/clients.mjs';
+import { section as paired } from './rows/paired.mjs';
 import { section as proxies } from './rows/proxies.mjs';
 import { section as proxyMemory } from './rows/proxy-memory.mjs';
 import { section as reference } from './rows/reference.mjs';
@@ -16,7 +17,7 @@ import { section as stalls } from './rows/stalls.mjs';
 import { Testbed } from './testbed.mjs';
 
 const root = new URL('../../', import.meta.url);
-const sections = [reference, scaling, stalls, proxies, proxyMemory, clients];
+const sections = [reference, paired, scaling, stalls, proxies, proxyMemory, clients];
 const LONGEST_ROW_SECONDS = 90;
 const programs = fs
   .readdirSync(new URL('bench', root))
@@ -33,6 +34,7 @@ Measures exec-server beside the reference, and prints the results as Markdown.
   --build DIR       Use the programs in this build folder, and build nothing
   --server PATH     Measure this binary in place of the build folder's
   --reference PATH  Compare with this Codex binary in place of the pinned one
+  --against PATH    In the paired rows, compare with this other build of ours
   --train           Let each server exit by itself, so that an instrumented one saves its profile
   --progress        Say on stderr how long each row took, also if that is no terminal
   --smoke           Run each row once at a tiny size, to see that it works
@@ -43,7 +45,8 @@ function readOptions() {
   const [text, toggle] = [{ type: 'string' }, { type: 'boolean' }];
   const { values } = parseArgs({
     options: {
-      ...{ only: text, rounds: text, seconds: text, build: text, server: text, reference: text },
+      ...{ only: text, rounds: text, seconds: text, build: text, server: text },
+      ...{ reference: text, against: text },
       ...{ 'ours-only': toggle, smoke: toggle, train: toggle, progress: toggle, help: toggle },
     },
   });

@@ -50,7 +50,7 @@ function speed({ work, figure = rate, hasCeiling, prepare, ...row }) {
     return sample(figure, await bed.load(server, work(bed)), work(bed));
   };
   const ceiling = async (bed) => sample(figure, await bed.throughProxy(work(bed)), work(bed));
-  return sideBySide({ ...row, ...figure, measure, ceiling: hasCeiling ? ceiling : undefined });
+  return sideBySide({ ...row, ...figure, work, measure, ceiling: hasCeiling ? ceiling : undefined });
 }
 
 const rows = [
