@@ -58,6 +58,8 @@ set(libraries exec_server_server exec_server_commands)
 exec_server_test_programs(unit ${libraries} rapidcheck)
 exec_server_test_programs(integration OpenSSL::Crypto exec_server::client)
 target_sources(unit_http_runner PRIVATE common/preload/clock.cpp)
+target_compile_definitions(integration_client PRIVATE CLIENT_EXAMPLE="$<TARGET_FILE:client_example>")
+add_dependencies(integration_client client_example)
 # These have many files, which are far quicker to compile as one.
 set_target_properties(integration_core integration_transports PROPERTIES UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0)

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <filesystem>
 #include <thread>
 
 #include "tests/common/harness.h"
@@ -255,8 +254,7 @@ TEST_F(Library, LeavesSignalHandlingAlone) {
 }
 
 TEST_F(Library, TheExampleOfTheDocsRuns) {
-  Process example({std::filesystem::path(server_binary()).replace_filename("client/client_example"),
-                   origin.url()},
+  Process example({CLIENT_EXAMPLE, origin.url()},
                   {.environment = {{"EXEC_SERVER_URL", server.url()}}});
   origin.next().respond(200, "hello");
   EXPECT_EQ(example.output().read_to_end(), "200\nhello");

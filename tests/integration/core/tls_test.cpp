@@ -63,17 +63,25 @@ TEST_F(Tls, PlainServerOnAnHttpsUrlIsATlsFailure) {
   EXPECT_TRUE(failed_as(scene.client.result(id), "tls"));
 }
 
-TEST_F(Tls, OffersOnlyHttp1ByDefault) {
-  Scene scene(trusting);
+bool offers_http2(const Arguments& flags) {
+  Scene scene(flags);
   const Port listener;
   listener.listen();
   scene.client.start(get("https://" + listener.authority()));
   ByteStream peer = listener.accept();
   const std::string record_head = peer.read_exactly(5);
-  ASSERT_EQ(record_head[0], '\x16') << "not a TLS handshake";
+  EXPECT_EQ(record_head[0], '\x16') << "not a TLS handshake";
   const auto byte = [&](std::size_t at) { return static_cast<std::uint8_t>(record_head[at]); };
   const std::string client_hello = peer.read_exactly(byte(3) * 256U + byte(4));
-  EXPECT_FALSE(contains(client_hello, "\x02h2\x08http/1.1"));
+  return client_hello.find("\x02h2\x08http/1.1") != std::string::npos;
+}
+
+TEST_F(Tls, OffersHttp2OnlyWithANewLibcurlAndUnlessToldNotTo) {
+  const std::string version = run_exec_server({"--version"}).output;
+  const std::string number = version.substr(version.find("libcurl/") + 8);
+  const std::pair libcurl(std::stoi(number), std::stoi(number.substr(number.find('.') + 1)));
+  EXPECT_EQ(offers_http2({}), libcurl >= std::pair(8, 14));
+  EXPECT_FALSE(offers_http2({"--http1.1"}));
 }
 
 TEST_F(Tls, LargeBodiesPassBothWaysOnOneConnection) {
