@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "http_runner/curl/curl_options.h"
+#include "http_runner/curl/http1_origins.h"
 #include "http_runner/curl/resolver.h"
 #include "http_runner/curl/shard.h"
 #include "http_runner/curl/start_queue.h"
@@ -35,6 +36,7 @@ class CurlStage final : public Stage {
   // With an `owner`, no other asker gets the connection. Null if libcurl cannot take the handle.
   Shard* add(CURL* easy, std::string_view owner);
   bool uses_http2() const { return uses_http2_; }
+  Http1Origins& http1_origins() { return http1_origins_; }
   bool is_crowded() const { return handles_in_use_ > options_.max_large_readers; }
 
   // Frees the descriptors of pools that no transfer is using. Safe inside a libcurl callback.
@@ -55,6 +57,7 @@ class CurlStage final : public Stage {
   Resolver resolver_;
   SocketPoller poller_;
   bool uses_http2_ = false;
+  Http1Origins http1_origins_;
   std::vector<EasyHandle> spare_handles_;
   std::size_t handles_in_use_ = 0;
   std::vector<std::unique_ptr<Shard>> shards_;

@@ -128,9 +128,7 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open);
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, this);
   const curl_ssl_ctx_callback on_tls = [](CURL* handle, void* context, void*) {
-    void* member = nullptr;
-    curl_easy_getinfo(handle, CURLINFO_PRIVATE, &member);
-    auto* self = static_cast<CurlTransfer*>(static_cast<Shard::Member*>(member));
+    auto* self = static_cast<CurlTransfer*>(&Shard::Member::of(handle));
     return call_back<&CurlTransfer::prepare_tls, CurlTransfer>(self, CURLE_OUT_OF_MEMORY, context);
   };
   curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls);

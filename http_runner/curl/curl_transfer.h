@@ -72,6 +72,7 @@ class CurlTransfer : public Transfer,
   void on_turn() override {
     call_.run([this] { find_addresses(); });
   }
+  const Url& url() const override { return request_.url; }
   void on_done(CURLcode result) override;
   void on_body_ready() override { step_.schedule(); }
 

@@ -50,12 +50,13 @@ void HttpTransfer::configure(CURL* easy) {
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, static_cast<long>(read_size_));
   curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT,
                    spoilt_connections_ >= kMaxSpoiltConnections ? 1L : 0L);
-  // A burst waits to see whether it can share the first connection.
-  const bool offers_http2 = stage_.uses_http2() && request_.url.is_https && !logs_connection_in() &&
-                            !needs_http1(request_);
+  offers_http2_ = stage_.uses_http2() && request_.url.is_https && !logs_connection_in() &&
+                  !needs_http1(request_);
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
-                   long{offers_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
-  curl_easy_setopt(easy, CURLOPT_PIPEWAIT, offers_http2 ? 1L : 0L);
+                   long{offers_http2_ ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
+  // A burst waits to see whether it can share the first connection, unless that is unlikely.
+  const bool hopes_to_share = offers_http2_ && !stage_.http1_origins().contains(request_.url);
+  curl_easy_setopt(easy, CURLOPT_PIPEWAIT, hopes_to_share ? 1L : 0L);
   memory_.resize(memory_in_libcurl());
 
   const curl_prereq_callback on_connected = [](void* self, char* peer, char*, int peer_port,
@@ -177,6 +178,11 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
   if (must_start_again_) {
     curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
     return false;
+  }
+  if (offers_http2_ && !opened_sockets_.empty()) {
+    stage_.http1_origins().note(request_.url, !is_http2_);
+    // libcurl would do so only for as long as this connection is open.
+    if (!is_http2_) shard_->stop_waiting_to_share(request_.url);
   }
   if (is_http2_ && !is_idempotent(request_.method)) listen_to_trace();
   // A packet for each request would wake the origin each time.
@@ -312,7 +318,7 @@ void HttpTransfer::conclude(CURLcode result) {
   if (has_succeeded_ || ends_with_head_ || has_whole_response()) return end(std::nullopt);
   // The same may have befallen those that wait to share this connection, and they would try in
   // turn.
-  if (!report_.was_sent && shard_ != nullptr) shard_->stop_waiting_to_share();
+  if (!report_.was_sent && shard_ != nullptr) shard_->stop_waiting_to_share(request_.url);
   end(explain(result, head_.is_complete()));
 }
 

@@ -45,6 +45,7 @@ class HttpTransfer final : public CurlTransfer {
   bool frames_body_alone_ = false;  // libcurl may not know that it is chunked
   bool has_peer_gone_ = false;
   bool has_new_head_ = false;
+  bool offers_http2_ = false;
   bool is_http2_ = false;
   bool is_traced_ = false;
   bool was_refused_ = false;

@@ -6,6 +6,12 @@
 
 namespace exec_server {
 
+Shard::Member& Shard::Member::of(CURL* easy) {
+  void* member = nullptr;
+  curl_easy_getinfo(easy, CURLINFO_PRIVATE, &member);
+  return *static_cast<Member*>(member);
+}
+
 Shard::Shard(EventLoop& loop, SocketPoller& poller, std::string_view owner, Duration idle_time,
              std::function<void(Shard&)> on_idle)
     : poller_(poller),
@@ -65,9 +71,9 @@ void Shard::remove(CURL* easy) {
   if (handles_.empty()) idle_timer_.start(idle_time_);
 }
 
-void Shard::stop_waiting_to_share() {
+void Shard::stop_waiting_to_share(const Url& origin) {
   for (CURL* easy : handles_) {
-    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 0L);
+    if (Member::of(easy).url().same_origin(origin)) curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 0L);
   }
 }
 
@@ -113,10 +119,8 @@ void Shard::act(curl_socket_t fd, int events) {
     curl_multi_socket_action(multi_.get(), fd, events, &ignored);
   }
   while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &ignored)) {
-    if (message->msg != CURLMSG_DONE) continue;
-    void* member = nullptr;
-    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &member);
-    static_cast<Member*>(member)->on_done(message->data.result);
+    if (message->msg == CURLMSG_DONE)
+      Member::of(message->easy_handle).on_done(message->data.result);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "http_runner/curl/handles.h"
 #include "http_runner/curl/socket_poller.h"
+#include "protocol/url.h"
 
 namespace exec_server {
 
@@ -17,6 +18,9 @@ class Shard final : SocketPoller::Watcher {
   // An easy handle's CURLOPT_PRIVATE points to one.
   class Member {
    public:
+    static Member& of(CURL* easy);
+
+    virtual const Url& url() const = 0;
     virtual void on_done(CURLcode result) = 0;
 
    protected:
@@ -38,8 +42,8 @@ class Shard final : SocketPoller::Watcher {
 
   // Makes libcurl do now what it would at the end of the turn.
   void act_if_due();
-  // Lets each transfer that is waiting for another's connection make its own.
-  void stop_waiting_to_share();
+  // Lets each transfer that is waiting for another's connection to `origin` make its own.
+  void stop_waiting_to_share(const Url& origin);
   // Notes a "host:port" that a transfer puts in libcurl's address cache. Returns one to take out.
   std::optional<std::string> remember_name(const std::string& name);
 

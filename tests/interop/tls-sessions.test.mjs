@@ -1,13 +1,12 @@
 // Which new connections resume a TLS session, as the origin sees it.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import https from 'node:https';
-import net from 'node:net';
 import { test } from 'node:test';
 
 import { makeCertificate } from './support/certificate.mjs';
+import { listenForGroups } from './support/handshakes.mjs';
 import { connect } from './support/rpc.mjs';
-import { listen, startServer } from './support/servers.mjs';
+import { startServer } from './support/servers.mjs';
 
 async function startScene(t, tlsOptions = {}, flags = []) {
   const certificate = await makeCertificate(t);
@@ -25,15 +24,7 @@ async function startScene(t, tlsOptions = {}, flags = []) {
   const client = await connect(t, server.url);
   return {
     present: (other = certificate) => origin.setSecureContext({ ...other, ...tlsOptions }),
-    // A port of the origin, at which no handshake goes on until `count` have begun.
-    async open(count = 1) {
-      const waiting = [];
-      const door = net.createServer(async (socket) => {
-        await once(socket, 'readable');
-        if (waiting.push(socket) === count) waiting.splice(0).forEach((each) => origin.emit('connection', each));
-      });
-      return (await listen(t, door)).port;
-    },
+    open: (atOnce = 1) => listenForGroups(t, origin, [atOnce]),
     async get(port, host = '127.0.0.1') {
       const { error, body } = await client.fetch({ method: 'GET', url: `https://${host}:${port}/` });
       return error?.data.kind ?? String(body);
