@@ -51,7 +51,8 @@ async function sendBody(plan, response) {
     await sleep(1);
   }
   if (!stopsEarly) return response.end(wire);
-  const { socket } = response;
+  // A response has no socket of its own until Node has finished the one before it.
+  const { socket } = response.req;
   response.write(wire, () => {
     if (plan.fault === 'cutBody') socket.end();
     if (plan.fault === 'resetBody') reset(socket);
