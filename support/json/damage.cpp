@@ -61,26 +61,32 @@ bool may_have_lost_surrogate(std::string_view text) {
          text.find("\xEF\x9F") != std::string_view::npos;
 }
 
+std::string describe_path(std::span<const JsonStep> path) {
+  std::string text;
+  for (const JsonStep& step : path) {
+    if (step.index) text += fmt::format("[{}]", *step.index);
+    if (!step.key.empty()) text += (text.empty() ? "" : ".") + step.key;
+  }
+  return printable(text);
+}
+
 // simdjson cannot say where a text goes wrong, so nlohmann reads it again and keeps nothing.
 JsonSyntaxError find_syntax_error(std::string_view json) {
   using Event = nlohmann::json::parse_event_t;
   constexpr int kMaxDepth = 2048;
-  struct Step {
-    bool is_array = false;
-    std::size_t index = 0;
-    std::string key;
-  };
-  std::vector<Step> steps;
   JsonSyntaxError found;
+  std::vector<JsonStep>& steps = found.path;
   try {
     std::ignore = nlohmann::json::parse(json, [&](int depth, Event event, nlohmann::json& value) {
       if (depth > kMaxDepth) throw std::length_error("too deep");
       const bool is_start = event == Event::object_start || event == Event::array_start;
       steps.resize(static_cast<std::size_t>(depth));
-      if (is_start) steps.push_back({.is_array = event == Event::array_start});
+      if (is_start) steps.emplace_back();
+      if (event == Event::array_start) steps.back().index = 0;
       if (event == Event::key) steps.back().key = value;
       if (is_start || event == Event::key) return true;
-      if (depth > 0) ++steps.back().index;
+      if (depth == 0) return false;
+      if (std::optional<std::size_t>& index = steps.back().index) ++*index;
       return false;
     });
   } catch (const nlohmann::json::exception& error) {
@@ -92,11 +98,7 @@ JsonSyntaxError find_syntax_error(std::string_view json) {
     }
     found.cause = printable(cause.substr(cause.find("] ") + 2));
   } catch (const std::length_error&) {
-    return found;
-  }
-  for (const Step& step : steps) {
-    if (step.is_array) found.path += fmt::format("[{}]", step.index);
-    if (!step.key.empty()) found.path += (found.path.empty() ? "" : ".") + step.key;
+    return {};
   }
   return found;
 }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // What to do about a file that JsonReader refuses.
 namespace exec_server {
@@ -14,8 +17,15 @@ std::string restore_escaped_bytes(std::string_view text);
 // Whether a string of such a text may have had one.
 bool may_have_lost_surrogate(std::string_view text);
 
+struct JsonStep {
+  std::optional<std::size_t> index;  // in an array
+  std::string key;                   // in an object
+};
+// Printable text, such as "log.entries[2].request".
+std::string describe_path(std::span<const JsonStep> path);
+
 struct JsonSyntaxError {
-  std::string path;   // such as "log.entries[2].request"
+  std::vector<JsonStep> path;
   std::string cause;  // with the line and the column; empty if the syntax is right
 };
 JsonSyntaxError find_syntax_error(std::string_view json);

@@ -165,15 +165,17 @@ Result<Archive> read_document(std::string& text, EntrySource source) {
 }
 
 std::string describe_syntax_error(std::string_view text, const Error& refusal) {
-  constexpr std::string_view kEntries = "log.entries[";
-  auto [path, cause] = find_syntax_error(text);
-  if (cause.empty()) return refusal.message;
+  const JsonSyntaxError error = find_syntax_error(text);
+  if (error.cause.empty()) return refusal.message;
+  std::span<const JsonStep> path = error.path;
+  const bool is_in_entries = path.size() > 2 && path[0].key == "log" && path[1].key == "entries";
   std::string entry;
-  if (path.starts_with(kEntries)) {
-    entry = fmt::format("entry {}: ", std::stoull(path.substr(kEntries.size())) + 1);
-    path.erase(0, path.find(']') + 2);
+  if (const std::optional<std::size_t> index = is_in_entries ? path[2].index : std::nullopt) {
+    entry = fmt::format("entry {}: ", *index + 1);
+    path = path.subspan(3);
   }
-  return entry + (path.empty() ? "" : fmt::format("near {}: ", printable(path))) + cause;
+  const std::string place = describe_path(path);
+  return entry + (place.empty() ? "" : fmt::format("near {}: ", place)) + error.cause;
 }
 
 // Where a file does not mark bytes, a Location in Latin-1 reads like one in UTF-8. The entry of the

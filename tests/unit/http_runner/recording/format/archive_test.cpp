@@ -201,6 +201,7 @@ TEST(HarArchive, NamesTheEntryAndTheFieldThatAreBroken) {
       {answering(R"({"_failure": "refused"})"), "response._failure must be one of timeout, dns"},
       {answering(R"({"_failure": "dns", "_pieces": ["a"]})"), "response.status is missing, though"},
       {answering("{\n\"status\": 200,}"), "near response.status: parse error at line 2, column 15"},
+      {R"([1, {"a": ?}])", "near [1].a: parse error"},
   };
   for (const auto& sample : cases) {
     EXPECT_THAT(
@@ -218,6 +219,9 @@ TEST(HarArchive, SaysWhyAWholeFileCannotBeRead) {
       {"[[allow]]", "not a HAR file"},
       {R"({"log": {}})", "log.entries is missing"},
       {R"({"log": {"entries": [)", "unexpected end of input"},
+      {R"({"log": {"entries[x": ?}})", "a.har: near log.entries[x: parse error"},
+      {R"({"log": {"entries[7]": ?}})", "a.har: near log.entries[7]: parse error"},
+      {R"({"log": {"entries": {"a": ?}}})", "a.har: near log.entries.a: parse error"},
       {R"({"log": {"entries": [7], "_formatVersion": 3}})",
        "format version 3, and this exec-server reads up to version 2"},
   };
