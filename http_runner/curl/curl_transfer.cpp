@@ -164,6 +164,7 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   const int fd = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
   if (fd >= 0) {
     opened_sockets_.push_back(fd);
+    is_dialling_ = true;
     tls_peer_ = nullptr;
     stage_.poller().on_opened(fd, asker());
   } else if (errno == EMFILE || errno == ENFILE) {

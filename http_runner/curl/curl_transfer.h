@@ -64,6 +64,7 @@ class CurlTransfer : public Transfer,
   Shard* shard_ = nullptr;
 
   std::vector<int> opened_sockets_;
+  bool is_dialling_ = false;  // it has opened a socket, and nothing has come of that yet
   bool is_stopped_ = false;
   bool wants_pause_ = false;
   Deferred step_;

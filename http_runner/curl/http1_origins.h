@@ -7,7 +7,7 @@
 
 namespace exec_server {
 
-// The origins that declined HTTP/2 in their last handshake. This is only a hint, since a wrong
+// The origins whose last handshake did not choose HTTP/2. This is only a hint, since a wrong
 // answer costs no more than a wait or a connection, so one origin may push out another.
 class Http1Origins {
  public:

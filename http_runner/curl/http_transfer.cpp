@@ -50,13 +50,12 @@ void HttpTransfer::configure(CURL* easy) {
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, static_cast<long>(read_size_));
   curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT,
                    spoilt_connections_ >= kMaxSpoiltConnections ? 1L : 0L);
-  offers_http2_ = stage_.uses_http2() && request_.url.is_https && !logs_connection_in() &&
-                  !needs_http1(request_);
+  const bool offers_http2 = could_use_http2() && !logs_connection_in() && !needs_http1(request_);
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
-                   long{offers_http2_ ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
+                   long{offers_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
   // A burst waits to see whether it can share the first connection, unless that is unlikely.
-  const bool hopes_to_share = offers_http2_ && !stage_.http1_origins().contains(request_.url);
-  curl_easy_setopt(easy, CURLOPT_PIPEWAIT, hopes_to_share ? 1L : 0L);
+  hopes_to_share_ = offers_http2 && !stage_.http1_origins().contains(request_.url);
+  curl_easy_setopt(easy, CURLOPT_PIPEWAIT, hopes_to_share_ ? 1L : 0L);
   memory_.resize(memory_in_libcurl());
 
   const curl_prereq_callback on_connected = [](void* self, char* peer, char*, int peer_port,
@@ -179,17 +178,28 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
     curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
     return false;
   }
-  if (offers_http2_ && !opened_sockets_.empty()) {
+  if (std::exchange(is_dialling_, false) && could_use_http2()) {
     stage_.http1_origins().note(request_.url, !is_http2_);
-    // libcurl would do so only for as long as this connection is open.
-    if (!is_http2_) shard_->stop_waiting_to_share(request_.url);
+    wake_waiters(is_http2_);
   }
+  // Waking starts a transfer afresh, which would lose what has been read of a streamed body.
+  if (source_ != nullptr && std::exchange(hopes_to_share_, false))
+    curl_easy_setopt(easy_.get(), CURLOPT_PIPEWAIT, 0L);
   if (is_http2_ && !is_idempotent(request_.method)) listen_to_trace();
   // A packet for each request would wake the origin each time.
   if (is_http2_ && connection_.is_shared()) stage_.poller().gather_writes(connection_.fd);
   report_.was_sent = true;
   report_.sent_bytes = request_.body.bytes().size();
   return true;
+}
+
+// That includes one which libcurl tries again after it has lost its connection.
+bool HttpTransfer::may_be_waiting() const {
+  return hopes_to_share_ && !is_stopped_ && !is_dialling_ && tls_of(easy_.get()) == nullptr;
+}
+
+void HttpTransfer::wake_waiters(bool may_share) {
+  if (shard_ != nullptr && could_use_http2()) shard_->wake_waiters(request_.url, may_share);
 }
 
 // Whatever an origin sends on an idle connection is a goodbye, or a stray response that would
@@ -228,6 +238,8 @@ bool HttpTransfer::take_header_line(std::string_view line) {
   if (failure_) return false;
   if (is_trailer || !head_.is_complete()) return true;
   memory_.resize(memory_in_libcurl());
+  // Some versions of libcurl share a connection only once it has had an answer.
+  if (!opened_sockets_.empty()) wake_waiters(is_http2_);
   has_new_head_ = source_ != nullptr;
   if (has_new_head_) step_.schedule();
   ResponseHead head = head_.take();
@@ -318,13 +330,14 @@ void HttpTransfer::conclude(CURLcode result) {
   if (has_succeeded_ || ends_with_head_ || has_whole_response()) return end(std::nullopt);
   // The same may have befallen those that wait to share this connection, and they would try in
   // turn.
-  if (!report_.was_sent && shard_ != nullptr) shard_->stop_waiting_to_share(request_.url);
+  if (is_dialling_ || !report_.was_sent) wake_waiters(false);
   end(explain(result, head_.is_complete()));
 }
 
 // A handle keeps its errno, its count of retries and its way to read a body, which would mislead
 // the next user.
 bool HttpTransfer::prepare_release() {
+  if (std::exchange(is_dialling_, false)) wake_waiters(true);
   memory_.resize(0);
   connection_ = {};
   look_again_.cancel();

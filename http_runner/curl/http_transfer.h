@@ -18,8 +18,11 @@ class HttpTransfer final : public CurlTransfer {
   void proceed() override;
   void conclude(CURLcode result) override;
   bool prepare_release() override;
+  bool may_be_waiting() const override;
 
   bool may_send(const char* peer, int peer_port, int local_port);
+  bool could_use_http2() const { return stage_.uses_http2() && request_.url.is_https; }
+  void wake_waiters(bool may_share);
   bool is_spoilt(const SocketPoller::Ends& ends);
   std::size_t give_body(std::span<char> room);
   bool take_header_line(std::string_view line);
@@ -45,7 +48,7 @@ class HttpTransfer final : public CurlTransfer {
   bool frames_body_alone_ = false;  // libcurl may not know that it is chunked
   bool has_peer_gone_ = false;
   bool has_new_head_ = false;
-  bool offers_http2_ = false;
+  bool hopes_to_share_ = false;
   bool is_http2_ = false;
   bool is_traced_ = false;
   bool was_refused_ = false;

@@ -2,6 +2,8 @@
 
 #include <sys/epoll.h>
 
+#include <algorithm>
+
 #include "http_runner/curl/interposed.h"
 
 namespace exec_server {
@@ -20,6 +22,7 @@ Shard::Shard(EventLoop& loop, SocketPoller& poller, std::string_view owner, Dura
       idle_timer_(loop, [this, notify = std::move(on_idle)] { notify(*this); }),
       act_later_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
       act_soon_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
+      restart_soon_(loop, [this] { restart_woken(); }),
       multi_(curl_multi_init()) {
   handles_.reserve(kCapacity);
   idle_timer_.start(idle_time_);
@@ -68,13 +71,32 @@ std::optional<std::string> Shard::remember_name(const std::string& name) {
 void Shard::remove(CURL* easy) {
   curl_multi_remove_handle(multi_.get(), easy);
   std::erase(handles_, easy);
+  std::erase(woken_, easy);
   if (handles_.empty()) idle_timer_.start(idle_time_);
 }
 
-void Shard::stop_waiting_to_share(const Url& origin) {
+void Shard::wake_waiters(const Url& origin, bool may_share) {
   for (CURL* easy : handles_) {
-    if (Member::of(easy).url().same_origin(origin)) curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 0L);
+    const Member& member = Member::of(easy);
+    if (!member.url().same_origin(origin) || !member.may_be_waiting()) continue;
+    if (!may_share) curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 0L);
+    if (std::find(woken_.begin(), woken_.end(), easy) == woken_.end()) woken_.push_back(easy);
+    restart_soon_.schedule();
   }
+}
+
+// libcurl wakes only its oldest waiter, whatever that one waits for, and none after a handshake
+// that chose HTTP/1.1. Adding a handle again is the one way to wake a given one.
+void Shard::restart_woken() {
+  while (!woken_.empty()) {
+    CURL* easy = woken_.front();
+    woken_.erase(woken_.begin());
+    if (!Member::of(easy).may_be_waiting()) continue;
+    curl_multi_remove_handle(multi_.get(), easy);
+    if (curl_multi_add_handle(multi_.get(), easy) != CURLM_OK)
+      Member::of(easy).on_done(CURLE_OUT_OF_MEMORY);
+  }
+  act(CURL_SOCKET_TIMEOUT, 0);
 }
 
 void Shard::retire() {

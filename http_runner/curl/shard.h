@@ -21,6 +21,8 @@ class Shard final : SocketPoller::Watcher {
     static Member& of(CURL* easy);
 
     virtual const Url& url() const = 0;
+    // Whether libcurl may have set it aside for another's connection. It can then start afresh.
+    virtual bool may_be_waiting() const { return false; }
     virtual void on_done(CURLcode result) = 0;
 
    protected:
@@ -42,8 +44,9 @@ class Shard final : SocketPoller::Watcher {
 
   // Makes libcurl do now what it would at the end of the turn.
   void act_if_due();
-  // Lets each transfer that is waiting for another's connection to `origin` make its own.
-  void stop_waiting_to_share(const Url& origin);
+  // Lets each transfer that is waiting for another's connection to `origin` look again. Without
+  // `may_share`, it will not wait a second time.
+  void wake_waiters(const Url& origin, bool may_share);
   // Notes a "host:port" that a transfer puts in libcurl's address cache. Returns one to take out.
   std::optional<std::string> remember_name(const std::string& name);
 
@@ -63,6 +66,7 @@ class Shard final : SocketPoller::Watcher {
 
   void on_socket_ready(int fd, std::uint32_t epoll_events) override;
   void act(curl_socket_t fd, int events);
+  void restart_woken();
 
   SocketPoller& poller_;
   std::string owner_;
@@ -70,11 +74,13 @@ class Shard final : SocketPoller::Watcher {
   std::deque<const std::string*> names_by_age_;
   bool is_due_ = false;
   std::vector<CURL*> handles_;
+  std::vector<CURL*> woken_;
   bool is_retired_ = false;
   Duration idle_time_;
   Timer idle_timer_;
   Timer act_later_;
   Deferred act_soon_;
+  Deferred restart_soon_;
   MultiHandle multi_;
 };
 

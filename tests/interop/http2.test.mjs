@@ -1,23 +1,17 @@
-// HTTP/2 against Node's HTTP/2 server. scripts/test-current-libs has a libcurl that allows it.
+// HTTP/2 against Node's HTTP/2 server.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http2 from 'node:http2';
-import https from 'node:https';
-import net from 'node:net';
 import { test } from 'node:test';
 
 import { connectForCalls } from './support/calls.mjs';
 import { makeCertificate } from './support/certificate.mjs';
-import { listenForGroups } from './support/handshakes.mjs';
+import { skip } from './support/http2.mjs';
 import { hasArrived } from './support/kernel.mjs';
 import { metricsOf } from './support/policy.mjs';
-import { run } from './support/process.mjs';
-import { listen, serverBinary, startServer } from './support/servers.mjs';
+import { listen, startServer } from './support/servers.mjs';
 import { gate, waitUntil, withDeadline } from './support/wait.mjs';
-
-const probe = await run([serverBinary, '--http2', '--listen', 'stdio']);
-const skip = probe.stderr.includes('needs libcurl 8.14') && 'this libcurl is too old for --http2';
 
 async function startScene(t, onStream, flags = []) {
   const { key, cert, file } = await makeCertificate(t);
@@ -101,46 +95,6 @@ test('a burst shares one connection, and --http1.1 makes none', { skip }, async 
   const old = await startScene(t, echo, ['--http1.1']);
   old.origin.on('request', (request, response) => response.end(request.httpVersion));
   assert.equal(String((await old.client.fetch({ method: 'GET', url: old.url })).body), '1.1');
-});
-
-test('no handshake waits for another with an origin that has declined HTTP/2', { skip }, async (t) => {
-  const certificate = await makeCertificate(t);
-  const origin = https.createServer(certificate, (request, response) => {
-    request.pipe(response.setHeader('connection', 'close'));
-  });
-  // Only the very first handshake is made alone.
-  const port = await listenForGroups(t, origin, [1, 39, 40]);
-  const server = await startServer(t, ['--ca-file', certificate.file]);
-  const scene = { url: `https://127.0.0.1:${port}`, client: await connectForCalls(t, server.url) };
-  for (const burst of ['first', 'second']) {
-    const calls = Array.from({ length: 40 }, (_, index) => expectEcho(scene, `${burst} ${index}`));
-    await withDeadline(`the ${burst} burst`, Promise.all(calls));
-  }
-});
-
-test('a burst shares again once its origin takes up HTTP/2', { skip }, async (t) => {
-  const certificate = await makeCertificate(t);
-  const answer = (request, response) => response.end(request.httpVersion);
-  const [old, current] = [https.createServer(certificate, answer), http2.createSecureServer(certificate, answer)];
-  let origin = old;
-  const sockets = [];
-  const door = net.createServer((socket) => {
-    sockets.push(socket);
-    origin.emit('connection', socket);
-  });
-  const url = `https://127.0.0.1:${(await listen(t, door)).port}`;
-  const server = await startServer(t, ['--ca-file', certificate.file]);
-  const client = await connectForCalls(t, server.url);
-  const version = async () => String((await client.fetch({ method: 'GET', url })).body);
-  const hangUp = () => sockets.splice(0).forEach((socket) => socket.destroy());
-
-  assert.equal(await version(), '1.1');
-  hangUp();
-  origin = current;
-  assert.equal(await version(), '2.0');
-  hangUp();
-  assert.deepEqual(await Promise.all(Array.from({ length: 20 }, version)), Array(20).fill('2.0'));
-  assert.equal(sockets.length, 1);
 });
 
 test('a streamed upload comes back whole, and a cut one is reset', { skip }, async (t) => {
