@@ -79,7 +79,8 @@ TEST_F(FetchCommand, ExitsWithCurlsCodes) {
   const Origin untrusted({.tls = authority.issue()});
   EXPECT_EQ(fetch({"http://unmapped.test/"}).status, 6);
   EXPECT_EQ(fetch({closed.url()}).status, 7);
-  EXPECT_EQ(fetch({"-m", "0.05", origin.url("/hung")}).status, 28);
+  // The limit also holds for reaching the server, which must not be what runs out.
+  EXPECT_EQ(fetch({"-m", "1.5", origin.url("/hung")}).status, 28);
   EXPECT_EQ(fetch({untrusted.url()}).status, 60);
   EXPECT_EQ(fetch({"-L", origin.on("/loop", redirect_to("/loop"))}).status, 47);
   EXPECT_EQ(fetch({"--server", "ws://" + closed.authority(), origin.url()}).status, 121);
