@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/filter.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cstring>
 
 #include "net/fd_watch.h"
@@ -40,6 +43,20 @@ void remove_stale_socket(const std::string& path, sockaddr_un& address) {
   if (errno != ECONNREFUSED || ::unlink(path.c_str()) != 0) {
     cannot_listen(path, describe_errno(errno));
   }
+}
+
+// Closing resets a connection that came after the last accept. A SYN that is dropped instead comes
+// again and is refused, which its sender can safely retry elsewhere.
+void drop_new_connections(int listening) {
+  constexpr std::uint32_t kTcpFlagsOffset = 13;
+  std::array<sock_filter, 4> steps{{
+      BPF_STMT(BPF_LD | BPF_B | BPF_ABS, kTcpFlagsOffset),
+      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, 0),
+      BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+  }};
+  const sock_fprog filter{steps.size(), steps.data()};
+  ::setsockopt(listening, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
 }
 
 }  // namespace
@@ -81,6 +98,12 @@ class Listener::Acceptor {
     watch_.wait();
   }
 
+  void accept_the_last() {
+    drop_new_connections(socket_.get());
+    accept_some(SOMAXCONN);
+  }
+
+ private:
   void accept_some(int most) {
     for (int count = 0; count < most; ++count) {
       refill_reserve();
@@ -102,7 +125,6 @@ class Listener::Acceptor {
     watch_.wait();
   }
 
- private:
   void refill_reserve() {
     if (!reserve_) reserve_.reset(::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
   }
@@ -173,7 +195,7 @@ Listener::Listener(EventLoop& loop, const std::string& path, mode_t mode, OnAcce
 }
 
 void Listener::close() {
-  if (acceptor_) std::exchange(acceptor_, nullptr)->accept_some(SOMAXCONN);
+  if (acceptor_) std::exchange(acceptor_, nullptr)->accept_the_last();
 }
 
 Listener::~Listener() {
