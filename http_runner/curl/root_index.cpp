@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509.h>
+#include <openssl/x509v3.h>
 
 #include <mutex>
 #include <optional>
@@ -108,6 +109,8 @@ int RootIndex::find(X509_LOOKUP* lookup, X509_LOOKUP_TYPE type, const X509_NAME*
     const auto* der = reinterpret_cast<const unsigned char*>(root.der.data());
     if (!root.parsed) {
       root.parsed.reset(d2i_X509_AUX(nullptr, &der, static_cast<long>(root.der.size())));
+      // OpenSSL decodes the extensions on first use, which is to be before other loops see it.
+      if (root.parsed) X509_check_purpose(root.parsed.get(), -1, 0);
     }
     if (!root.parsed || X509_NAME_cmp(X509_get_subject_name(root.parsed.get()), subject) != 0) {
       continue;
