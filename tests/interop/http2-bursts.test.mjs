@@ -9,7 +9,7 @@ import { test } from 'node:test';
 import { connectForCalls } from './support/calls.mjs';
 import { makeCertificate } from './support/certificate.mjs';
 import { listenForGroups } from './support/handshakes.mjs';
-import { skip } from './support/http2.mjs';
+import { expectEcho, skip } from './support/http2.mjs';
 import { listen, startOrigin, startServer } from './support/servers.mjs';
 import { withDeadline } from './support/wait.mjs';
 
@@ -124,12 +124,15 @@ test('a burst that is refused by a closing connection shares the next', { skip }
 test('no handshake waits for another with an origin that has declined HTTP/2', { skip }, async (t) => {
   const { certificate, client } = await startScene(t);
   const origin = https.createServer(certificate, (request, response) => {
-    response.setHeader('connection', 'close').end(request.httpVersion);
+    request.pipe(response.setHeader('connection', 'close'));
   });
   // Only the very first handshake is made alone.
-  const port = await listenForGroups(t, origin, [1, SIZE - 1, SIZE]);
-  await expectAnswers(burst(client, port), '1.1');
-  await expectAnswers(burst(client, port), '1.1');
+  const port = await listenForGroups(t, origin, [1, 39, 40]);
+  const scene = { url: `https://127.0.0.1:${port}`, client };
+  for (const round of ['first', 'second']) {
+    const calls = Array.from({ length: 40 }, (_, index) => expectEcho(scene, `${round} ${index}`));
+    await withDeadline(`the ${round} burst`, Promise.all(calls));
+  }
 });
 
 test('a burst shares again once its origin takes up HTTP/2', { skip }, async (t) => {

@@ -7,7 +7,7 @@ import { test } from 'node:test';
 
 import { connectForCalls } from './support/calls.mjs';
 import { makeCertificate } from './support/certificate.mjs';
-import { skip } from './support/http2.mjs';
+import { expectEcho, skip } from './support/http2.mjs';
 import { hasArrived } from './support/kernel.mjs';
 import { metricsOf } from './support/policy.mjs';
 import { listen, startServer } from './support/servers.mjs';
@@ -28,11 +28,6 @@ async function startScene(t, onStream, flags = []) {
 function echo(stream) {
   stream.respond({ ':status': 200 });
   stream.pipe(stream);
-}
-
-async function expectEcho({ client, url }, text) {
-  const result = await client.fetch({ method: 'POST', url, bodyBase64: btoa(text) });
-  assert.deepEqual([result.error, String(result.body)], [undefined, text]);
 }
 
 const streamed = (url, requestId) => ({ method: 'GET', url, requestId, streamResponse: true });
