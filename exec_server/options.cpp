@@ -71,9 +71,9 @@ void add_egress_flags(Flags& flags, ServerOptions& options) {
                "Also note the MCP method and tool, for every host");
   flags.list("--ca-file", "FILE", options.ca_files,
              "Also trust these PEM certificates; can repeat");
-  flags.toggle("--http2", options.requires_http2,
-               "Do not start unless HTTP/2 can be offered to origins (libcurl 8.14 or later)");
-  flags.toggle("--http1.1", options.forbids_http2, "Never offer HTTP/2 to origins");
+  flags.toggle("--http2", options.asks_for_http2,
+               "Offer HTTP/2 to origins (needs libcurl 8.14 or later)");
+  flags.toggle("--http1.1", options.asks_for_http1, "Speak only HTTP/1.1 to origins (the default)");
 }
 
 void add_limit_flags(Flags& flags, Limits& limits) {

@@ -26,8 +26,8 @@ struct ServerOptions {
   policy::PolicyOptions policy;
   AuditOptions audit;
   std::vector<std::string> ca_files;
-  bool requires_http2 = false;
-  bool forbids_http2 = false;
+  bool asks_for_http2 = false;
+  bool asks_for_http1 = false;
   recording::RecordingOptions recording;
 
   Limits limits;

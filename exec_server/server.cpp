@@ -70,8 +70,9 @@ void Server::add_loop(const Reloaded& loaded) {
   // Large reads may then hold an eighth of the memory at worst.
   const std::size_t large_readers =
       std::min<std::size_t>(options_.limits.max_memory / (8 * kMiB), 128 * loop_count_);
-  CurlOptions curl{.requires_http2 = options_.requires_http2,
-                   .forbids_http2 = options_.forbids_http2,
+  if (options_.asks_for_http2 && options_.asks_for_http1)
+    throw ConfigError("give either --http2 or --http1.1");
+  CurlOptions curl{.offers_http2 = options_.asks_for_http2,
                    .max_large_readers = large_readers / loop_count_,
                    .max_sockets = descriptors_ / loop_count_};
   curl.max_lookups = std::max<std::size_t>(curl.max_lookups / loop_count_, 32);

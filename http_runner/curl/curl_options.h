@@ -6,8 +6,7 @@
 namespace exec_server {
 
 struct CurlOptions {
-  bool requires_http2 = false;  // it is offered anyway if libcurl is new enough
-  bool forbids_http2 = false;
+  bool offers_http2 = false;
   std::size_t max_lookups = 256;
   // Large reads make bulk transfers cheap, but each can hold up to 1 MiB for a client that has
   // stopped reading. Transfers beyond this many get small ones.

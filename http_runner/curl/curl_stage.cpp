@@ -42,11 +42,8 @@ CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& optio
       !std::string_view(library.ssl_version).starts_with("OpenSSL")) {
     throw ConfigError("libcurl must be built with OpenSSL");
   }
-  uses_http2_ = !options.forbids_http2 && library.version_num >= kFirstSafeHttp2Version &&
-                (library.features & CURL_VERSION_HTTP2) != 0;
-  if (options.requires_http2 && options.forbids_http2)
-    throw ConfigError("give either --http2 or --http1.1");
-  if (options.requires_http2 && !uses_http2_) {
+  if (options.offers_http2 && (library.version_num < kFirstSafeHttp2Version ||
+                               (library.features & CURL_VERSION_HTTP2) == 0)) {
     throw ConfigError(fmt::format(
         "--http2 needs libcurl 8.14 or later with HTTP/2, and this is {}: older versions can "
         "stall a paused stream or report a cut one as whole",

@@ -35,7 +35,7 @@ class CurlStage final : public Stage {
 
   // With an `owner`, no other asker gets the connection. Null if libcurl cannot take the handle.
   Shard* add(CURL* easy, std::string_view owner);
-  bool uses_http2() const { return uses_http2_; }
+  bool uses_http2() const { return options_.offers_http2; }
   Http1Origins& http1_origins() { return http1_origins_; }
   bool is_crowded() const { return handles_in_use_ > options_.max_large_readers; }
 
@@ -56,7 +56,6 @@ class CurlStage final : public Stage {
   CurlOptions options_;
   Resolver resolver_;
   SocketPoller poller_;
-  bool uses_http2_ = false;
   Http1Origins http1_origins_;
   std::vector<EasyHandle> spare_handles_;
   std::size_t handles_in_use_ = 0;

@@ -17,7 +17,7 @@ const SIZE = 20;
 
 async function startScene(t) {
   const certificate = await makeCertificate(t);
-  const server = await startServer(t, ['--ca-file', certificate.file]);
+  const server = await startServer(t, ['--http2', '--ca-file', certificate.file]);
   const client = await connectForCalls(t, server.url);
   return { certificate, client };
 }

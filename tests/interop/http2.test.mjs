@@ -20,7 +20,7 @@ async function startScene(t, onStream, flags = []) {
   origin.on('session', (session) => sessions.push(session.on('error', () => {})));
   origin.on('stream', (stream, headers) => onStream(stream.on('error', () => {}), headers));
   const { port } = await listen(t, origin);
-  const server = await startServer(t, ['--ca-file', file, ...flags]);
+  const server = await startServer(t, ['--ca-file', file, ...(flags.includes('--http1.1') ? [] : ['--http2']), ...flags]);
   const client = await connectForCalls(t, server.url);
   return { url: `https://127.0.0.1:${port}`, origin, sessions, server, client };
 }

@@ -76,11 +76,8 @@ bool offers_http2(const Arguments& flags) {
   return client_hello.find("\x02h2\x08http/1.1") != std::string::npos;
 }
 
-TEST_F(Tls, OffersHttp2OnlyWithANewLibcurlAndUnlessToldNotTo) {
-  const std::string version = run_exec_server({"--version"}).output;
-  const std::string number = version.substr(version.find("libcurl/") + 8);
-  const std::pair libcurl(std::stoi(number), std::stoi(number.substr(number.find('.') + 1)));
-  EXPECT_EQ(offers_http2({}), libcurl >= std::pair(8, 14));
+TEST_F(Tls, DoesNotOfferHttp2UnlessAskedTo) {
+  EXPECT_FALSE(offers_http2({}));
   EXPECT_FALSE(offers_http2({"--http1.1"}));
 }
 
