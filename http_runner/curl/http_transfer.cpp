@@ -12,8 +12,6 @@ namespace {
 
 constexpr std::size_t kLargeReadSize = 192 * kKiB;
 constexpr std::size_t kSmallReadSize = 16 * kKiB;
-// After this many, the pool is not asked again.
-constexpr int kMaxSpoiltConnections = 4;
 constexpr auto kHangUpCheckInterval = std::chrono::milliseconds(50);
 // A full account must not fail a request for the few headers that every response has.
 constexpr std::size_t kUsualHeadMemory = 16 * kKiB;
@@ -35,6 +33,7 @@ bool speaks_http2(const SSL* tls) {
 
 HttpTransfer::HttpTransfer(CurlStage& stage, const StageInput& input, Sink& sink)
     : CurlTransfer(stage, input, sink),
+      resending_(is_idempotent(request_.method)),
       memory_(call_.memory),
       look_again_(stage.loop(), call_.guarded([this] { look_for_hang_up(); })) {}
 
@@ -48,8 +47,7 @@ void HttpTransfer::configure(CURL* easy) {
   set_request_options(easy, request_, route_.proxy, header_lines_);
   read_size_ = stage_.is_crowded() ? kSmallReadSize : kLargeReadSize;
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, static_cast<long>(read_size_));
-  curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT,
-                   spoilt_connections_ >= kMaxSpoiltConnections ? 1L : 0L);
+  curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, resending_.may_reuse_connection() ? 0L : 1L);
   const bool offers_http2 = could_use_http2() && !logs_connection_in() && !needs_http1(request_);
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
                    long{offers_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
@@ -93,8 +91,7 @@ void HttpTransfer::configure(CURL* easy) {
 // line and by field. A small read buffer is part of every stream's fixed cost.
 std::size_t HttpTransfer::memory_in_libcurl() const {
   const std::size_t heads = 2 * (header_lines_.size() + head_.memory_size());
-  const bool holds_large_buffer =
-      (pause_mask_ & CURLPAUSE_RECV) != 0 && read_size_ > kSmallReadSize;
+  const bool holds_large_buffer = pausing_.held().receiving && read_size_ > kSmallReadSize;
   // Measured: its buffer for a paused HTTP/2 stream takes about a third more than the bytes.
   const std::size_t undelivered = arrived_ - std::min(arrived_, received_);
   return heads + undelivered + undelivered / 2 + (holds_large_buffer ? read_size_ : 0) +
@@ -119,13 +116,11 @@ void HttpTransfer::listen_to_trace() {
 int HttpTransfer::take_trace(curl_infotype type, std::string_view text) {
   if (type == CURLINFO_TEXT && text.starts_with("HTTP/2 stream ") &&
       text.find(" refused by server") != std::string_view::npos && !head_.is_complete()) {
-    report_.was_sent = was_resent_;
-    was_refused_ = true;
+    may_try_again(Setback::refused);
   }
   if (type != CURLINFO_DATA_IN) return 0;
   arrived_ += text.size();
-  if ((pause_mask_ & CURLPAUSE_RECV) != 0 && !failure_ &&
-      !memory_.try_resize(memory_in_libcurl())) {
+  if (pausing_.held().receiving && !failure_ && !memory_.try_resize(memory_in_libcurl())) {
     failure_ = out_of_memory(call_.memory);
     step_.schedule();
   }
@@ -135,36 +130,36 @@ int HttpTransfer::take_trace(curl_infotype type, std::string_view text) {
 void HttpTransfer::proceed() {
   if (failure_) return conclude(CURLE_OK);
   if (wants_pause_ && is_http2_) listen_to_trace();
-  // A paused upload would keep libcurl from ending, also once a refusal has made it give that up.
-  const bool lacks_body = !std::exchange(has_new_head_, false) &&
-                          (pause_mask_ & CURLPAUSE_SEND) != 0 && source_ != nullptr &&
-                          source_->available().empty() && !source_->has_ended();
-  if (head_.is_complete() && !is_http2_ && !has_peer_gone_ && !look_again_.is_running() &&
+  if (body_ && !is_http2_ && !pausing_.has_peer_gone() && !look_again_.is_running() &&
       (wants_pause_ || has_whole_response()) && is_uploading()) {
     look_again_.start(kHangUpCheckInterval);
   }
-  const int mask = (wants_pause_ ? CURLPAUSE_RECV : 0) |
-                   (lacks_body || (wants_pause_ && has_peer_gone_) ? CURLPAUSE_SEND : 0);
-  if (!wants_pause_) bytes_since_pause_ = 0;
-  if (std::exchange(pause_mask_, mask) == mask) return;
-  const CURLcode result = curl_easy_pause(easy_.get(), mask);
-  // A bad argument means that the transfer has no connection just now, and so nothing to pause.
-  if (result == CURLE_BAD_FUNCTION_ARGUMENT) pause_mask_ = CURLPAUSE_CONT;
+  const bool lacks_body =
+      source_ != nullptr && source_->available().empty() && !source_->has_ended();
+  const auto halves = pausing_.next_change(wants_pause_, lacks_body);
+  if (!halves) return;
+  const CURLcode result = curl_easy_pause(easy_.get(), (halves->receiving ? CURLPAUSE_RECV : 0) |
+                                                           (halves->sending ? CURLPAUSE_SEND : 0));
+  if (result == CURLE_BAD_FUNCTION_ARGUMENT) pausing_.on_nothing_to_hold();
   memory_.resize(memory_in_libcurl());
   if (result != CURLE_OK && result != CURLE_BAD_FUNCTION_ARGUMENT && !is_stopped_) conclude(result);
 }
 
+bool HttpTransfer::may_try_again(Setback setback) {
+  const auto verdict = resending_.after(setback, request_.body.can_be_read_again());
+  report_.was_sent = resending_.may_have_arrived();
+  if (verdict == Resending::Verdict::again) return true;
+  failure_ = Failure{ErrorKind::truncated,
+                     fmt::format("{} closed the connection without an answer; the request may "
+                                 "have taken effect, so it was not sent again",
+                                 printable(request_.url.authority()))};
+  return false;
+}
+
 bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
-  if (is_stopped_ || head_.is_complete()) return false;
+  if (is_stopped_ || body_ || failure_) return false;
   // When a kept-alive connection dies unanswered, libcurl sends any request again (curl#18417).
-  was_resent_ = report_.was_sent;
-  if (was_resent_ && !(is_idempotent(request_.method) && request_.body.can_be_read_again())) {
-    failure_ = Failure{ErrorKind::truncated,
-                       fmt::format("{} closed the connection without an answer; the request may "
-                                   "have taken effect, so it was not sent again",
-                                   printable(request_.url.authority()))};
-    return false;
-  }
+  if (resending_.is_out() && !may_try_again(Setback::lost)) return false;
 
   // A pooled connection may have been opened for a client with other rights.
   const auto address = IpAddress::parse(peer);
@@ -188,6 +183,7 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
   if (is_http2_ && !is_idempotent(request_.method)) listen_to_trace();
   // A packet for each request would wake the origin each time.
   if (is_http2_ && connection_.is_shared()) stage_.poller().gather_writes(connection_.fd);
+  resending_.on_sent();
   report_.was_sent = true;
   report_.sent_bytes = request_.body.bytes().size();
   return true;
@@ -217,7 +213,7 @@ std::size_t HttpTransfer::give_body(std::span<char> room) {
   if (is_stopped_) return CURL_READFUNC_ABORT;
   const std::size_t count = source_->available().copy(room.data(), room.size());
   if (count == 0 && !source_->has_ended()) {
-    pause_mask_ |= CURLPAUSE_SEND;
+    pausing_.on_body_ran_dry();
     return CURL_READFUNC_PAUSE;
   }
   source_->consume(count);
@@ -240,63 +236,41 @@ bool HttpTransfer::take_header_line(std::string_view line) {
   memory_.resize(memory_in_libcurl());
   // Some versions of libcurl share a connection only once it has had an answer.
   if (!opened_sockets_.empty()) wake_waiters(is_http2_);
-  has_new_head_ = source_ != nullptr;
-  if (has_new_head_) step_.schedule();
+  pausing_.on_head();
+  if (source_ != nullptr) step_.schedule();
   ResponseHead head = head_.take();
-  has_body_ = can_have_body(request_.method, head.status);
-  const std::vector<std::string> codings = header_items(head.headers, "transfer-encoding");
-  if (has_body_ && !is_http2_ && std::count(codings.begin(), codings.end(), "chunked") > 0)
-    chunks_.emplace();
-  // libcurl 8 stops reading that header at a coding that it was not asked to undo.
-  frames_body_alone_ = chunks_ && codings.front() != "chunked";
-  ends_with_head_ = ends_with_head(request_, head.status);
+  body_.emplace(request_, head, head_.content_length(), is_http2_);
   sink_.on_head(std::move(head));
-  return !ends_with_head_ && !is_stopped_;
+  return !body_->must_stop_libcurl() && !is_stopped_;
 }
 
 std::size_t HttpTransfer::take_body(std::string_view bytes) {
-  if (is_stopped_ || !head_.is_complete()) return 0;
+  if (is_stopped_ || !body_) return 0;
+  const std::size_t size = bytes.size();
   if (wants_pause_) {
     if (is_http2_ && !is_traced_) {
       listen_to_trace();
-      arrived_ += bytes.size();
+      arrived_ += size;
     }
-    // We prefer to pause between reads: libcurl drops what it holds for us if the transfer fails.
-    if (bytes_since_pause_ > kLargeReadSize) {
-      pause_mask_ |= CURLPAUSE_RECV;
-      return CURL_WRITEFUNC_PAUSE;
-    }
-    bytes_since_pause_ += bytes.size();
-    step_.schedule();
+    if (!pausing_.takes_unwanted(size)) return CURL_WRITEFUNC_PAUSE;
   }
-  received_ += bytes.size();
+  received_ += size;
   report_.last_heard = Clock::now();
-  if (source_ != nullptr) step_.schedule();  // this may be the end of an early answer
-  if (chunks_) return take_chunks(bytes) ? bytes.size() : 0;
-  if (!bytes.empty()) sink_.on_data(bytes);
-  return bytes.size();
-}
-
-// Returns whether libcurl is to go on.
-bool HttpTransfer::take_chunks(std::string_view bytes) {
+  // For an upload, this may be the end of an early answer.
+  if (wants_pause_ || source_ != nullptr) step_.schedule();
   while (!bytes.empty() && !is_stopped_ && !failure_) {
-    const auto piece = chunks_->read(bytes);
+    const auto piece = body_->read(bytes);
     if (!piece) {
       failure_ = Failure{
           ErrorKind::protocol,
           fmt::format("{} sent {}", printable(request_.url.authority()), piece.error().message)};
-    } else if (head_.bytes() + chunks_->trailer_bytes() > kMaxHeaderBytes) {
+    } else if (head_.bytes() + body_->trailer_bytes() > kMaxHeaderBytes) {
       failure_ = too_many_headers();
     } else if (!piece->empty()) {
       sink_.on_data(*piece);
     }
   }
-  return !failure_ && !(frames_body_alone_ && chunks_->is_done());
-}
-
-bool HttpTransfer::has_whole_response() const {
-  return head_.is_complete() &&
-         (!has_body_ || (chunks_ ? chunks_->is_done() : head_.content_length() == received_));
+  return failure_ || body_->must_stop_libcurl() ? 0 : size;
 }
 
 bool HttpTransfer::is_uploading() {
@@ -310,24 +284,22 @@ bool HttpTransfer::is_uploading() {
 // waits for more of the body, and would try to write for ever while it may not read.
 void HttpTransfer::look_for_hang_up() {
   if (is_stopped_) return;
-  has_peer_gone_ = has_hung_up(connection_.fd);
-  if (has_peer_gone_ && has_whole_response()) return end(std::nullopt);
+  if (has_hung_up(connection_.fd)) pausing_.on_peer_gone();
+  if (pausing_.has_peer_gone() && has_whole_response()) return end(std::nullopt);
   proceed();
 }
 
 void HttpTransfer::conclude(CURLcode result) {
-  if (must_start_again_) {
-    ++spoilt_connections_;
+  if (std::exchange(must_start_again_, false) && may_try_again(Setback::spoilt)) {
     release_handle();
-    must_start_again_ = false;
     return wait_for_turn();
   }
   if (failure_) return end(failure_.take());
 
-  if (result == CURLE_OK && frames_body_alone_ && !chunks_->is_done()) result = CURLE_PARTIAL_FILE;
-  has_succeeded_ = result == CURLE_OK && head_.is_complete();
+  if (result == CURLE_OK && body_ && is_http2_) body_->on_end_of_stream();
+  has_succeeded_ = result == CURLE_OK && body_ && body_->may_end_here();
   // An origin that has answered in full need not take the rest of the request.
-  if (has_succeeded_ || ends_with_head_ || has_whole_response()) return end(std::nullopt);
+  if (has_succeeded_ || has_whole_response()) return end(std::nullopt);
   // The same may have befallen those that wait to share this connection, and they would try in
   // turn.
   if (is_dialling_ || !report_.was_sent) wake_waiters(false);
@@ -342,8 +314,8 @@ bool HttpTransfer::prepare_release() {
   connection_ = {};
   look_again_.cancel();
   if (std::exchange(is_traced_, false)) curl_easy_setopt(easy_.get(), CURLOPT_VERBOSE, 0L);
-  const bool was_paused = std::exchange(pause_mask_, CURLPAUSE_CONT) != CURLPAUSE_CONT;
-  return has_succeeded_ && !was_resent_ && !was_refused_ && !was_paused && source_ == nullptr &&
+  const bool was_paused = std::exchange(pausing_, {}).held() != Pausing::Halves{};
+  return has_succeeded_ && resending_.is_first_attempt() && !was_paused && source_ == nullptr &&
          head_.memory_size() <= kUsualHeadMemory;
 }
 

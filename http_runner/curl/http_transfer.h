@@ -1,6 +1,8 @@
 #pragma once
 
-#include "http_runner/curl/chunk_reader.h"
+#include "http_runner/curl/attempt/pausing.h"
+#include "http_runner/curl/attempt/resending.h"
+#include "http_runner/curl/attempt/response_body.h"
 #include "http_runner/curl/curl_transfer.h"
 #include "http_runner/curl/head_parser.h"
 #include "support/rare.h"
@@ -29,33 +31,25 @@ class HttpTransfer final : public CurlTransfer {
   std::size_t take_body(std::string_view bytes);
   void listen_to_trace();
   int take_trace(curl_infotype type, std::string_view text);
-  bool take_chunks(std::string_view bytes);
-  bool has_whole_response() const;
+  bool may_try_again(Setback setback);
+  bool has_whole_response() const { return body_ && body_->is_whole(); }
   bool is_uploading();
   void look_for_hang_up();
   std::size_t memory_in_libcurl() const;
 
   LineList header_lines_;
   HeadParser head_;
-  std::optional<ChunkReader> chunks_;
+  std::optional<ResponseBody> body_;  // once the head is complete
+  Pausing pausing_;
+  Resending resending_;
   Lease memory_;
   SocketPoller::Claim connection_;
   std::size_t read_size_ = 0;
-  int pause_mask_ = CURLPAUSE_CONT;  // what libcurl has paused
-  int spoilt_connections_ = 0;
   bool must_start_again_ = false;
-  bool has_body_ = true;
-  bool frames_body_alone_ = false;  // libcurl may not know that it is chunked
-  bool has_peer_gone_ = false;
-  bool has_new_head_ = false;
   bool hopes_to_share_ = false;
   bool is_http2_ = false;
   bool is_traced_ = false;
-  bool was_refused_ = false;
-  bool was_resent_ = false;
-  bool ends_with_head_ = false;
   bool has_succeeded_ = false;
-  std::size_t bytes_since_pause_ = 0;
   std::uint64_t received_ = 0;
   std::uint64_t arrived_ = 0;  // at libcurl; known only while it is traced
   Rare<Failure> failure_;      // why one of our callbacks aborted the transfer

@@ -101,9 +101,4 @@ bool is_idempotent(std::string_view method) {
          method == "PUT" || method == "DELETE";
 }
 
-bool ends_with_head(const Request& request, int status) {
-  return status == 101 || (request.method == "CONNECT" && status / 100 == 2) ||
-         (request.method == "HEAD" && !request.body.is_empty());
-}
-
 }  // namespace exec_server

@@ -18,7 +18,4 @@ bool needs_http1(const Request& request);
 // Whether sending it twice does no more than sending it once (RFC 9110, 9.2.2).
 bool is_idempotent(std::string_view method);
 
-// Whether the response has no body though libcurl would wait for one.
-bool ends_with_head(const Request& request, int status);
-
 }  // namespace exec_server
