@@ -31,7 +31,7 @@ compile_portable() {
 build_portable() {
   local folder=$1 packages
   shift
-  mapfile -t packages < <(pinned_packages "$pins/libraries.txt" "$pins/toolchain.txt")
+  mapfile -t packages < <(pinned_packages "$pins"/{libcurl,libraries,toolchain}.txt)
   install_pinned "$folder/toolchain" "${packages[@]}"
   compile_portable "$folder" -fprofile-generate exec-server "$@"
   build "$folder" bench_load bench_tool
@@ -79,7 +79,7 @@ pack_portable() {
   local folder=$1 tree=$1/package/exec-server packages archive
   local program=$tree/bin/exec-server strip=$1/toolchain/bin/x86_64-conda-linux-gnu-strip
   patchelf() { "$folder/toolchain/bin/patchelf" "$@"; }
-  mapfile -t packages < <(pinned_packages "$pins/libraries.txt")
+  mapfile -t packages < <(pinned_packages "$pins"/{libcurl,libraries}.txt)
   install_pinned "$folder/runtime" --relocate-prefix "$runtime_prefix" "${packages[@]}"
 
   rm -rf "$folder/package"
