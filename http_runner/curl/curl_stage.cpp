@@ -28,14 +28,17 @@ CurlStage::CurlStage(EventLoop& loop, TrustStore trust, const CurlOptions& optio
       options_(options),
       resolver_(loop, options.max_lookups),
       poller_(loop),
+      links_(*this, options.max_sockets),
       start_queue_(loop,
                    [this] {
                      for (const auto& shard : shards_) {
                        shard->act_if_due();
                      }
+                     links_.act_if_due();
                    }),
       close_idle_(loop, [this] {
         std::erase_if(shards_, [](const auto& shard) { return shard->size() == 0; });
+        links_.close_unused();
       }) {
   const curl_version_info_data& library = *curl_version_info(CURLVERSION_NOW);
   if (library.ssl_version == nullptr ||
@@ -64,15 +67,18 @@ void CurlStage::set_trust(TrustStore trust) {
   for (const auto& shard : shards_) {
     shard->retire();
   }
+  links_.retire_all();
 }
 
 EasyHandle CurlStage::take_handle() {
   ++handles_in_use_;
-  if (!spare_handles_.empty()) {
-    EasyHandle handle = std::move(spare_handles_.back());
-    spare_handles_.pop_back();
-    return handle;
-  }
+  if (spare_handles_.empty()) return make_handle();
+  EasyHandle handle = std::move(spare_handles_.back());
+  spare_handles_.pop_back();
+  return handle;
+}
+
+EasyHandle CurlStage::make_handle() {
   EasyHandle handle(curl_easy_init());
   if (!handle) throw std::bad_alloc();
   const auto set = [&](CURLoption option, auto value) {

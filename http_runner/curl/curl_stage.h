@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "http_runner/curl/curl_options.h"
-#include "http_runner/curl/http1_origins.h"
+#include "http_runner/curl/http2/link_pool.h"
 #include "http_runner/curl/resolver.h"
 #include "http_runner/curl/shard.h"
 #include "http_runner/curl/start_queue.h"
@@ -13,7 +13,7 @@
 namespace exec_server {
 
 // The end of the chain: sends one hop over the network, and follows no redirect. It holds all that
-// transfers share: shards, spare handles, sockets, names and TLS state.
+// transfers share: shards, links, spare handles, sockets, names and TLS state.
 class CurlStage final : public Stage {
  public:
   // Throws ConfigError.
@@ -29,14 +29,16 @@ class CurlStage final : public Stage {
   void set_trust(TrustStore trust);
   const TrustStore& trust() const { return trust_; }
 
-  // A handle with the options that never change. The caller must set all others, every time.
+  // A new handle with the options that never change.
+  EasyHandle make_handle();
+  // Such a handle, or a used one. The caller must set all other options, every time.
   EasyHandle take_handle();
   void return_handle(EasyHandle handle);  // null if it is not fit for reuse
 
   // With an `owner`, no other asker gets the connection. Null if libcurl cannot take the handle.
   Shard* add(CURL* easy, std::string_view owner);
   bool uses_http2() const { return options_.offers_http2; }
-  Http1Origins& http1_origins() { return http1_origins_; }
+  LinkPool& links() { return links_; }
   bool is_crowded() const { return handles_in_use_ > options_.max_large_readers; }
 
   // Frees the descriptors of pools that no transfer is using. Safe inside a libcurl callback.
@@ -56,10 +58,10 @@ class CurlStage final : public Stage {
   CurlOptions options_;
   Resolver resolver_;
   SocketPoller poller_;
-  Http1Origins http1_origins_;
   std::vector<EasyHandle> spare_handles_;
   std::size_t handles_in_use_ = 0;
   std::vector<std::unique_ptr<Shard>> shards_;
+  LinkPool links_;
   StartQueue start_queue_;
   Deferred close_idle_;
 };

@@ -118,6 +118,7 @@ void CurlTransfer::take_answer(const Resolver::Answer& answer) {
 }
 
 void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
+  if (!find_place()) return;
   easy_ = stage_.take_handle();
   CURL* easy = easy_.get();
   configure(easy);
@@ -136,7 +137,7 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   error_text_[0] = '\0';
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_text_.data());
 
-  shard_ = stage_.add(easy, logs_connection_in() ? call_.asker : "");
+  shard_ = add_to_shard(easy);
   if (shard_ == nullptr)
     return end(Failure{ErrorKind::overloaded, "the server is out of file descriptors or memory"});
   address_lines_ = {};
@@ -148,6 +149,10 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   curl_easy_setopt(easy, CURLOPT_RESOLVE, address_lines_.link());
 }
 
+Shard* CurlTransfer::add_to_shard(CURL* easy) {
+  return stage_.add(easy, logs_connection_in() ? call_.asker : "");
+}
+
 std::optional<Failure> CurlTransfer::refuse(const IpAddress& address) {
   report_.address = address;
   if (route_.address_guard == nullptr || route_.proxy != nullptr) return std::nullopt;
@@ -156,7 +161,7 @@ std::optional<Failure> CurlTransfer::refuse(const IpAddress& address) {
 
 curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   const auto ip = IpAddress::from_sockaddr(address.addr);
-  if (!ip || is_stopped_) return CURL_SOCKET_BAD;
+  if (!ip || is_stopped_ || !may_dial()) return CURL_SOCKET_BAD;
   if (auto refusal = refuse(*ip)) {
     dial_failure_ = std::move(refusal);
     return CURL_SOCKET_BAD;
@@ -164,7 +169,6 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   const int fd = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
   if (fd >= 0) {
     opened_sockets_.push_back(fd);
-    is_dialling_ = true;
     tls_peer_ = nullptr;
     stage_.poller().on_opened(fd, asker());
   } else if (errno == EMFILE || errno == ENFILE) {
@@ -215,9 +219,10 @@ void CurlTransfer::end(std::optional<Failure> failure) {
 }
 
 void CurlTransfer::release_handle() {
-  if (!easy_) return;
+  if (!easy_) return leave_place();
   const bool is_reusable = prepare_release();
   if (shard_ != nullptr) std::exchange(shard_, nullptr)->remove(easy_.get());
+  leave_place();
   curl_easy_setopt(easy_.get(), CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
   if (!is_reusable) easy_.reset();
   stage_.return_handle(std::move(easy_));

@@ -26,6 +26,13 @@ class CurlTransfer : public Transfer,
  protected:
   CurlTransfer(CurlStage& stage, const StageInput& input, Sink& sink);
 
+  // Whether the attempt can begin now. If not, the transfer calls wait_for_turn() when it can.
+  virtual bool find_place() { return true; }
+  // Null if libcurl cannot take the handle.
+  virtual Shard* add_to_shard(CURL* easy);
+  virtual bool may_dial() { return true; }
+  virtual void leave_place() {}
+
   // Sets the options for one attempt.
   virtual void configure(CURL* easy) = 0;
   // Acts on a pause, a resume or more of the body, while libcurl has the handle.
@@ -64,7 +71,6 @@ class CurlTransfer : public Transfer,
   Shard* shard_ = nullptr;
 
   std::vector<int> opened_sockets_;
-  bool is_dialling_ = false;  // it has opened a socket, and nothing has come of that yet
   bool is_stopped_ = false;
   bool wants_pause_ = false;
   Deferred step_;
@@ -73,7 +79,6 @@ class CurlTransfer : public Transfer,
   void on_turn() override {
     call_.run([this] { find_addresses(); });
   }
-  const Url& url() const override { return request_.url; }
   void on_done(CURLcode result) override;
   void on_body_ready() override { step_.schedule(); }
 

@@ -15,12 +15,6 @@ bool is_tls_error(CURLcode code) {
          code == CURLE_SSL_ISSUER_ERROR || code == CURLE_SSL_CLIENTCERT;
 }
 
-bool is_lost_connection(CURLcode code) {
-  return code == CURLE_OK || code == CURLE_GOT_NOTHING || code == CURLE_PARTIAL_FILE ||
-         code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR || code == CURLE_HTTP2 ||
-         code == CURLE_HTTP2_STREAM || code == CURLE_SEND_FAIL_REWIND;
-}
-
 bool mentions(std::string_view text, std::string_view word) {
   return text.find(word) != std::string_view::npos;
 }
@@ -30,6 +24,29 @@ std::string host_and_port(const Url& url) {
 }
 
 }  // namespace
+
+bool is_lost_connection(CURLcode code) {
+  return code == CURLE_OK || code == CURLE_GOT_NOTHING || code == CURLE_PARTIAL_FILE ||
+         code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR || code == CURLE_HTTP2 ||
+         code == CURLE_HTTP2_STREAM || code == CURLE_SEND_FAIL_REWIND;
+}
+
+Failure not_sent_again(Resending::Verdict verdict, Setback setback, const Url& url) {
+  const char* event = setback == Setback::lost || setback == Setback::spoilt
+                          ? "closed the connection without an answer"
+                          : "refused the request unread";
+  const char* reason = "the request may have taken effect";
+  if (verdict == Resending::Verdict::body_is_gone) reason = "its upload had begun";
+  if (verdict == Resending::Verdict::too_many) reason = "it had been tried too often";
+  return {ErrorKind::truncated, fmt::format("{} {}; {}, so it was not sent again",
+                                            printable(url.authority()), event, reason)};
+}
+
+Failure stream_was_reset(std::string_view reason, bool has_head, const Url& url) {
+  return {ErrorKind::truncated,
+          fmt::format("{} reset the stream ({}) before the response's {} complete",
+                      host_and_port(url), reason, has_head ? "body was" : "headers were")};
+}
 
 Failure diagnose(const Symptoms& symptoms, const Url& url, const Proxy* proxy) {
   const CURLcode code = symptoms.code;

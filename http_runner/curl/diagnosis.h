@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include "http_runner/curl/attempt/resending.h"
 #include "http_runner/proxy_settings.h"
 #include "protocol/failure.h"
 
@@ -17,6 +18,11 @@ struct Symptoms {
   bool has_head = false;
 };
 
+// Whether the connection ended under the transfer.
+bool is_lost_connection(CURLcode code);
+
+Failure not_sent_again(Resending::Verdict verdict, Setback setback, const Url& url);
+Failure stream_was_reset(std::string_view reason, bool has_head, const Url& url);
 Failure diagnose(const Symptoms& symptoms, const Url& url, const Proxy* proxy);
 
 }  // namespace exec_server

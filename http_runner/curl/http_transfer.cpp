@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::size_t kLargeReadSize = 192 * kKiB;
 constexpr std::size_t kSmallReadSize = 16 * kKiB;
+constexpr std::size_t kLargeWindow = kMiB;
+constexpr std::size_t kSmallWindow = 64 * kKiB;
+constexpr int kMisdirected = 421;
 constexpr auto kHangUpCheckInterval = std::chrono::milliseconds(50);
 // A full account must not fail a request for the few headers that every response has.
 constexpr std::size_t kUsualHeadMemory = 16 * kKiB;
@@ -33,27 +36,61 @@ bool speaks_http2(const SSL* tls) {
 
 HttpTransfer::HttpTransfer(CurlStage& stage, const StageInput& input, Sink& sink)
     : CurlTransfer(stage, input, sink),
+      upload_(source_ != nullptr ? std::make_unique<UploadFeed>(*source_, call_.memory) : nullptr),
       resending_(is_idempotent(request_.method)),
       memory_(call_.memory),
       look_again_(stage.loop(), call_.guarded([this] { look_for_hang_up(); })) {}
 
 HttpTransfer::~HttpTransfer() {
+  if (seat_ && !is_stopped_) seat_->on_given_up(false);
   stop();
   release_handle();
+}
+
+void HttpTransfer::cancel(const Failure& reason) {
+  if (seat_ && !is_stopped_) seat_->on_given_up(reason.kind == ErrorKind::timeout);
+  CurlTransfer::cancel(reason);
+}
+
+bool HttpTransfer::find_place() {
+  if (seat_ && !seat_->is_lost()) return true;
+  seat_.reset();
+  if (!stage_.uses_http2() || !request_.url.is_https || !resending_.may_use_http2() ||
+      logs_connection_in() || needs_http1(request_)) {
+    return true;
+  }
+  const Link::Wish wish{
+      .may_reuse = resending_.may_reuse_connection(),
+      .may_share = resending_.may_share_connection() && !may_harm_neighbours(request_),
+      .may_wait = may_wait_};
+  seat_ = stage_.links().find_seat({request_, call_, route_, report_}, wish, *this);
+  return !seat_ || !seat_->is_waiting();
+}
+
+void HttpTransfer::on_wait_over() {
+  may_wait_ = !seat_->is_lost();
+  if (!is_stopped_) call_.run([this] { wait_for_turn(); });
+}
+
+Shard* HttpTransfer::add_to_shard(CURL* easy) {
+  return seat_ ? seat_->add(easy) : CurlTransfer::add_to_shard(easy);
+}
+
+bool HttpTransfer::may_dial() {
+  if (!seat_ || seat_->may_dial()) return true;
+  is_connection_unfit_ = true;
+  return false;
 }
 
 void HttpTransfer::configure(CURL* easy) {
   header_lines_ = {};
   set_request_options(easy, request_, route_.proxy, header_lines_);
-  read_size_ = stage_.is_crowded() ? kSmallReadSize : kLargeReadSize;
-  curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, static_cast<long>(read_size_));
+  reads_much_ = !stage_.is_crowded();
+  curl_easy_setopt(easy, CURLOPT_BUFFERSIZE,
+                   static_cast<long>(reads_much_ ? kLargeReadSize : kSmallReadSize));
   curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, resending_.may_reuse_connection() ? 0L : 1L);
-  const bool offers_http2 = could_use_http2() && !logs_connection_in() && !needs_http1(request_);
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
-                   long{offers_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
-  // A burst waits to see whether it can share the first connection, unless that is unlikely.
-  hopes_to_share_ = offers_http2 && !stage_.http1_origins().contains(request_.url);
-  curl_easy_setopt(easy, CURLOPT_PIPEWAIT, hopes_to_share_ ? 1L : 0L);
+                   long{seat_ ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1});
   memory_.resize(memory_in_libcurl());
 
   const curl_prereq_callback on_connected = [](void* self, char* peer, char*, int peer_port,
@@ -82,7 +119,7 @@ void HttpTransfer::configure(CURL* easy) {
   for (const CURLoption data : {CURLOPT_PREREQDATA, CURLOPT_HEADERDATA, CURLOPT_WRITEDATA}) {
     curl_easy_setopt(easy, data, this);
   }
-  if (source_ == nullptr) return;
+  if (!upload_) return;
   curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_room);
   curl_easy_setopt(easy, CURLOPT_READDATA, this);
 }
@@ -91,52 +128,35 @@ void HttpTransfer::configure(CURL* easy) {
 // line and by field. A small read buffer is part of every stream's fixed cost.
 std::size_t HttpTransfer::memory_in_libcurl() const {
   const std::size_t heads = 2 * (header_lines_.size() + head_.memory_size());
-  const bool holds_large_buffer = pausing_.held().receiving && read_size_ > kSmallReadSize;
-  // Measured: its buffer for a paused HTTP/2 stream takes about a third more than the bytes.
-  const std::size_t undelivered = arrived_ - std::min(arrived_, received_);
-  return heads + undelivered + undelivered / 2 + (holds_large_buffer ? read_size_ : 0) +
-         (source_ != nullptr ? upload_buffer_size(request_.body) : 0);
+  const bool holds_large_buffer = pausing_.held().receiving && reads_much_;
+  return heads + (holds_large_buffer ? kLargeReadSize : 0) +
+         (upload_ ? upload_buffer_size(request_) : 0);
 }
 
-// Only libcurl's trace tells that an HTTP/2 origin refused a request unread, and how much has come
-// for a paused stream.
-void HttpTransfer::listen_to_trace() {
-  if (std::exchange(is_traced_, true)) return;
-  arrived_ = received_;
-  const curl_debug_callback on_trace = [](CURL*, curl_infotype type, char* text, std::size_t size,
-                                          void* self) {
-    return call_back<&HttpTransfer::take_trace, HttpTransfer>(self, 0, type,
-                                                              std::string_view(text, size));
-  };
-  curl_easy_setopt(easy_.get(), CURLOPT_DEBUGFUNCTION, on_trace);
-  curl_easy_setopt(easy_.get(), CURLOPT_DEBUGDATA, this);
-  curl_easy_setopt(easy_.get(), CURLOPT_VERBOSE, 1L);
+// Over HTTP/2 we pause the origin and not libcurl, which must go on reading for the other streams.
+std::size_t HttpTransfer::window() const {
+  if (wants_pause_) return 0;
+  return reads_much_ ? kLargeWindow : kSmallWindow;
 }
 
-int HttpTransfer::take_trace(curl_infotype type, std::string_view text) {
-  if (type == CURLINFO_TEXT && text.starts_with("HTTP/2 stream ") &&
-      text.find(" refused by server") != std::string_view::npos && !head_.is_complete()) {
-    may_try_again(Setback::refused);
-  }
-  if (type != CURLINFO_DATA_IN) return 0;
-  arrived_ += text.size();
-  if (pausing_.held().receiving && !failure_ && !memory_.try_resize(memory_in_libcurl())) {
-    failure_ = out_of_memory(call_.memory);
-    step_.schedule();
-  }
-  return 0;
+void HttpTransfer::on_stream_over() {
+  if (body_ && seat_->stream().has_ended()) body_->on_end_of_stream();
+  // libcurl may yet wait to send the rest of a body.
+  if (!request_.body.is_empty()) step_.schedule();
 }
 
 void HttpTransfer::proceed() {
   if (failure_) return conclude(CURLE_OK);
-  if (wants_pause_ && is_http2_) listen_to_trace();
-  if (body_ && !is_http2_ && !pausing_.has_peer_gone() && !look_again_.is_running() &&
-      (wants_pause_ || has_whole_response()) && is_uploading()) {
+  if (is_http2_ && seat_->stream().was_reset()) return conclude(CURLE_HTTP2_STREAM);
+  if (is_http2_) seat_->update_window();
+  const bool may_have_window = seat_ && (is_http2_ || !resending_.is_out());
+  const bool is_reader_full = wants_pause_ && !may_have_window;
+  const bool must_watch_peer = body_ && (is_reader_full || has_whole_response()) && is_uploading();
+  if (must_watch_peer && !pausing_.has_peer_gone() && !look_again_.is_running())
     look_again_.start(kHangUpCheckInterval);
-  }
-  const bool lacks_body =
-      source_ != nullptr && source_->available().empty() && !source_->has_ended();
-  const auto halves = pausing_.next_change(wants_pause_, lacks_body);
+  if (connection_.hold) connection_.hold->is_reader_paused = must_watch_peer && is_reader_full;
+
+  const auto halves = pausing_.next_change(is_reader_full, upload_ && upload_->is_dry());
   if (!halves) return;
   const CURLcode result = curl_easy_pause(easy_.get(), (halves->receiving ? CURLPAUSE_RECV : 0) |
                                                            (halves->sending ? CURLPAUSE_SEND : 0));
@@ -145,21 +165,13 @@ void HttpTransfer::proceed() {
   if (result != CURLE_OK && result != CURLE_BAD_FUNCTION_ARGUMENT && !is_stopped_) conclude(result);
 }
 
-bool HttpTransfer::may_try_again(Setback setback) {
-  const auto verdict = resending_.after(setback, request_.body.can_be_read_again());
-  report_.was_sent = resending_.may_have_arrived();
-  if (verdict == Resending::Verdict::again) return true;
-  failure_ = Failure{ErrorKind::truncated,
-                     fmt::format("{} closed the connection without an answer; the request may "
-                                 "have taken effect, so it was not sent again",
-                                 printable(request_.url.authority()))};
-  return false;
-}
-
 bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
-  if (is_stopped_ || body_ || failure_) return false;
+  if (is_stopped_ || body_) return false;
   // When a kept-alive connection dies unanswered, libcurl sends any request again (curl#18417).
-  if (resending_.is_out() && !may_try_again(Setback::lost)) return false;
+  if (resending_.is_out()) {
+    is_connection_unfit_ = seat_ != nullptr;
+    if (is_connection_unfit_ || !may_try_again(Setback::lost)) return false;
+  }
 
   // A pooled connection may have been opened for a client with other rights.
   const auto address = IpAddress::parse(peer);
@@ -168,19 +180,14 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
   if (failure_) return false;
 
   // Aborting closes the connection before anything has left.
-  must_start_again_ = is_spoilt({*address, peer_port, local_port});
-  if (must_start_again_) {
+  is_connection_unfit_ = !claim_connection({*address, peer_port, local_port});
+  if (is_connection_unfit_) {
     curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
     return false;
   }
-  if (std::exchange(is_dialling_, false) && could_use_http2()) {
-    stage_.http1_origins().note(request_.url, !is_http2_);
-    wake_waiters(is_http2_);
-  }
-  // Waking starts a transfer afresh, which would lose what has been read of a streamed body.
-  if (source_ != nullptr && std::exchange(hopes_to_share_, false))
-    curl_easy_setopt(easy_.get(), CURLOPT_PIPEWAIT, 0L);
-  if (is_http2_ && !is_idempotent(request_.method)) listen_to_trace();
+  if (seat_ && seat_->may_dial()) stage_.links().on_handshake(request_.url, is_http2_);
+  if (seat_) seat_->on_request(connection_.fd, is_http2_);
+  if (wants_pause_) step_.schedule();
   // A packet for each request would wake the origin each time.
   if (is_http2_ && connection_.is_shared()) stage_.poller().gather_writes(connection_.fd);
   resending_.on_sent();
@@ -189,34 +196,26 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
   return true;
 }
 
-// That includes one which libcurl tries again after it has lost its connection.
-bool HttpTransfer::may_be_waiting() const {
-  return hopes_to_share_ && !is_stopped_ && !is_dialling_ && tls_of(easy_.get()) == nullptr;
-}
-
-void HttpTransfer::wake_waiters(bool may_share) {
-  if (shard_ != nullptr && could_use_http2()) shard_->wake_waiters(request_.url, may_share);
-}
-
-// Whatever an origin sends on an idle connection is a goodbye, or a stray response that would
-// pass for the answer to the next request. libcurl looks only for a FIN, if at all.
-bool HttpTransfer::is_spoilt(const SocketPoller::Ends& ends) {
+// Returns whether it is fit for a request. Whatever an origin sends on an idle HTTP/1 connection is
+// a goodbye, or a stray response that would pass for the answer to the next request. libcurl looks
+// only for a FIN, if at all.
+bool HttpTransfer::claim_connection(const SocketPoller::Ends& ends) {
   const SSL* tls = tls_of(easy_.get());
-  is_http2_ = speaks_http2(tls);
+  is_http2_ = seat_ && speaks_http2(tls);
   connection_ = {};
   connection_ = stage_.poller().claim(ends, asker(), opened_sockets_);
-  return connection_.was_idle &&
-         (has_input(connection_.fd) || (tls != nullptr && SSL_has_pending(tls) == 1));
+  if (is_http2_) return seat_->may_dial() || (!seat_->is_lost() && !has_hung_up(connection_.fd));
+  return !connection_.was_idle ||
+         (!has_input(connection_.fd) && (tls == nullptr || SSL_has_pending(tls) == 0));
 }
 
 std::size_t HttpTransfer::give_body(std::span<char> room) {
   if (is_stopped_) return CURL_READFUNC_ABORT;
-  const std::size_t count = source_->available().copy(room.data(), room.size());
-  if (count == 0 && !source_->has_ended()) {
+  if (upload_->is_dry()) {
     pausing_.on_body_ran_dry();
     return CURL_READFUNC_PAUSE;
   }
-  source_->consume(count);
+  const std::size_t count = upload_->read(room, is_http2_ && !body_);
   report_.sent_bytes += count;
   report_.last_heard = Clock::now();  // an origin that takes our bytes is not silent
   return count;
@@ -234,11 +233,17 @@ bool HttpTransfer::take_header_line(std::string_view line) {
   if (failure_) return false;
   if (is_trailer || !head_.is_complete()) return true;
   memory_.resize(memory_in_libcurl());
-  // Some versions of libcurl share a connection only once it has had an answer.
-  if (!opened_sockets_.empty()) wake_waiters(is_http2_);
   pausing_.on_head();
-  if (source_ != nullptr) step_.schedule();
+  if (upload_) {
+    upload_->on_answer();
+    step_.schedule();
+  }
   ResponseHead head = head_.take();
+  // The next request on this connection would get the same.
+  if (head.status == kMisdirected) {
+    curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
+    if (seat_) seat_->retire_link();
+  }
   body_.emplace(request_, head, head_.content_length(), is_http2_);
   sink_.on_head(std::move(head));
   return !body_->must_stop_libcurl() && !is_stopped_;
@@ -247,17 +252,10 @@ bool HttpTransfer::take_header_line(std::string_view line) {
 std::size_t HttpTransfer::take_body(std::string_view bytes) {
   if (is_stopped_ || !body_) return 0;
   const std::size_t size = bytes.size();
-  if (wants_pause_) {
-    if (is_http2_ && !is_traced_) {
-      listen_to_trace();
-      arrived_ += size;
-    }
-    if (!pausing_.takes_unwanted(size)) return CURL_WRITEFUNC_PAUSE;
-  }
-  received_ += size;
+  if (wants_pause_ && !is_http2_ && !pausing_.takes_unwanted(size)) return CURL_WRITEFUNC_PAUSE;
   report_.last_heard = Clock::now();
   // For an upload, this may be the end of an early answer.
-  if (wants_pause_ || source_ != nullptr) step_.schedule();
+  if (wants_pause_ || upload_) step_.schedule();
   while (!bytes.empty() && !is_stopped_ && !failure_) {
     const auto piece = body_->read(bytes);
     if (!piece) {
@@ -274,7 +272,7 @@ std::size_t HttpTransfer::take_body(std::string_view bytes) {
 }
 
 bool HttpTransfer::is_uploading() {
-  if (source_ != nullptr) return true;
+  if (upload_) return true;
   curl_off_t sent = 0;
   curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &sent);
   return static_cast<std::size_t>(sent) < request_.body.bytes().size();
@@ -290,33 +288,56 @@ void HttpTransfer::look_for_hang_up() {
 }
 
 void HttpTransfer::conclude(CURLcode result) {
-  if (std::exchange(must_start_again_, false) && may_try_again(Setback::spoilt)) {
+  if (seat_ && is_connection_unfit_) seat_->retire_link();
+  if (const auto setback = find_setback(result); setback && may_try_again(*setback)) {
     release_handle();
     return wait_for_turn();
   }
   if (failure_) return end(failure_.take());
 
-  if (result == CURLE_OK && body_ && is_http2_) body_->on_end_of_stream();
   has_succeeded_ = result == CURLE_OK && body_ && body_->may_end_here();
   // An origin that has answered in full need not take the rest of the request.
   if (has_succeeded_ || has_whole_response()) return end(std::nullopt);
-  // The same may have befallen those that wait to share this connection, and they would try in
-  // turn.
-  if (is_dialling_ || !report_.was_sent) wake_waiters(false);
-  end(explain(result, head_.is_complete()));
+  if (is_http2_ && seat_->stream().was_reset())
+    return end(stream_was_reset(seat_->stream().reset_reason(), body_.has_value(), request_.url));
+  end(explain(result, body_.has_value()));
+}
+
+std::optional<Setback> HttpTransfer::find_setback(CURLcode result) const {
+  if (failure_ || head_.bytes() > 0) return std::nullopt;
+  if (is_http2_ && resending_.is_out()) {
+    const SessionWatch::Stream& stream = seat_->stream();
+    if (stream.needs_http1()) return Setback::needs_http1;
+    if (stream.was_refused()) return Setback::refused;
+    if (stream.was_reset()) return std::nullopt;
+    if (is_lost_connection(result) && seat_->was_shared()) return Setback::lost;
+  }
+  if (!is_connection_unfit_) return std::nullopt;
+  return resending_.is_out() ? Setback::lost : Setback::spoilt;
+}
+
+bool HttpTransfer::may_try_again(Setback setback) {
+  if (resending_.is_out()) report_.connecting_since = Clock::now();
+  const auto verdict = resending_.after(setback, !upload_ || upload_->can_rewind());
+  report_.was_sent = resending_.may_have_arrived();
+  if (verdict != Resending::Verdict::again) {
+    failure_ = not_sent_again(verdict, setback, request_.url);
+    return false;
+  }
+  if (upload_) upload_->rewind();
+  return true;
 }
 
 // A handle keeps its errno, its count of retries and its way to read a body, which would mislead
 // the next user.
 bool HttpTransfer::prepare_release() {
-  if (std::exchange(is_dialling_, false)) wake_waiters(true);
   memory_.resize(0);
   connection_ = {};
   look_again_.cancel();
-  if (std::exchange(is_traced_, false)) curl_easy_setopt(easy_.get(), CURLOPT_VERBOSE, 0L);
+  is_http2_ = is_connection_unfit_ = false;
   const bool was_paused = std::exchange(pausing_, {}).held() != Pausing::Halves{};
-  return has_succeeded_ && resending_.is_first_attempt() && !was_paused && source_ == nullptr &&
-         head_.memory_size() <= kUsualHeadMemory;
+  return has_succeeded_ && resending_.is_first_attempt() && !was_paused && !upload_ &&
+         header_lines_.size() + head_.memory_size() <= kUsualHeadMemory;
 }
 
 }  // namespace exec_server

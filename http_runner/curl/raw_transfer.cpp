@@ -43,7 +43,6 @@ void RawTransfer::configure(CURL* easy) {
   curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
   curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-  curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 0L);
   curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 0L);
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, static_cast<long>(16 * kKiB));
   // The handle's last user has left pointers to itself in these.

@@ -10,6 +10,25 @@ namespace {
 
 constexpr std::size_t kSmallestUploadBuffer = 16 * kKiB;
 constexpr std::size_t kLargestUploadBuffer = 256 * kKiB;
+// nghttp2 sends no head over 64 KiB.
+constexpr std::size_t kLargestHttp2Head = 56 * kKiB;
+// nginx ends the connection for a field over 8 KiB.
+constexpr std::size_t kLargestSharedHead = 8 * kKiB;
+// A body that is not read takes from a window of 64 KiB, which all streams share.
+constexpr std::size_t kLargestSharedBody = 16 * kKiB;
+
+// No less than what is sent, with the headers that are added below.
+std::size_t head_size(const Request& request) {
+  constexpr std::size_t kAdded = kKiB;
+  constexpr std::size_t kAroundEachHeader = 16;
+  const Url& url = request.url;
+  std::size_t size =
+      kAdded + request.method.size() + url.path.size() + (url.query ? url.query->size() : 0);
+  for (const Header& header : request.headers) {
+    size += header.name.size() + header.value.size() + kAroundEachHeader;
+  }
+  return size;
+}
 
 // Origins answer 411 to these without a length, even when there is no body.
 bool expects_body(std::string_view method) {
@@ -81,19 +100,26 @@ void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
   if (proxy != nullptr && find_header(request.headers, "proxy-connection") == nullptr) {
     headers.add({"proxy-connection:"});
   }
-  curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
-                   static_cast<long>(upload_buffer_size(request.body)));
+  curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, static_cast<long>(upload_buffer_size(request)));
   list_headers(request, has_body, headers);
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.link());
 }
 
-std::size_t upload_buffer_size(const Body& body) {
-  return std::clamp<std::uint64_t>(body.length().value_or(64 * kKiB), kSmallestUploadBuffer,
-                                   kLargestUploadBuffer);
+// libcurl 7.88 never sends the part of a head that is left over after two such buffers.
+std::size_t upload_buffer_size(const Request& request) {
+  const std::size_t for_body = std::clamp<std::uint64_t>(
+      request.body.length().value_or(64 * kKiB), kSmallestUploadBuffer, kLargestUploadBuffer);
+  return std::max(for_body, head_size(request));
 }
 
 bool needs_http1(const Request& request) {
-  return request.method == "CONNECT" || find_header(request.headers, "upgrade") != nullptr;
+  return request.method == "CONNECT" || find_header(request.headers, "upgrade") != nullptr ||
+         head_size(request) > kLargestHttp2Head;
+}
+
+bool may_harm_neighbours(const Request& request) {
+  return request.body.source() != nullptr || request.body.bytes().size() > kLargestSharedBody ||
+         head_size(request) > kLargestSharedHead;
 }
 
 bool is_idempotent(std::string_view method) {

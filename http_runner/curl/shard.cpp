@@ -2,9 +2,9 @@
 
 #include <sys/epoll.h>
 
-#include <algorithm>
+#include <utility>
 
-#include "http_runner/curl/interposed.h"
+#include "http_runner/curl/early_answers.h"
 
 namespace exec_server {
 
@@ -22,9 +22,7 @@ Shard::Shard(EventLoop& loop, SocketPoller& poller, std::string_view owner, Dura
       idle_timer_(loop, [this, notify = std::move(on_idle)] { notify(*this); }),
       act_later_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
       act_soon_(loop, [this] { act(CURL_SOCKET_TIMEOUT, 0); }),
-      restart_soon_(loop, [this] { restart_woken(); }),
       multi_(curl_multi_init()) {
-  handles_.reserve(kCapacity);
   idle_timer_.start(idle_time_);
   if (!multi_) return;  // out of descriptors, which add() reports
   curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, on_socket);
@@ -40,7 +38,7 @@ Shard::~Shard() { multi_.reset(); }
 
 bool Shard::add(CURL* easy, bool is_tight) {
   if (!multi_ || curl_multi_add_handle(multi_.get(), easy) != CURLM_OK) return false;
-  handles_.push_back(easy);
+  ++size_;
   // Never fewer than there are transfers, or libcurl would queue some without a word.
   curl_multi_setopt(multi_.get(), CURLMOPT_MAX_TOTAL_CONNECTIONS,
                     static_cast<long>(is_tight ? size() : 0));
@@ -70,39 +68,13 @@ std::optional<std::string> Shard::remember_name(const std::string& name) {
 
 void Shard::remove(CURL* easy) {
   curl_multi_remove_handle(multi_.get(), easy);
-  std::erase(handles_, easy);
-  std::erase(woken_, easy);
-  if (handles_.empty()) idle_timer_.start(idle_time_);
-}
-
-void Shard::wake_waiters(const Url& origin, bool may_share) {
-  for (CURL* easy : handles_) {
-    const Member& member = Member::of(easy);
-    if (!member.url().same_origin(origin) || !member.may_be_waiting()) continue;
-    if (!may_share) curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 0L);
-    if (std::find(woken_.begin(), woken_.end(), easy) == woken_.end()) woken_.push_back(easy);
-    restart_soon_.schedule();
-  }
-}
-
-// libcurl wakes only its oldest waiter, whatever that one waits for, and none after a handshake
-// that chose HTTP/1.1. Adding a handle again is the one way to wake a given one.
-void Shard::restart_woken() {
-  while (!woken_.empty()) {
-    CURL* easy = woken_.front();
-    woken_.erase(woken_.begin());
-    if (!Member::of(easy).may_be_waiting()) continue;
-    curl_multi_remove_handle(multi_.get(), easy);
-    if (curl_multi_add_handle(multi_.get(), easy) != CURLM_OK)
-      Member::of(easy).on_done(CURLE_OUT_OF_MEMORY);
-  }
-  act(CURL_SOCKET_TIMEOUT, 0);
+  if (--size_ == 0) idle_timer_.start(idle_time_);
 }
 
 void Shard::retire() {
   is_retired_ = true;
   idle_time_ = Duration::zero();
-  if (handles_.empty()) idle_timer_.start(idle_time_);
+  if (size_ == 0) idle_timer_.start(idle_time_);
 }
 
 int Shard::on_socket(CURL* /*easy*/, curl_socket_t fd, int what, void* self,
@@ -137,7 +109,7 @@ void Shard::on_socket_ready(int fd, std::uint32_t epoll_events) {
 void Shard::act(curl_socket_t fd, int events) {
   int ignored = 0;
   {
-    const AnswersBeforeSendErrors early_answers;
+    const AnswersBeforeSendErrors early_answers(poller_);
     curl_multi_socket_action(multi_.get(), fd, events, &ignored);
   }
   while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &ignored)) {

@@ -3,11 +3,9 @@
 #include <deque>
 #include <string>
 #include <unordered_set>
-#include <vector>
 
 #include "http_runner/curl/handles.h"
 #include "http_runner/curl/socket_poller.h"
-#include "protocol/url.h"
 
 namespace exec_server {
 
@@ -20,9 +18,6 @@ class Shard final : SocketPoller::Watcher {
    public:
     static Member& of(CURL* easy);
 
-    virtual const Url& url() const = 0;
-    // Whether libcurl may have set it aside for another's connection. It can then start afresh.
-    virtual bool may_be_waiting() const { return false; }
     virtual void on_done(CURLcode result) = 0;
 
    protected:
@@ -44,20 +39,19 @@ class Shard final : SocketPoller::Watcher {
 
   // Makes libcurl do now what it would at the end of the turn.
   void act_if_due();
-  // Lets each transfer that is waiting for another's connection to `origin` look again. Without
-  // `may_share`, it will not wait a second time.
-  void wake_waiters(const Url& origin, bool may_share);
+  // Runs the transfers of a connection as if it had input.
+  void act_on(int socket) { act(socket, CURL_CSELECT_IN); }
   // Notes a "host:port" that a transfer puts in libcurl's address cache. Returns one to take out.
   std::optional<std::string> remember_name(const std::string& name);
 
   // It takes no more transfers, and is idle as soon as those that it has are gone.
   void retire();
 
-  std::size_t size() const { return handles_.size(); }
+  std::size_t size() const { return size_; }
   bool is_retired() const { return is_retired_; }
   bool is_private() const { return !owner_.empty(); }
   bool has_room_for(std::string_view owner) const {
-    return handles_.size() < kCapacity && !is_retired_ && owner == owner_;
+    return size_ < kCapacity && !is_retired_ && owner == owner_;
   }
 
  private:
@@ -66,21 +60,18 @@ class Shard final : SocketPoller::Watcher {
 
   void on_socket_ready(int fd, std::uint32_t epoll_events) override;
   void act(curl_socket_t fd, int events);
-  void restart_woken();
 
   SocketPoller& poller_;
   std::string owner_;
   std::unordered_set<std::string> names_;
   std::deque<const std::string*> names_by_age_;
   bool is_due_ = false;
-  std::vector<CURL*> handles_;
-  std::vector<CURL*> woken_;
+  std::size_t size_ = 0;
   bool is_retired_ = false;
   Duration idle_time_;
   Timer idle_timer_;
   Timer act_later_;
   Deferred act_soon_;
-  Deferred restart_soon_;
   MultiHandle multi_;
 };
 

@@ -101,11 +101,17 @@ SocketPoller::Claim SocketPoller::claim(const Ends& ends, std::size_t asker,
   for (const int fd : opened) {
     if (entry(fd).ends || ends_of(fd) != ends) continue;
     entry(fd).ends = ends;
-    entry(fd).hold = std::make_shared<char>();
+    entry(fd).hold = std::make_shared<Use>();
     by_local_port_.emplace(ends.local_port, fd);
     return {fd, false, entry(fd).hold};
   }
   return {};
+}
+
+SocketPoller::Use* SocketPoller::use_of(int fd) {
+  const auto index = static_cast<std::size_t>(fd);
+  if (index >= entries_.size() || entries_[index].hold.use_count() < 2) return nullptr;
+  return entries_[index].hold.get();
 }
 
 void SocketPoller::gather_writes(int fd) {

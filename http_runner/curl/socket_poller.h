@@ -48,16 +48,26 @@ class SocketPoller {
   // When the socket that is being served was taken up. It saves reading the clock for each header.
   TimePoint served_at() const { return served_at_ ? *served_at_ : Clock::now(); }
 
+  // What the requests on a connection share with the poller.
+  struct Use {
+    bool is_reader_paused = false;  // and its transfer will stop writing if the peer has gone
+    int unread = 0;                 // when a write last failed
+    int failed_writes = 0;          // since anything was read
+  };
+
   // A request's use of a connection, which over HTTP/2 it may share with others.
   struct Claim {
     bool is_shared() const { return hold.use_count() > 2; }  // the poller has one too
 
     int fd = -1;
     bool was_idle = false;  // it has carried requests before, and carries none now
-    std::shared_ptr<void> hold;
+    std::shared_ptr<Use> hold;
   };
   // For a request that is about to go out, whose transfer has `opened` those sockets.
   Claim claim(const Ends& ends, std::size_t asker, std::span<const int> opened);
+
+  // Null unless a request has claimed the socket.
+  Use* use_of(int fd);
 
   // The request that libcurl is about to write leaves with the next few, or at the end of the turn.
   void gather_writes(int fd);
@@ -70,8 +80,8 @@ class SocketPoller {
     std::uint32_t generation = 0;  // tells an event for a closed socket from one for its successor
     bool is_tracked = false;
     bool is_corked = false;
-    std::optional<Ends> ends;    // once it has carried a request
-    std::shared_ptr<void> hold;  // shared with its claims
+    std::optional<Ends> ends;   // once it has carried a request
+    std::shared_ptr<Use> hold;  // shared with its claims
     std::size_t asker = 0;
     std::uint64_t last_served = 0;
   };

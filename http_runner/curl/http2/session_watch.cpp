@@ -1,0 +1,181 @@
+#include "http_runner/curl/http2/session_watch.h"
+
+#include <dlfcn.h>
+#include <nghttp2/nghttp2.h>
+
+#include <atomic>
+#include <unordered_map>
+#include <utility>
+
+#include "support/boundary.h"
+
+namespace exec_server {
+namespace {
+
+// The function of nghttp2 that `stand_in`, of the same name, hides.
+template <auto stand_in>
+auto hidden_by(const char* name) {
+  static const auto function = reinterpret_cast<decltype(stand_in)>(::dlsym(RTLD_NEXT, name));
+  return function;
+}
+
+int set_window(nghttp2_session* session, std::int32_t stream, std::int32_t size) {
+  return hidden_by<nghttp2_session_set_local_window_size>("nghttp2_session_set_local_window_size")(
+      session, NGHTTP2_FLAG_NONE, stream, size);
+}
+
+}  // namespace
+
+struct Nghttp2Hooks {
+  static inline thread_local std::unordered_map<const void*, SessionWatch::Stream*> streams;
+  static inline thread_local std::unordered_map<const nghttp2_session*, SessionWatch*> sessions;
+  static inline std::atomic<nghttp2_on_frame_recv_callback> libcurl_on_frame;
+
+  // libcurl gives each stream its easy handle as user data.
+  static SessionWatch::Stream* find_stream(const void* easy) {
+    const auto found = streams.find(easy);
+    return found != streams.end() ? found->second : nullptr;
+  }
+
+  template <typename Submit>
+  static std::int32_t open_stream(nghttp2_session* session, const void* easy, Submit submit) {
+    SessionWatch::Stream* stream = find_stream(easy);
+    if (stream == nullptr) return NGHTTP2_ERR_INVALID_ARGUMENT;
+    SessionWatch& watch = stream->watch_;
+    if (watch.session_ == nullptr) {
+      if (contain([&] { sessions[session] = &watch; })) return NGHTTP2_ERR_NOMEM;
+      watch.session_ = session;
+    }
+    // nghttp2 ignores what libcurl asks of a stream that was never opened.
+    stream->id_ = stream->reader_ != nullptr ? submit() : INT32_MAX;
+    return stream->id_;
+  }
+
+  static int on_frame(nghttp2_session* session, const nghttp2_frame* frame, void* filter) {
+    const int error = libcurl_on_frame.load()(session, frame, filter);
+    const auto found = sessions.find(session);
+    if (found == sessions.end()) return error;
+    SessionWatch& watch = *found->second;
+    watch.on_frame(
+        nghttp2_session_get_remote_settings(session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS));
+    if (frame->hd.type == NGHTTP2_GOAWAY) {
+      watch.last_read_stream_ = frame->goaway.last_stream_id;
+      watch.on_session_over();
+    }
+    if (auto* stream =
+            find_stream(nghttp2_session_get_stream_user_data(session, frame->hd.stream_id))) {
+      take_frame(*stream, *frame);
+    }
+    return error;
+  }
+
+  static void take_frame(SessionWatch::Stream& stream, const nghttp2_frame& frame) {
+    const bool is_content = frame.hd.type == NGHTTP2_DATA || frame.hd.type == NGHTTP2_HEADERS;
+    if (frame.hd.type == NGHTTP2_RST_STREAM) {
+      stream.reset_code_ = frame.rst_stream.error_code;
+      stream.reader_->on_stream_over();
+    } else if (is_content && (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) {
+      stream.has_ended_ = true;
+      stream.reader_->on_stream_over();
+    } else if (frame.hd.type == NGHTTP2_DATA) {
+      if (!stream.window_) stream.window_ = NGHTTP2_INITIAL_WINDOW_SIZE;
+      stream.update_window();
+    }
+  }
+
+  static void forget(const nghttp2_session* session) {
+    const auto node = sessions.extract(session);
+    if (!node) return;
+    node.mapped()->session_ = nullptr;
+    node.mapped()->on_session_over();
+  }
+};
+
+void SessionWatch::stop_watching() {
+  Nghttp2Hooks::sessions.erase(std::exchange(session_, nullptr));
+}
+
+SessionWatch::Stream::Stream(SessionWatch& session, CURL* easy, Reader* reader)
+    : watch_(session), easy_(easy), reader_(reader) {
+  Nghttp2Hooks::streams[easy] = this;
+}
+
+SessionWatch::Stream::~Stream() { Nghttp2Hooks::streams.erase(easy_); }
+
+bool SessionWatch::Stream::update_window() {
+  if (!window_ || watch_.session_ == nullptr || has_ended_) return false;
+  const std::size_t wanted = reader_->window();
+  if (std::exchange(*window_, wanted) == wanted) return false;
+  set_window(watch_.session_, id_, static_cast<std::int32_t>(wanted));
+  // Opening a window again does not by itself give back what came while it was shut (curl#16960).
+  nghttp2_session_consume_stream(watch_.session_, id_, 0);
+  return true;
+}
+
+bool SessionWatch::Stream::was_refused() const {
+  return reset_code_ == NGHTTP2_REFUSED_STREAM || id_ > watch_.last_read_stream_;
+}
+
+bool SessionWatch::Stream::needs_http1() const { return reset_code_ == NGHTTP2_HTTP_1_1_REQUIRED; }
+
+const char* SessionWatch::Stream::reset_reason() const {
+  return nghttp2_http2_strerror(reset_code_.value_or(NGHTTP2_NO_ERROR));
+}
+
+}  // namespace exec_server
+
+using exec_server::hidden_by;
+using exec_server::Nghttp2Hooks;
+
+// nghttp2.h has given these C linkage.
+
+[[gnu::visibility("default")]] void nghttp2_session_callbacks_set_on_frame_recv_callback(
+    nghttp2_session_callbacks* cbs, nghttp2_on_frame_recv_callback on_frame_recv_callback) {
+  Nghttp2Hooks::libcurl_on_frame = on_frame_recv_callback;
+  hidden_by<nghttp2_session_callbacks_set_on_frame_recv_callback>(__func__)(cbs,
+                                                                            Nghttp2Hooks::on_frame);
+}
+
+[[gnu::visibility("default")]] int32_t nghttp2_submit_request(nghttp2_session* session,
+                                                              const nghttp2_priority_spec* pri_spec,
+                                                              const nghttp2_nv* nva, size_t nvlen,
+                                                              const nghttp2_data_provider* data_prd,
+                                                              void* stream_user_data) {
+  const auto submit = hidden_by<nghttp2_submit_request>(__func__);
+  return Nghttp2Hooks::open_stream(session, stream_user_data, [&] {
+    return submit(session, pri_spec, nva, nvlen, data_prd, stream_user_data);
+  });
+}
+
+[[gnu::visibility("default")]] void nghttp2_session_del(nghttp2_session* session) {
+  Nghttp2Hooks::forget(session);
+  hidden_by<nghttp2_session_del>(__func__)(session);
+}
+
+// libcurl keeps the connection's window, which is stream 0, and has no say in any other.
+[[gnu::visibility("default")]] int nghttp2_session_set_local_window_size(nghttp2_session* session,
+                                                                         uint8_t /*flags*/,
+                                                                         int32_t stream_id,
+                                                                         int32_t window_size) {
+  return stream_id == 0 ? exec_server::set_window(session, 0, window_size) : 0;
+}
+
+[[gnu::visibility("default")]] int nghttp2_submit_window_update(nghttp2_session* session,
+                                                                uint8_t flags, int32_t stream_id,
+                                                                int32_t window_size_increment) {
+  const auto submit = hidden_by<nghttp2_submit_window_update>(__func__);
+  return stream_id == 0 ? submit(session, flags, 0, window_size_increment) : 0;
+}
+
+// From 1.67 on, nghttp2 counts the frames that were on their way for a cancelled stream as abuse,
+// and after 1,000 it closes the connection under all the other streams (nghttp2#2597).
+[[gnu::visibility("default")]] int nghttp2_option_new(nghttp2_option** option_ptr) {
+  static const auto set_limit =
+      reinterpret_cast<void (*)(nghttp2_option*, std::uint64_t, std::uint64_t)>(
+          ::dlsym(RTLD_NEXT, "nghttp2_option_set_glitch_rate_limit"));
+  constexpr std::uint64_t kFramesPerSecond = 1'000'000;
+  const int error = hidden_by<nghttp2_option_new>(__func__)(option_ptr);
+  if (error == 0 && set_limit != nullptr)
+    set_limit(*option_ptr, kFramesPerSecond, kFramesPerSecond);
+  return error;
+}
