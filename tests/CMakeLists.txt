@@ -76,8 +76,9 @@ endforeach()
 find_program(NODE node)
 function(exec_server_node_test kind script)
   cmake_path(GET script STEM name)
-  add_test(NAME ${kind}_${name} COMMAND ${NODE} ${script})
+  add_test(NAME ${kind}_${name} COMMAND ${NODE} --test-reporter=tap ${script})
   set_tests_properties(${kind}_${name} PROPERTIES LABELS ${kind} TIMEOUT 600
+                       SKIP_REGULAR_EXPRESSION "# pass 0\n# fail 0\n# cancelled 0\n# skipped [1-9]"
                        ENVIRONMENT EXEC_SERVER_BUILD_DIR=${PROJECT_BINARY_DIR})
 endfunction()
 
@@ -85,7 +86,10 @@ file(GLOB scripts CONFIGURE_DEPENDS interop/*.test.mjs)
 foreach(script IN LISTS scripts)
   exec_server_node_test(interop ${script})
 endforeach()
-set_tests_properties(interop_http2 PROPERTIES SKIP_REGULAR_EXPRESSION "too old for --http2")
+file(GLOB scripts CONFIGURE_DEPENDS integration/wire/*.test.mjs)
+foreach(script IN LISTS scripts)
+  exec_server_node_test(integration_wire ${script})
+endforeach()
 # The soak's traffic at a size for every run. scripts/soak runs the soak itself.
 exec_server_node_test(integration ${CMAKE_CURRENT_SOURCE_DIR}/integration/model/model.test.mjs)
 

@@ -147,9 +147,9 @@ void HttpTransfer::on_stream_over() {
 
 void HttpTransfer::proceed() {
   if (failure_) return conclude(CURLE_OK);
-  if (is_http2_ && seat_->stream().was_reset()) return conclude(CURLE_HTTP2_STREAM);
-  if (is_http2_) seat_->update_window();
-  const bool may_have_window = seat_ && (is_http2_ || !resending_.is_out());
+  if (is_http2() && seat_->stream().was_reset()) return conclude(CURLE_HTTP2_STREAM);
+  if (seat_) seat_->update_window();
+  const bool may_have_window = seat_ && (is_http2() || !resending_.is_out());
   const bool is_reader_full = wants_pause_ && !may_have_window;
   const bool must_watch_peer = body_ && (is_reader_full || has_whole_response()) && is_uploading();
   if (must_watch_peer && !pausing_.has_peer_gone() && !look_again_.is_running())
@@ -180,16 +180,17 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
   if (failure_) return false;
 
   // Aborting closes the connection before anything has left.
-  is_connection_unfit_ = !claim_connection({*address, peer_port, local_port});
+  const SSL* tls = tls_of(easy_.get());
+  is_connection_unfit_ = !claim_connection({*address, peer_port, local_port}, tls);
   if (is_connection_unfit_) {
     curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
     return false;
   }
-  if (seat_ && seat_->may_dial()) stage_.links().on_handshake(request_.url, is_http2_);
-  if (seat_) seat_->on_request(connection_.fd, is_http2_);
+  if (seat_ && seat_->may_dial()) stage_.links().on_handshake(request_.url, speaks_http2(tls));
+  if (seat_) seat_->on_request(connection_.fd, speaks_http2(tls));
   if (wants_pause_) step_.schedule();
   // A packet for each request would wake the origin each time.
-  if (is_http2_ && connection_.is_shared()) stage_.poller().gather_writes(connection_.fd);
+  if (is_http2() && connection_.is_shared()) stage_.poller().gather_writes(connection_.fd);
   resending_.on_sent();
   report_.was_sent = true;
   report_.sent_bytes = request_.body.bytes().size();
@@ -199,12 +200,11 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
 // Returns whether it is fit for a request. Whatever an origin sends on an idle HTTP/1 connection is
 // a goodbye, or a stray response that would pass for the answer to the next request. libcurl looks
 // only for a FIN, if at all.
-bool HttpTransfer::claim_connection(const SocketPoller::Ends& ends) {
-  const SSL* tls = tls_of(easy_.get());
-  is_http2_ = seat_ && speaks_http2(tls);
+bool HttpTransfer::claim_connection(const SocketPoller::Ends& ends, const SSL* tls) {
   connection_ = {};
   connection_ = stage_.poller().claim(ends, asker(), opened_sockets_);
-  if (is_http2_) return seat_->may_dial() || (!seat_->is_lost() && !has_hung_up(connection_.fd));
+  if (seat_ && speaks_http2(tls))
+    return seat_->may_dial() || (!seat_->is_lost() && !has_hung_up(connection_.fd));
   return !connection_.was_idle ||
          (!has_input(connection_.fd) && (tls == nullptr || SSL_has_pending(tls) == 0));
 }
@@ -215,7 +215,7 @@ std::size_t HttpTransfer::give_body(std::span<char> room) {
     pausing_.on_body_ran_dry();
     return CURL_READFUNC_PAUSE;
   }
-  const std::size_t count = upload_->read(room, is_http2_ && !body_);
+  const std::size_t count = upload_->read(room, is_http2() && !body_);
   report_.sent_bytes += count;
   report_.last_heard = Clock::now();  // an origin that takes our bytes is not silent
   return count;
@@ -244,7 +244,7 @@ bool HttpTransfer::take_header_line(std::string_view line) {
     curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
     if (seat_) seat_->retire_link();
   }
-  body_.emplace(request_, head, head_.content_length(), is_http2_);
+  body_.emplace(request_, head, head_.content_length(), is_http2());
   sink_.on_head(std::move(head));
   return !body_->must_stop_libcurl() && !is_stopped_;
 }
@@ -252,7 +252,7 @@ bool HttpTransfer::take_header_line(std::string_view line) {
 std::size_t HttpTransfer::take_body(std::string_view bytes) {
   if (is_stopped_ || !body_) return 0;
   const std::size_t size = bytes.size();
-  if (wants_pause_ && !is_http2_ && !pausing_.takes_unwanted(size)) return CURL_WRITEFUNC_PAUSE;
+  if (wants_pause_ && !is_http2() && !pausing_.takes_unwanted(size)) return CURL_WRITEFUNC_PAUSE;
   report_.last_heard = Clock::now();
   // For an upload, this may be the end of an early answer.
   if (wants_pause_ || upload_) step_.schedule();
@@ -298,18 +298,17 @@ void HttpTransfer::conclude(CURLcode result) {
   has_succeeded_ = result == CURLE_OK && body_ && body_->may_end_here();
   // An origin that has answered in full need not take the rest of the request.
   if (has_succeeded_ || has_whole_response()) return end(std::nullopt);
-  if (is_http2_ && seat_->stream().was_reset())
+  if (is_http2() && seat_->stream().was_reset())
     return end(stream_was_reset(seat_->stream().reset_reason(), body_.has_value(), request_.url));
   end(explain(result, body_.has_value()));
 }
 
 std::optional<Setback> HttpTransfer::find_setback(CURLcode result) const {
   if (failure_ || head_.bytes() > 0) return std::nullopt;
-  if (is_http2_ && resending_.is_out()) {
-    const SessionWatch::Stream& stream = seat_->stream();
-    if (stream.needs_http1()) return Setback::needs_http1;
-    if (stream.was_refused()) return Setback::refused;
-    if (stream.was_reset()) return std::nullopt;
+  if (is_http2()) {
+    if (seat_->stream().needs_http1()) return Setback::needs_http1;
+    if (seat_->stream().was_refused()) return Setback::refused;
+    if (seat_->stream().was_reset()) return std::nullopt;
     if (is_lost_connection(result) && seat_->was_shared()) return Setback::lost;
   }
   if (!is_connection_unfit_) return std::nullopt;
@@ -334,7 +333,7 @@ bool HttpTransfer::prepare_release() {
   memory_.resize(0);
   connection_ = {};
   look_again_.cancel();
-  is_http2_ = is_connection_unfit_ = false;
+  is_connection_unfit_ = false;
   const bool was_paused = std::exchange(pausing_, {}).held() != Pausing::Halves{};
   return has_succeeded_ && resending_.is_first_attempt() && !was_paused && !upload_ &&
          header_lines_.size() + head_.memory_size() <= kUsualHeadMemory;

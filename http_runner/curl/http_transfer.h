@@ -1,5 +1,7 @@
 #pragma once
 
+#include <openssl/types.h>
+
 #include "http_runner/curl/attempt/pausing.h"
 #include "http_runner/curl/attempt/resending.h"
 #include "http_runner/curl/attempt/response_body.h"
@@ -34,11 +36,12 @@ class HttpTransfer final : public CurlTransfer, Link::Seat::Holder {
   void on_stream_over() override;
 
   bool may_send(const char* peer, int peer_port, int local_port);
-  bool claim_connection(const SocketPoller::Ends& ends);
+  bool claim_connection(const SocketPoller::Ends& ends, const SSL* tls);
   std::size_t give_body(std::span<char> room);
   bool take_header_line(std::string_view line);
   std::size_t take_body(std::string_view bytes);
 
+  bool is_http2() const { return seat_ && seat_->has_stream(); }
   bool has_whole_response() const { return body_ && body_->is_whole(); }
   bool is_uploading();
   void look_for_hang_up();
@@ -57,7 +60,6 @@ class HttpTransfer final : public CurlTransfer, Link::Seat::Holder {
   SocketPoller::Claim connection_;
   bool may_wait_ = true;  // for another call's handshake
   bool reads_much_ = false;
-  bool is_http2_ = false;
   bool is_connection_unfit_ = false;
   bool has_succeeded_ = false;
   Rare<Failure> failure_;  // why one of our callbacks aborted the transfer

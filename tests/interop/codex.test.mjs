@@ -3,14 +3,16 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 
+import { makeCertificate } from './support/certificate.mjs';
 import { startCodex } from './support/codex.mjs';
 import { isStandingStream, startMcpServer, textResult } from './support/mcp-server.mjs';
+import { PROTOCOLS } from './support/protocols.mjs';
 import { serverBinary, startServer } from './support/servers.mjs';
 import { gate, withDeadline } from './support/wait.mjs';
 
-async function startScene(t, mcpOptions) {
+async function startScene(t, mcpOptions, flags = []) {
   const mcp = await startMcpServer(t, mcpOptions);
-  const server = await startServer(t);
+  const server = await startServer(t, flags);
   const codex = await startCodex(t, { environment: { url: server.url }, mcp: { url: mcp.url } });
   return { mcp, server, codex };
 }
@@ -46,6 +48,19 @@ test('Codex lists and calls MCP tools over WebSocket', async (t) => {
   assert.equal(await codex.callTool('echo', { text }), text);
   assertAllCameThroughUs(mcp);
 });
+
+for (const { name, version, flags, skip } of PROTOCOLS) {
+  test(`Codex reaches an MCP server with TLS and ${name}`, { skip }, async (t) => {
+    const certificate = await makeCertificate(t);
+    const { mcp, codex } = await startScene(t, { certificate }, [...flags, '--ca-file', certificate.file]);
+    assert.deepEqual(await codex.listTools(), ['echo']);
+    for (const text of ['short', numberedText(2_000_000)]) {
+      assert.ok((await codex.callTool('echo', { text })) === text, 'the result was altered');
+    }
+    assertAllCameThroughUs(mcp);
+    for (const { httpVersion } of mcp.requests) assert.equal(httpVersion, version);
+  });
+}
 
 test('Codex starts the server itself and speaks over stdio', async (t) => {
   const mcp = await startMcpServer(t);

@@ -13,7 +13,7 @@ constexpr auto kLinkIdleTime = std::chrono::seconds(30);
 class IdleReader final : Shard::Member {
  public:
   IdleReader(CurlStage& stage, SessionWatch& session, const Link::Key& key)
-      : easy_(stage.make_handle()), stream_(session, easy_.get(), nullptr) {
+      : easy_(stage.make_handle()), stream_(session, nullptr) {
     const curl_opensocket_callback refuse = [](void*, curlsocktype, curl_sockaddr*) {
       return CURL_SOCKET_BAD;
     };
@@ -99,7 +99,7 @@ void Link::on_seat_left() {
 }
 
 void Link::watch_if_idle() {
-  if (shard_.size() > 0 || !sharing_.is_http2()) return;
+  if (shard_.size() > 0 || !sharing_.is_http2() || sharing_.is_opening()) return;
   if (socket_ < 0 || !stage_.poller().watch(socket_, EPOLLIN, *this)) retire();
 }
 
@@ -126,7 +126,6 @@ Link::Seat::~Seat() {
 }
 
 Shard* Link::Seat::add(CURL* easy) {
-  stream_.emplace(static_cast<SessionWatch&>(link_), easy, &holder_);
   return link_.shard().add(easy, false) ? &link_.shard() : nullptr;
 }
 
@@ -134,7 +133,8 @@ void Link::Seat::on_request(int socket, bool is_http2) {
   link_.socket_ = socket;
   link_.sharing_.on_connected(is_http2);
   link_.sharing_.on_request(Clock::now());
-  if (!is_http2) link_.release_waiters();
+  if (!is_http2) return link_.release_waiters();
+  stream_.emplace(static_cast<SessionWatch&>(link_), &holder_);
 }
 
 void Link::Seat::on_given_up(bool has_timed_out) {

@@ -94,7 +94,8 @@ class Link::Seat {
   void update_window();
   void retire_link() { link_.retire(); }
 
-  // Once the handle has been added.
+  // Whether a request has left over HTTP/2.
+  bool has_stream() const { return stream_.has_value(); }
   const SessionWatch::Stream& stream() const { return *stream_; }
 
  private:

@@ -27,19 +27,14 @@ int set_window(nghttp2_session* session, std::int32_t stream, std::int32_t size)
 }  // namespace
 
 struct Nghttp2Hooks {
-  static inline thread_local std::unordered_map<const void*, SessionWatch::Stream*> streams;
+  static inline thread_local SessionWatch::Stream* next_stream = nullptr;
   static inline thread_local std::unordered_map<const nghttp2_session*, SessionWatch*> sessions;
   static inline std::atomic<nghttp2_on_frame_recv_callback> libcurl_on_frame;
 
-  // libcurl gives each stream its easy handle as user data.
-  static SessionWatch::Stream* find_stream(const void* easy) {
-    const auto found = streams.find(easy);
-    return found != streams.end() ? found->second : nullptr;
-  }
-
   template <typename Submit>
-  static std::int32_t open_stream(nghttp2_session* session, const void* easy, Submit submit) {
-    SessionWatch::Stream* stream = find_stream(easy);
+  static std::int32_t open_stream(nghttp2_session* session, Submit submit) {
+    SessionWatch::Stream* stream = std::exchange(next_stream, nullptr);
+    // No request leaves unwatched.
     if (stream == nullptr) return NGHTTP2_ERR_INVALID_ARGUMENT;
     SessionWatch& watch = stream->watch_;
     if (watch.session_ == nullptr) {
@@ -62,9 +57,8 @@ struct Nghttp2Hooks {
       watch.last_read_stream_ = frame->goaway.last_stream_id;
       watch.on_session_over();
     }
-    if (auto* stream =
-            find_stream(nghttp2_session_get_stream_user_data(session, frame->hd.stream_id))) {
-      take_frame(*stream, *frame);
+    for (SessionWatch::Stream* stream : watch.streams_) {
+      if (stream->was_opened() && stream->id_ == frame->hd.stream_id) take_frame(*stream, *frame);
     }
     return error;
   }
@@ -95,12 +89,16 @@ void SessionWatch::stop_watching() {
   Nghttp2Hooks::sessions.erase(std::exchange(session_, nullptr));
 }
 
-SessionWatch::Stream::Stream(SessionWatch& session, CURL* easy, Reader* reader)
-    : watch_(session), easy_(easy), reader_(reader) {
-  Nghttp2Hooks::streams[easy] = this;
+SessionWatch::Stream::Stream(SessionWatch& session, Reader* reader)
+    : watch_(session), reader_(reader) {
+  if (reader != nullptr) watch_.streams_.push_back(this);
+  Nghttp2Hooks::next_stream = this;
 }
 
-SessionWatch::Stream::~Stream() { Nghttp2Hooks::streams.erase(easy_); }
+SessionWatch::Stream::~Stream() {
+  std::erase(watch_.streams_, this);
+  if (Nghttp2Hooks::next_stream == this) Nghttp2Hooks::next_stream = nullptr;
+}
 
 bool SessionWatch::Stream::update_window() {
   if (!window_ || watch_.session_ == nullptr || has_ended_) return false;
@@ -113,7 +111,7 @@ bool SessionWatch::Stream::update_window() {
 }
 
 bool SessionWatch::Stream::was_refused() const {
-  return reset_code_ == NGHTTP2_REFUSED_STREAM || id_ > watch_.last_read_stream_;
+  return reset_code_ == NGHTTP2_REFUSED_STREAM || id_ < 0 || id_ > watch_.last_read_stream_;
 }
 
 bool SessionWatch::Stream::needs_http1() const { return reset_code_ == NGHTTP2_HTTP_1_1_REQUIRED; }
@@ -142,9 +140,8 @@ using exec_server::Nghttp2Hooks;
                                                               const nghttp2_data_provider* data_prd,
                                                               void* stream_user_data) {
   const auto submit = hidden_by<nghttp2_submit_request>(__func__);
-  return Nghttp2Hooks::open_stream(session, stream_user_data, [&] {
-    return submit(session, pri_spec, nva, nvlen, data_prd, stream_user_data);
-  });
+  return Nghttp2Hooks::open_stream(
+      session, [&] { return submit(session, pri_spec, nva, nvlen, data_prd, stream_user_data); });
 }
 
 [[gnu::visibility("default")]] void nghttp2_session_del(nghttp2_session* session) {

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <curl/curl.h>
-
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 struct nghttp2_session;
 
@@ -34,10 +33,12 @@ class SessionWatch {
   friend struct Nghttp2Hooks;
 
   nghttp2_session* session_ = nullptr;
+  std::vector<Stream*> streams_;
   std::int32_t last_read_stream_ = INT32_MAX;  // as the origin's GOAWAY says
 };
 
-// The stream that libcurl opens for `easy`.
+// The stream that libcurl opens next, so it is made just before a request leaves. What libcurl
+// tells nghttp2 of a stream does not lead back to its handle.
 class SessionWatch::Stream {
  public:
   class Reader {
@@ -51,14 +52,14 @@ class SessionWatch::Stream {
   };
 
   // Without a `reader`, the request never leaves, and the transfer only reads the connection.
-  Stream(SessionWatch& session, CURL* easy, Reader* reader);
+  Stream(SessionWatch& session, Reader* reader);
   Stream(const Stream&) = delete;
   ~Stream();
 
   // Returns whether the window has changed, which libcurl tells the origin when it next runs.
   bool update_window();
 
-  bool was_opened() const { return id_ != 0; }
+  bool was_opened() const { return id_ > 0; }
   bool has_ended() const { return has_ended_; }  // the origin marked the end of its response
   bool was_refused() const;                      // the origin did not read the request
   bool needs_http1() const;
@@ -69,9 +70,8 @@ class SessionWatch::Stream {
   friend struct Nghttp2Hooks;
 
   SessionWatch& watch_;
-  CURL* easy_;
   Reader* reader_;
-  std::int32_t id_ = 0;
+  std::int32_t id_ = 0;                // negative if nghttp2 would not open it
   std::optional<std::size_t> window_;  // once the body has begun
   std::optional<std::uint32_t> reset_code_;
   bool has_ended_ = false;

@@ -41,7 +41,7 @@ row('a cut body fails a buffered call, and is recorded as cut', async ({ t, star
   assert.deepEqual((await client.get('/')).error.data, { kind: 'truncated', sent: true });
   await server.stop();
   const { entries } = await readLog(file);
-  assert.deepEqual(entries.map(({ response }) => response._failure), ['truncated']);
+  assert.deepEqual(entries.map(({ response }) => response._failure.kind), ['truncated']);
 });
 
 row('a cut body fails curl behind the proxy', async ({ t, protocol, start }) => {

@@ -149,7 +149,7 @@ for (const [name, code, refusals, version] of [
     let left;
     const scene = await start((request, response) => {
       if (request.stream && left-- > 0) request.once('readable', () => request.stream.close(code));
-      else request.pipe(response.setHeader('x-version', request.httpVersion));
+      else request.pipe(response.writeHead(200, { 'x-version': request.httpVersion }));
     });
     for (const size of [10, 600 * KiB]) {
       const body = Buffer.alloc(size, 'abcdefg');

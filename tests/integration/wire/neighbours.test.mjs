@@ -1,6 +1,8 @@
 // No call breaks or blocks another.
 import assert from 'node:assert/strict';
 
+import { connect } from '../../interop/support/rpc.mjs';
+import { startServer } from '../../interop/support/servers.mjs';
 import { gate, waitUntil, withDeadline } from '../../interop/support/wait.mjs';
 import { KiB, MiB, cancel, http2Row, row, versionsOf } from './scene.mjs';
 
@@ -82,6 +84,15 @@ row('a URL of 60,000 bytes arrives', async ({ start }) => {
   const { client } = await start((request, response) => response.end(String(request.url.length)));
   const { error, body } = await client.get(`/${'~'.repeat(59_999)}`);
   assert.deepEqual([error, String(body)], [undefined, '60000']);
+});
+
+http2Row('--http1.1 and no flag at all speak HTTP/1.1 to an origin that has both', async ({ t, start }) => {
+  const scene = await start();
+  for (const flags of [[], ['--http1.1']]) {
+    const server = await startServer(t, [...flags, ...scene.serverFlags.slice(1)]);
+    assert.equal((await (await connect(t, server.url)).fetch({ method: 'GET', url: `${scene.url}/echo` })).status, 200);
+  }
+  assert.deepEqual(versionsOf(scene), ['1.1']);
 });
 
 http2Row('a burst shares one connection', async ({ start }) => {

@@ -1,11 +1,12 @@
 import { randomUUID, webcrypto } from 'node:crypto';
+import http2 from 'node:http2';
 import { text } from 'node:stream/consumers';
 
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { z } from 'zod';
 
-import { startOrigin } from './servers.mjs';
+import { listen, startOrigin } from './servers.mjs';
 
 // The SDK expects this global, which Node 18 lacks.
 globalThis.crypto ??= webcrypto;
@@ -20,8 +21,9 @@ export const isStandingStream = ({ method, headers }) =>
 //   addTools(mcp)                          registers more tools on each session's McpServer
 //   jsonResponses                          answers in JSON, so that the headers come last
 //   intercept(message, request, response)  returns true if it took the request itself
-// `requests` lists { method, url, headers, message } for all that arrived.
-export async function startMcpServer(t, { addTools, jsonResponses = false, intercept } = {}) {
+//   certificate                            makes it speak HTTP/1.1 and HTTP/2 over TLS
+// `requests` lists { method, url, headers, httpVersion, message } for all that arrived.
+export async function startMcpServer(t, { addTools, jsonResponses = false, intercept, certificate } = {}) {
   const requests = [];
   const transports = new Map();
 
@@ -41,10 +43,10 @@ export async function startMcpServer(t, { addTools, jsonResponses = false, inter
   }
 
   async function serve(request, response) {
-    const { method, url, headers } = request;
+    const { method, url, headers, httpVersion } = request;
     const body = await text(request);
     const message = body === '' ? undefined : JSON.parse(body);
-    requests.push({ method, url, headers, message });
+    requests.push({ method, url, headers, httpVersion, message });
     if (await intercept?.(message, request, response)) return;
     if (url !== '/mcp') {
       response.writeHead(404).end();
@@ -54,8 +56,9 @@ export async function startMcpServer(t, { addTools, jsonResponses = false, inter
     await transport.handleRequest(request, response, message);
   }
 
-  const origin = await startOrigin(t, (request, response) => {
-    serve(request, response).catch((error) => response.destroy(error));
-  });
-  return { ...origin, url: `${origin.url}/mcp`, requests };
+  const handler = (request, response) => serve(request, response).catch((error) => response.destroy(error));
+  const origin = await (certificate
+    ? listen(t, http2.createSecureServer({ ...certificate, allowHTTP1: true }, handler))
+    : startOrigin(t, handler));
+  return { ...origin, url: `${certificate ? 'https' : 'http'}://127.0.0.1:${origin.port}/mcp`, requests };
 }

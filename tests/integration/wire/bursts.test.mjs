@@ -6,14 +6,20 @@ import https from 'node:https';
 import net from 'node:net';
 import { test } from 'node:test';
 
-import { connectForCalls } from './support/calls.mjs';
-import { makeCertificate } from './support/certificate.mjs';
-import { listenForGroups } from './support/handshakes.mjs';
-import { expectEcho, skip } from './support/http2.mjs';
-import { listen, startOrigin, startServer } from './support/servers.mjs';
-import { withDeadline } from './support/wait.mjs';
+import { connectForCalls } from '../../interop/support/calls.mjs';
+import { makeCertificate } from '../../interop/support/certificate.mjs';
+import { listenForGroups } from '../../interop/support/handshakes.mjs';
+import { HTTP2 } from '../../interop/support/protocols.mjs';
+import { listen, startOrigin, startServer } from '../../interop/support/servers.mjs';
+import { withDeadline } from '../../interop/support/wait.mjs';
 
 const SIZE = 20;
+const { skip } = HTTP2;
+
+async function expectEcho({ client, url }, text) {
+  const result = await client.fetch({ method: 'POST', url, bodyBase64: btoa(text) });
+  assert.deepEqual([result.error, String(result.body)], [undefined, text]);
+}
 
 async function startScene(t) {
   const certificate = await makeCertificate(t);
