@@ -61,7 +61,7 @@ bool HttpTransfer::find_place() {
   }
   const Link::Wish wish{
       .may_reuse = resending_.may_reuse_connection(),
-      .may_share = resending_.may_share_connection() && !may_harm_neighbours(request_),
+      .may_share = resending_.may_share_connection() && !may_stall_neighbours(request_),
       .may_wait = may_wait_};
   seat_ = stage_.links().find_seat({request_, call_, route_, report_}, wish, *this);
   return !seat_ || !seat_->is_waiting();

@@ -10,10 +10,9 @@ namespace {
 
 constexpr std::size_t kSmallestUploadBuffer = 16 * kKiB;
 constexpr std::size_t kLargestUploadBuffer = 256 * kKiB;
-// nghttp2 sends no head over 64 KiB.
-constexpr std::size_t kLargestHttp2Head = 56 * kKiB;
-// nginx ends the connection for a field over 8 KiB.
-constexpr std::size_t kLargestSharedHead = 8 * kKiB;
+// For a field over 8 KiB nginx ends the connection with no answer, and nghttp2 sends no head over
+// 64 KiB at all.
+constexpr std::size_t kLargestHttp2Head = 8 * kKiB;
 // A body that is not read takes from a window of 64 KiB, which all streams share.
 constexpr std::size_t kLargestSharedBody = 16 * kKiB;
 
@@ -117,9 +116,8 @@ bool needs_http1(const Request& request) {
          head_size(request) > kLargestHttp2Head;
 }
 
-bool may_harm_neighbours(const Request& request) {
-  return request.body.source() != nullptr || request.body.bytes().size() > kLargestSharedBody ||
-         head_size(request) > kLargestSharedHead;
+bool may_stall_neighbours(const Request& request) {
+  return request.body.source() != nullptr || request.body.bytes().size() > kLargestSharedBody;
 }
 
 bool is_idempotent(std::string_view method) {

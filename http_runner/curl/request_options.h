@@ -12,11 +12,11 @@ void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
 
 std::size_t upload_buffer_size(const Request& request);
 
-// Whether it asks for something that only HTTP/1 has.
+// Whether it asks for something that only HTTP/1 has, or has too large a head for HTTP/2.
 bool needs_http1(const Request& request);
 
-// Whether it could stall or end an HTTP/2 connection, and so needs one to itself.
-bool may_harm_neighbours(const Request& request);
+// Whether its body could stall an HTTP/2 connection, and so needs one to itself.
+bool may_stall_neighbours(const Request& request);
 
 // Whether sending it twice does no more than sending it once (RFC 9110, 9.2.2).
 bool is_idempotent(std::string_view method);

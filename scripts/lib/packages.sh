@@ -19,7 +19,7 @@
     fish=fish mandoc=mandoc zsh=zsh
     gnutls-bin=certtool python3-pip python3-websocket wget=wget
     bsdutils=script bubblewrap=bwrap python3=python3
-    curl=curl git=git haproxy=haproxy iproute2=ip openssl=openssl prometheus=promtool
+    curl=curl git=git haproxy=haproxy iproute2=ip nginx=nginx openssl=openssl prometheus=promtool
   )
   bench_packages=("${node_packages[@]}" nginx=nginx wrk=wrk openssl=openssl)
   lint_packages=(

@@ -52,9 +52,13 @@ test('Codex lists and calls MCP tools over WebSocket', async (t) => {
 for (const { name, version, flags, skip } of PROTOCOLS) {
   test(`Codex reaches an MCP server with TLS and ${name}`, { skip }, async (t) => {
     const certificate = await makeCertificate(t);
-    const { mcp, codex } = await startScene(t, { certificate }, [...flags, '--ca-file', certificate.file]);
+    const long = numberedText(3_000_000);
+    // Over HTTP/2 the SDK resets a stream whose reply is larger than its window, so we write that one.
+    const intercept = (message, ...rest) =>
+      message?.params?.arguments?.text === long && answerInPieces(long, 16_384)(message, ...rest);
+    const { mcp, codex } = await startScene(t, { certificate, intercept }, [...flags, '--ca-file', certificate.file]);
     assert.deepEqual(await codex.listTools(), ['echo']);
-    for (const text of ['short', numberedText(2_000_000)]) {
+    for (const text of ['short', long]) {
       assert.ok((await codex.callTool('echo', { text })) === text, 'the result was altered');
     }
     assertAllCameThroughUs(mcp);
