@@ -11,6 +11,21 @@
 namespace exec_server {
 namespace {
 
+constexpr auto kFirstFamilyPatience = std::chrono::milliseconds(300);
+
+// Before 8.16, libcurl's timer for trying the other address family still fires once the first has
+// connected. It then runs all the overdue handshakes of a burst in one go, past everyone's turn.
+bool has_stray_family_timer() {
+  static const bool is_old = curl_version_info(CURLVERSION_NOW)->version_num < 0x081000;
+  return is_old;
+}
+
+bool has_both_families(const std::vector<IpAddress>& addresses) {
+  return std::ranges::any_of(addresses, [&](const IpAddress& address) {
+    return address.is_v6 != addresses.front().is_v6;
+  });
+}
+
 // libcurl answers these itself, with no lookup.
 bool needs_lookup(const Url& url) {
   return url.host_kind == HostKind::domain && !is_localhost(url.host);
@@ -137,6 +152,8 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   error_text_[0] = '\0';
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_text_.data());
 
+  if (has_stray_family_timer()) time_families(addresses);
+
   shard_ = add_to_shard(easy);
   if (shard_ == nullptr)
     return end(Failure{ErrorKind::overloaded, "the server is out of file descriptors or memory"});
@@ -147,6 +164,19 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
     address_lines_.add({name, ":", list_addresses(*addresses)});
   }
   curl_easy_setopt(easy, CURLOPT_RESOLVE, address_lines_.link());
+}
+
+// That timer is put out of reach. If the first family is silent, we start again with both at once.
+void CurlTransfer::time_families(const std::vector<IpAddress>* addresses) {
+  curl_easy_setopt(easy_.get(), CURLOPT_HAPPY_EYEBALLS_TIMEOUT_MS,
+                   dials_both_families_ ? 0L : long{INT32_MAX});
+  if (dials_both_families_ || addresses == nullptr || !has_both_families(*addresses)) return;
+  family_timer_ = std::make_unique<Timer>(stage_.loop(), call_.guarded([this] {
+    if (is_stopped_ || !is_connecting(opened_sockets_.back())) return;
+    dials_both_families_ = true;
+    release_handle();
+    wait_for_turn();
+  }));
 }
 
 Shard* CurlTransfer::add_to_shard(CURL* easy) {
@@ -169,6 +199,7 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   const int fd = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
   if (fd >= 0) {
     opened_sockets_.push_back(fd);
+    if (family_timer_ && !family_timer_->is_running()) family_timer_->start(kFirstFamilyPatience);
     tls_peer_ = nullptr;
     stage_.poller().on_opened(fd, asker());
   } else if (errno == EMFILE || errno == ENFILE) {
@@ -220,6 +251,7 @@ void CurlTransfer::end(std::optional<Failure> failure) {
 
 void CurlTransfer::release_handle() {
   if (!easy_) return leave_place();
+  if (family_timer_) family_timer_->cancel();
   const bool is_reusable = prepare_release();
   if (shard_ != nullptr) std::exchange(shard_, nullptr)->remove(easy_.get());
   leave_place();

@@ -86,6 +86,7 @@ class CurlTransfer : public Transfer,
   void find_addresses();
   void take_answer(const Resolver::Answer& answer);
   void begin(const std::vector<IpAddress>* addresses);
+  void time_families(const std::vector<IpAddress>* addresses);
   curl_socket_t open_socket(const curl_sockaddr& address);
   CURLcode prepare_tls(void* context);
   const Url& dialled() const;
@@ -96,6 +97,8 @@ class CurlTransfer : public Transfer,
   LineList address_lines_;
   const Url* tls_peer_ = nullptr;  // of the latest handshake on the newest socket
   bool has_queued_ = false;
+  bool dials_both_families_ = false;
+  std::unique_ptr<Timer> family_timer_;
 
   Rare<Failure> dial_failure_;  // counts only if no other address could be dialled
   std::array<char, CURL_ERROR_SIZE> error_text_;

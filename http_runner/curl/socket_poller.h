@@ -120,5 +120,6 @@ class SocketPoller {
 // Whether the socket has bytes, its end or an error to report.
 bool has_input(int fd);
 bool has_hung_up(int fd);
+bool is_connecting(int fd);
 
 }  // namespace exec_server

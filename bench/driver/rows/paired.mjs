@@ -3,12 +3,12 @@ import { section as reference } from './reference.mjs';
 
 const NAMES = ['small', 'mcp', 'tls', 'tls-h2', 'stream', 'buffered', 'upload', 'new-tls', 'resumed-tls'];
 
-function otherCommand({ against, oursOnly, reference: codex }) {
-  if (against) return [against];
+function otherCommand({ against, oursOnly, reference: codex }, flags) {
+  if (against) return [against, ...flags];
   return oursOnly ? undefined : [codex, 'exec-server', '--concurrent-requests', 64];
 }
 
-function paired({ name, title, unit, of, work }) {
+function paired({ name, title, unit, of, work, flags = [], obstacle }) {
   const perCpuSecond = (bed, command) =>
     bed.withServer(command, { env: { CODEX_CA_CERTIFICATE: bed.origin.caFile } }, async (server) => {
       // Each gets half of the core.
@@ -20,10 +20,11 @@ function paired({ name, title, unit, of, work }) {
     name: `paired-${name}`,
     title,
     unit,
+    obstacle,
     async ours(bed) {
-      const other = otherCommand(bed.options);
+      const other = otherCommand(bed.options, flags);
       const [value, baseline] = await Promise.all([
-        perCpuSecond(bed, bed.ours()),
+        perCpuSecond(bed, bed.ours(...flags)),
         other && perCpuSecond(bed, other),
       ]);
       return { value, baseline };

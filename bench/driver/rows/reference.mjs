@@ -1,4 +1,5 @@
 // The rows that both servers run.
+import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import net from 'node:net';
 
@@ -25,6 +26,13 @@ export const openStreams = (bed, count) => ({
   besideCount: bed.scaled(count),
 });
 
+const overHttp2 = {
+  flags: ['--http2'],
+  obstacle: ({ server }) =>
+    spawnSync(server, ['--http2', '--listen', 'stdio']).stderr.includes('needs libcurl') &&
+    'this libcurl is too old for --http2',
+};
+
 // `measure` gets a fresh server of either kind, and returns a sample. `limits` are the values of
 // --concurrent-requests that the reference tries.
 function sideBySide({ measure, trustsOrigin, isPinned, limits = [1, 64], ...row }) {
@@ -35,7 +43,7 @@ function sideBySide({ measure, trustsOrigin, isPinned, limits = [1, 64], ...row 
   };
   return {
     ...row,
-    ours: (bed) => on(bed, bed.ours()),
+    ours: (bed) => on(bed, bed.ours(...(row.flags ?? []))),
     baselines: ({ oursOnly, smoke, reference }) =>
       (oursOnly ? [] : smoke ? limits.slice(-1) : limits).map((limit) => ({
         note: ` (${limit})`,
@@ -78,7 +86,8 @@ const rows = [
   }),
   speed({
     name: 'tls-h2',
-    title: '1 KiB GETs over kept-alive TLS, the origin offers HTTP/2',
+    title: '1 KiB GETs over kept-alive TLS, with `--http2`',
+    ...overHttp2,
     goal: ratioAtLeast(2),
     work: (bed) => ({ ...smallGets(bed), url: `${bed.origin.http2}/small` }),
     trustsOrigin: true,
@@ -86,7 +95,8 @@ const rows = [
   }),
   sideBySide({
     name: 'cold-h2',
-    title: '200 GETs at once on a cold pool, the origin offers HTTP/2',
+    title: '200 GETs at once on a cold pool, with `--http2`',
+    ...overHttp2,
     ...rate,
     goal: ratioAtLeast(1.5),
     trustsOrigin: true,

@@ -1,9 +1,14 @@
 // The longest that a second client waits for a small request while the first does something heavy.
+import path from 'node:path';
+import { fileURLToPath } from 'node:url';
+
 import { expectBody, post, withCaller, writeRecording } from '../caller.mjs';
+import { Child } from '../child.mjs';
 import { atMost } from '../figures.mjs';
 import { SMALL } from '../nginx.mjs';
 import { MiB, block } from '../pattern.mjs';
 
+const NODE_ORIGIN = fileURLToPath(new URL('../node-origin.mjs', import.meta.url));
 const REPLAYED_URL = 'https://api.example/documents';
 
 const quietUrl = (bed) => `${bed.quietOrigin}/small`;
@@ -26,6 +31,15 @@ function stall({ prepare, ...row }) {
 }
 
 const atOnce = (bed, requests) => (server) => bed.load(server, { ...requests, once: true });
+
+function slowHandshakes(bed) {
+  const identity = ['origin.key', 'origin.pem'].map((name) => path.join(bed.folder, name));
+  const work = (server) =>
+    new Child([process.execPath, NODE_ORIGIN, ...identity], { core: bed.cores.load }).during(async (origin) =>
+      atOnce(bed, { url: await origin.line(), size: SMALL, inFlight: bed.scaled(600) })(server),
+    );
+  return { flags: ['--ca-file', bed.origin.caFile], work };
+}
 
 function manySecrets(bed) {
   const secrets = Array.from({ length: 100 }, (_, i) => {
@@ -88,6 +102,11 @@ const rows = [
         inFlight: bed.scaled(600),
       }),
     }),
+  }),
+  stall({
+    name: 'stall-slow-tls',
+    title: 'The same to a Node origin that demands P-384',
+    prepare: slowHandshakes,
   }),
   stall({
     name: 'stall-requests',

@@ -121,6 +121,24 @@ TEST_F(OriginConnection, StalledResolverDoesNotHoldUpExit) {
   EXPECT_EQ(server.stop(), 0);
 }
 
+TEST(AddressFamilies, TheSecondIsTriedWhileTheFirstIsSilent) {
+  // The kernel ignores a connection attempt while the backlog is full.
+  const Port deaf;
+  deaf.listen(0);
+  const ByteStream filler = dial(deaf.url());
+  std::optional<Origin> v6;
+  try {
+    v6.emplace(OriginOptions{.address = "::1", .port = deaf.number()});
+  } catch (const std::runtime_error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  v6->on("/", respond_with(200, "six"));
+  FakeDns dns;
+  dns.map("both.test", {"127.0.0.1", "::1"});
+  Scene scene({}, dns.applied_to({}));
+  EXPECT_TRUE(succeeded(scene.client.fetch(post(v6->url_as("both.test", "/"), "text")), "six"));
+}
+
 TEST_F(OriginConnection, WorksOverIpv6) {
   std::optional<Origin> v6;
   try {
