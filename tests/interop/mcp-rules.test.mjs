@@ -112,7 +112,7 @@ test('so does a program under `run` that uses the SDK and knows of no proxy', as
   assert.deepEqual(toolsCalled(mcp), ['get_issue']);
 });
 
-const isOldNode = Number.parseInt(process.versions.node) < 20;
+const isOldNode = Number.parseInt(process.versions.node) < 20 && 'this SDK needs Node 20';
 test('so does the SDK of revision 2026-07-28', { skip: isOldNode }, async (t) => {
   const { Client, StreamableHTTPClientTransport } = await import('@modelcontextprotocol/client');
   const { McpServer, createMcpHandler } = await import('@modelcontextprotocol/server');

@@ -18,7 +18,7 @@ async function connect(t, server) {
 }
 
 // A sanitizer's allocator has its address space already, and aborts when it runs out.
-const skip = /__[at]san_init/.test(fs.readFileSync(serverBinary, 'latin1'));
+const skip = /__[at]san_init/.test(fs.readFileSync(serverBinary, 'latin1')) && 'sanitizers need the address space';
 
 test('a message that cannot be allocated closes its connection alone', { skip }, async (t) => {
   const server = await startServer(t);
