@@ -47,7 +47,7 @@ Link::Link(CurlStage& stage, Key key, std::function<void(Link&)> on_done)
     : stage_(stage),
       key_(std::move(key)),
       end_wait_(stage.loop(), [this] { release_waiters(); }),
-      flush_(stage.loop(), [this] { shard_.act_on(socket_); }),
+      flush_(stage.loop(), [this] { shard_.size() > 0 ? shard_.act_on(socket_) : run_idle(); }),
       shard_(stage.loop(), stage.poller(), key_.asker, kLinkIdleTime,
              [this, notify = std::move(on_done)](Shard&) {
                if (is_unused()) notify(*this);
@@ -106,7 +106,11 @@ void Link::watch_if_idle() {
 // An idle connection gets PINGs to answer, and news of its end.
 void Link::on_socket_ready(int /*fd*/, std::uint32_t /*epoll_events*/) {
   stage_.poller().watch(socket_, 0, *this);
-  if (shard_.size() > 0) return;
+  if (shard_.size() == 0) run_idle();
+}
+
+void Link::run_idle() {
+  if (!sharing_.is_http2() || sharing_.is_opening()) return;
   bool is_good = false;
   contain([&] { is_good = IdleReader(stage_, *this, key_).read(shard_, socket_); });
   if (!is_good || (is_unused() && Clock::now() - unused_since_ > kLinkIdleTime)) return retire();
@@ -121,6 +125,8 @@ Link::Seat::Seat(Link& link, Holder& holder, Wish wish)
       place_(link.seats_.insert(link.seats_.end(), this)) {}
 
 Link::Seat::~Seat() {
+  // libcurl 8.14 leaves the reset of a stream in its buffer.
+  if (stream_ && !stream_->has_ended()) link_.flush_.schedule();
   link_.seats_.erase(place_);
   link_.on_seat_left();
 }

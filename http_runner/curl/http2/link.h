@@ -55,6 +55,7 @@ class Link final : SessionWatch, SocketPoller::Watcher {
   void release_waiters();
   void on_seat_left();
   void watch_if_idle();
+  void run_idle();
 
   CurlStage& stage_;
   Key key_;
