@@ -1,5 +1,7 @@
 #include "protocol/event_stream.h"
 
+#include <utility>
+
 #include "support/text.h"
 
 namespace exec_server {
@@ -24,6 +26,27 @@ bool is_event_stream(const Headers& headers) {
 std::size_t find_event_end(std::string_view stream) {
   for (std::string_view rest = stream; !rest.empty();) {
     if (take_event_line(rest).empty()) return stream.size() - rest.size();
+  }
+  return 0;
+}
+
+std::size_t EventCutter::read_to_end_of_part(std::string_view bytes) {
+  std::string_view rest = bytes;
+  if (!rest.empty() && std::exchange(follows_cr_, false) && rest.starts_with('\n')) {
+    if (place_ == Place::between_parts) return 1;
+    rest.remove_prefix(1);
+  }
+  while (!rest.empty()) {
+    const std::size_t size_before = rest.size();
+    const std::string_view line = take_event_line(rest);
+    if (!line.empty() && place_ != Place::in_comment) {
+      const bool is_comment = place_ == Place::between_parts && line.starts_with(':');
+      place_ = is_comment ? Place::in_comment : Place::in_line;
+    }
+    if (line.size() == size_before) break;
+    follows_cr_ = rest.empty() && bytes.ends_with('\r');
+    place_ = place_ == Place::in_line ? Place::between_lines : Place::between_parts;
+    if (place_ == Place::between_parts) return bytes.size() - rest.size();
   }
   return 0;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,21 @@ bool is_event_stream(const Headers& headers);
 
 // The size of the first event with the blank line that ends it, or 0 if it is not whole yet.
 std::size_t find_event_end(std::string_view stream);
+
+// Cuts a stream that arrives in pieces into parts, and reads each byte once. A part is an event, or
+// a comment between two events: one that keeps a stream alive may have no blank line after it.
+class EventCutter {
+ public:
+  // Reads on until a part ends, and returns how many of `bytes` that took. If no part ends in them,
+  // it has read them all and returns 0.
+  std::size_t read_to_end_of_part(std::string_view bytes);
+
+ private:
+  enum class Place : std::uint8_t { between_parts, in_comment, in_line, between_lines };
+
+  Place place_ = Place::between_parts;
+  bool follows_cr_ = false;  // an LF would then belong to the line before
+};
 
 // The event with spaces in place of all but its data. JSON reads the same so, and each offset in
 // it is an offset in the event.

@@ -59,11 +59,9 @@ class ListFilter final : public Relay {
 
   void on_data(std::string_view bytes) override {
     if (!is_filtering_) return sink_.on_data(bytes);
-    // No event has ended in what is held, so the search can resume in its last line.
-    const std::size_t last = held_.find_last_not_of("\r\n");
-    held_.append(bytes);
-    if (has_events_) pass_whole_events(last == std::string::npos ? 0 : last);
+    if (has_events_) pass_whole_events(bytes);
     if (failure_ || is_cancelled_) return;
+    held_.append(bytes);
     if (held_.size() > kMaxMessageSize) {
       return fail({ErrorKind::too_large, "a message that may list MCP tools passes the limit of " +
                                              format_size(kMaxMessageSize)});
@@ -82,27 +80,27 @@ class ListFilter final : public Relay {
   }
 
  private:
-  void pass_whole_events(std::size_t searched) {
+  // Takes from `bytes` all but the start of an event that has not ended.
+  void pass_whole_events(std::string_view& bytes) {
     std::string output;
-    std::string_view rest = held_;
     while (!failure_) {
-      std::size_t size = find_event_end(rest.substr(searched));
-      if (size > 0) size += searched;
-      // A comment that keeps a stream alive may have no blank line after it.
-      if (size == 0 && rest.starts_with(':')) size = rest.find('\n', searched) + 1;
-      if (size == 0) break;
-      filter(rest.substr(0, size), output);
-      rest.remove_prefix(size);
-      searched = 0;
+      const std::string_view end = bytes.substr(0, cutter_.read_to_end_of_part(bytes));
+      if (end.empty()) break;
+      bytes.remove_prefix(end.size());
+      if (held_.empty()) {
+        filter(end, output);
+      } else {
+        filter(std::exchange(held_, {}).append(end), output);
+      }
     }
-    if (rest.size() < held_.size()) std::string(rest).swap(held_);
     if (!output.empty()) sink_.on_data(output);
   }
 
   void filter(std::string_view text, std::string& output) {
     const auto filtered =
         has_events_ ? filter_event(text, may_call_) : filter_json_body(text, may_call_);
-    if (filtered || source_ == ListSource::stream) {
+    // The stream of a GET need not be MCP's, and no client finds a list in plain words.
+    if (filtered || (source_ == ListSource::stream && !has_json_data(text))) {
       output.append(filtered ? *filtered : text);
     } else {
       fail({ErrorKind::protocol,
@@ -122,6 +120,7 @@ class ListFilter final : public Relay {
   ToolTest may_call_;
   bool is_filtering_ = false;
   bool has_events_ = false;
+  EventCutter cutter_;
   std::string held_;  // a JSON body, or an event that has not ended
   Lease memory_;
   std::optional<Failure> failure_;

@@ -8,6 +8,13 @@
 namespace exec_server::mcp {
 namespace {
 
+// Null unless the message is a result that lists tools.
+const JsonValue* find_tools(const JsonValue& message) {
+  const JsonValue* result = message.find("result");
+  const JsonValue* tools = result != nullptr ? result->find("tools") : nullptr;
+  return tools != nullptr && tools->is(JsonType::array) ? tools : nullptr;
+}
+
 // Copies a text while it replaces parts, which are named by their place in its JSON.
 class ListEditor {
  public:
@@ -15,10 +22,9 @@ class ListEditor {
       : text_(text), json_(json), is_kept_(is_kept) {}
 
   void visit(const JsonValue& message) {
-    const JsonValue* result = message.find("result");
-    const JsonValue* tools = result != nullptr ? result->find("tools") : nullptr;
-    if (tools == nullptr || !tools->is(JsonType::array)) return;
-    for (const JsonValue& member : *result) {
+    const JsonValue* tools = find_tools(message);
+    if (tools == nullptr) return;
+    for (const JsonValue& member : *message.find("result")) {
       if (member.key == "cacheScope") replace(member, R"("private")");
       if (&member == tools) filter(member);
     }
@@ -57,27 +63,48 @@ class ListEditor {
   std::size_t copied_ = 0;
 };
 
+// A key's letters may be escaped, from \u0061 to \u007a, though no usual writer does that.
 bool may_hold_list(std::string_view text) {
-  return text.find(R"("tools")") != std::string_view::npos;
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  return (has(R"("tools")") && has(R"("result")")) || has("\\u006") || has("\\u007");
+}
+
+void for_each_message(const JsonValue& root, const auto& visit) {
+  if (!root.is(JsonType::array)) return visit(root);
+  for (const JsonValue& message : root) {
+    visit(message);
+  }
+}
+
+// It reads no deeper than the members of a result, so the limits of a list spare other messages.
+Result<bool> holds_list(std::string_view padded_json) {
+  const bool is_batch = trim(padded_json).starts_with('[');
+  JsonReader reader({.unread_level = is_batch ? 4U : 3U, .allows_huge_numbers = true});
+  const auto root = reader.parse_padded(padded_json);
+  if (!root) return root.error();
+  bool has_list = false;
+  for_each_message(**root, [&](const JsonValue& message) {
+    has_list = has_list || find_tools(message) != nullptr;
+  });
+  return has_list;
 }
 
 // `json` has the bytes of `text` at the same offsets.
 Result<std::string> filter_lists(std::string_view text, std::string json, const ToolTest& is_kept) {
-  // A tool's name lies at level 5, or 6 in a batch. Schemas make up most of a list.
-  JsonReader reader({.unread_level = 6, .allows_huge_numbers = true});
   replace_lone_surrogates(json);
   const std::size_t size = json.size();
   json.append(JsonReader::kPadding, ' ');
-  const auto root = reader.parse_padded({json.data(), size});
+  const std::string_view padded_json(json.data(), size);
+  const Result<bool> has_list = holds_list(padded_json);
+  if (!has_list) return has_list.error();
+  if (!*has_list) return std::string(text);
+
+  // A tool's name lies at level 5, or 6 in a batch. Schemas make up most of a list.
+  JsonReader reader({.unread_level = 6, .allows_huge_numbers = true});
+  const auto root = reader.parse_padded(padded_json);
   if (!root) return root.error();
   ListEditor editor(text, json.data(), is_kept);
-  if ((*root)->is(JsonType::array)) {
-    for (const JsonValue& message : **root) {
-      editor.visit(message);
-    }
-  } else {
-    editor.visit(**root);
-  }
+  for_each_message(**root, [&](const JsonValue& message) { editor.visit(message); });
   return editor.finish();
 }
 
@@ -94,6 +121,11 @@ Result<std::string> filter_event(std::string_view event, const ToolTest& is_kept
   std::string data = event_data_in_place(event);
   if (!may_hold_list(data)) return std::string(event);
   return filter_lists(event, std::move(data), is_kept);
+}
+
+bool has_json_data(std::string_view event) {
+  const std::string data = event_data_in_place(event);
+  return trim(data).starts_with('{') || trim(data).starts_with('[');
 }
 
 }  // namespace exec_server::mcp
