@@ -58,6 +58,7 @@ void serve_door(EventLoop& loop, const ServerTarget& target, const DoorOptions& 
 
 int run_door_command(std::string_view name, const std::function<int()>& serve) {
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGUSR1, SIG_IGN);  // as in a server that has nothing to confirm
   raise_descriptor_limit();
   try {
     return serve();

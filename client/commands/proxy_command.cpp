@@ -96,10 +96,10 @@ int serve_proxy(const ProxyOptions& options) {
     has_lost_server = true;
     loop.stop();
   });
-  std::optional<SignalWatch> reloads;
+  std::optional<SignalWatch> passed_on;
   if (server.is_private()) {
-    reloads.emplace(loop, std::initializer_list<int>{SIGHUP},
-                    [&](int signal) { server.signal(signal); });
+    passed_on.emplace(loop, std::initializer_list<int>{SIGHUP, SIGUSR1},
+                      [&](int signal) { server.signal(signal); });
   }
   serve_door(loop, server.target(), options.door.options("proxy"), std::move(listening), route,
              [&] {
