@@ -12,6 +12,14 @@
 #include "support/text.h"
 
 namespace exec_server::recording {
+namespace {
+
+std::optional<Error> move_file(const std::string& from, const std::string& to) {
+  if (::rename(from.c_str(), to.c_str()) == 0) return std::nullopt;
+  return Error{fmt::format("cannot move {} to {}: {}", from, to, describe_errno(errno))};
+}
+
+}  // namespace
 
 Destination::Destination(const RecordingOptions& options, Log& log) : options_(options), log_(log) {
   std::error_code error;
@@ -43,9 +51,11 @@ std::optional<Error> Destination::finish(bool has_ended_well, bool has_response,
   }
   std::optional<Error> error;
   if (options_.is_stable) {
-    if (auto exception = contain([&] { error = sort_entries(redactor); })) return exception;
+    if (auto exception = contain([&] { error = sort_entries(redactor); })) error = exception;
   }
-  return !error && options_.overwrites ? replace_file() : error;
+  if (!error && options_.overwrites) error = replace_file();
+  if (error) error->message += "; what was recorded is in " + partial_path_;
+  return error;
 }
 
 bool Destination::has_old_response() const {
@@ -62,29 +72,43 @@ std::optional<Error> Destination::sort_entries(Redactor& redactor) {
   for (Entry& entry : archive.entries) {
     redactor.redact(entry, {});
   }
-  const std::vector<Entry> entries =
+  std::vector<Entry> entries =
       make_stable(std::move(archive), options_.match, final_ ? final_->last_order() : 0);
-  ArchiveFile& file =
-      final_ ? *final_ : partial_.emplace(partial_path_, log_, ArchiveFile::Start::empty);
+  Buffer text;
+  std::uint64_t version = 1;
+  for (Entry& entry : entries) {
+    if (!text.empty()) text.append(',');
+    write_entry(text, entry, EntryStyle::stable);
+    version = std::max(version, version_needed(entry));
+    entry = Entry();  // so that no body is held twice
+  }
   Buffer rules;
   append_json_string(rules, options_.match.describe());
-  file.add_to_log("_sortedBy", rules.view());
-  for (const Entry& entry : entries) {
-    Buffer text;
-    write_entry(text, entry, EntryStyle::stable);
-    if (auto error = file.append(text.view(), version_needed(entry))) return error;
-  }
-  if (auto error = file.sync()) return error;
-  if (final_) ::unlink(partial_path_.c_str());
+  if (!final_) return replace_partial(text.view(), version, rules.view());
+  if (auto error = final_->append_sorted(text.view(), version, rules.view())) return error;
+  ::unlink(partial_path_.c_str());
   return std::nullopt;
+}
+
+// Not in place, because the partial file is the only copy of the run.
+std::optional<Error> Destination::replace_partial(std::string_view entries, std::uint64_t version,
+                                                  std::string_view sorted_by) {
+  const std::string sorted_path = path_ + ".sorting";
+  std::optional<Error> error;
+  const auto write = [&] {
+    sorted_.emplace(sorted_path, log_, ArchiveFile::Start::empty);
+    error = sorted_->append_sorted(entries, version, sorted_by);
+  };
+  if (auto exception = contain(write)) error = exception;
+  if (!error) error = move_file(sorted_path, partial_path_);
+  if (error) ::unlink(sorted_path.c_str());
+  return error;
 }
 
 std::optional<Error> Destination::replace_file() {
   if (struct stat old{}; old_file_ && ::fstat(old_file_.get(), &old) == 0)
     ::chmod(partial_path_.c_str(), old.st_mode & ACCESSPERMS);
-  if (::rename(partial_path_.c_str(), path_.c_str()) == 0) return std::nullopt;
-  return Error{
-      fmt::format("cannot move {} to {}: {}", partial_path_, path_, describe_errno(errno))};
+  return move_file(partial_path_, path_);
 }
 
 }  // namespace exec_server::recording

@@ -20,6 +20,8 @@ class Destination {
 
  private:
   std::optional<Error> sort_entries(Redactor& redactor);
+  std::optional<Error> replace_partial(std::string_view entries, std::uint64_t version,
+                                       std::string_view sorted_by);
   bool has_old_response() const;
   std::optional<Error> replace_file();
 
@@ -30,6 +32,7 @@ class Destination {
   std::optional<ArchiveFile> final_;
   UniqueFd old_file_;  // locked, if there is one to replace
   std::optional<ArchiveFile> partial_;
+  std::optional<ArchiveFile> sorted_;  // takes the place of the partial file
 };
 
 }  // namespace exec_server::recording

@@ -1,7 +1,9 @@
 #include "http_runner/recording/format/archive_file.h"
 
 #include <nlohmann/json.hpp>
+#include <sys/resource.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "tests/common/temp_dir.h"
@@ -9,6 +11,24 @@
 
 namespace exec_server::recording {
 namespace {
+
+// While it lives, a write that would take a file beyond `size` gets that far, and then fails.
+class FullDisk {
+ public:
+  explicit FullDisk(std::size_t size) : old_action_(std::signal(SIGXFSZ, SIG_IGN)) {
+    ::getrlimit(RLIMIT_FSIZE, &old_limit_);
+    const rlimit limit{size, old_limit_.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  ~FullDisk() {
+    ::setrlimit(RLIMIT_FSIZE, &old_limit_);
+    std::signal(SIGXFSZ, old_action_);
+  }
+
+ private:
+  sighandler_t old_action_;
+  rlimit old_limit_{};
+};
 
 class HarArchiveFile : public testing::Test {
  protected:
@@ -94,6 +114,41 @@ TEST_F(HarArchiveFile, NoticesThatItWasDeleted) {
   EXPECT_FALSE(file.sync());
   std::filesystem::remove(path_);
   EXPECT_THAT(file.sync().value_or(Error()).message, HasSubstr("was deleted"));
+}
+
+TEST_F(HarArchiveFile, StaysAsItWasWhereverTheDiskFills) {
+  const std::string entry = text_of(entry_for("GET", "http://a.test/"));
+  for (const std::string text :
+       {R"({"log": {"_formatVersion": 1, "entries": []}})",
+        R"({"log": {"entries": [], "_formatVersion": 1}})", R"({"log": {"entries": []}})"}) {
+    for (const bool is_sorted : {false, true}) {
+      folder_.write("a.har", text);
+      ArchiveFile file(path_, log_);
+      const auto append_within = [&](std::size_t size) {
+        const FullDisk disk(size);
+        return is_sorted ? file.append_sorted(entry, 2, R"("url")") : file.append(entry, 2);
+      };
+      std::size_t size = text.size();
+      for (; append_within(size); ++size) {
+        ASSERT_EQ(folder_.read("a.har"), text) << size;
+      }
+      EXPECT_EQ(folder_.read("a.har").size(), size);
+      const auto log = nlohmann::json::parse(folder_.read("a.har"))["log"];
+      EXPECT_EQ(log["entries"].size(), 1);
+      EXPECT_EQ(log["_formatVersion"], 2);
+      EXPECT_EQ(log.contains("_sortedBy"), is_sorted);
+    }
+  }
+}
+
+TEST_F(HarArchiveFile, CanBeBegunAgainAfterTheDiskWasFull) {
+  const std::string error = config_error_of([&] {
+    const FullDisk disk(20);
+    const ArchiveFile file(path_, log_);
+  });
+  EXPECT_THAT(error, HasSubstr("File too large"));
+  add_entry();
+  EXPECT_EQ(load_archive(path_).entries.size(), 1);
 }
 
 TEST(HarFileVersion, IsRaisedWhereverItStandsOrIsAdded) {
