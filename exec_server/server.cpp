@@ -57,6 +57,7 @@ Server::Server(const ServerOptions& options, Log& log)
     listen(address);
   }
   announce(*loaded.policy);
+  warn_of_unusable_keys(loaded);
   if (!options.auth.jwks_file.empty() && options.auth.audience.empty()) {
     log_.warn("without --ws-audience, a token that the issuer made for any other service is taken");
   }
@@ -169,6 +170,7 @@ void Server::apply(const std::shared_ptr<const Reloaded>& reloaded, std::size_t 
 
 void Server::report(const Reloaded& reloaded) {
   if (reloaded.policy) announce(*reloaded.policy);
+  warn_of_unusable_keys(reloaded);
   shared_.metrics.reload_failures += reloaded.errors.size();
   for (const std::string& error : reloaded.errors) {
     log_.error("reload failed; {}", error);
@@ -182,6 +184,12 @@ void Server::announce(const policy::Policy& policy) {
   for (const std::string& notice : policy.notices()) {
     log_.warn("{}", notice);
   }
+}
+
+void Server::warn_of_unusable_keys(const Reloaded& loaded) {
+  if (!loaded.authenticator || loaded.authenticator->key_faults().empty()) return;
+  log_.warn("--ws-jwks-file {}: passing over what cannot be used: {}", options_.auth.jwks_file,
+            loaded.authenticator->key_faults());
 }
 
 void Server::on_quiet(std::size_t index, bool is_quiet) {

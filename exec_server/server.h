@@ -31,6 +31,7 @@ class Server {
   void apply(const std::shared_ptr<const Reloaded>& reloaded, std::size_t index);
   void report(const Reloaded& reloaded);
   void announce(const policy::Policy& policy);
+  void warn_of_unusable_keys(const Reloaded& loaded);
   void on_quiet(std::size_t index, bool is_quiet);
 
   const ServerOptions& options_;

@@ -94,7 +94,9 @@ void Authenticator::load_jwt_rules(const AuthOptions& options) {
     jwt_.shared_key = read_shared_key(options.shared_secret_file);
   }
   if (must_read(options.jwks_file, jwt_.public_keys.empty())) {
-    jwt_.public_keys = read_jwks_file(options.jwks_file);
+    JwkSet set = read_jwks_file(options.jwks_file);
+    jwt_.public_keys = std::move(set.keys);
+    key_faults_ = std::move(set.faults);
   }
   jwt_.issuer = options.issuer;
   jwt_.audience = options.audience;

@@ -24,6 +24,8 @@ class Authenticator {
   Authenticator reloaded(const AuthOptions& options) const;
 
   bool is_enabled() const { return mode_ != AuthMode::none; }
+  // Why keys of the JWK set were passed over, if they were meant for us. Otherwise empty.
+  const std::string& key_faults() const { return key_faults_; }
   Result<Bearer> authenticate(const Headers& headers) const;
 
  private:
@@ -35,6 +37,7 @@ class Authenticator {
   bool closes_on_expiry_;
   std::string token_digest_;  // SHA-256, in lower-case hex
   JwtRules jwt_;
+  std::string key_faults_;
 };
 
 }  // namespace exec_server

@@ -19,6 +19,7 @@ namespace {
 constexpr std::size_t kMaxJwksFileSize = kMiB;
 constexpr std::size_t kCoordinateSize = 32;
 constexpr int kFewestRsaBits = 2048;
+constexpr std::size_t kMaxNamedFaults = 10;
 
 template <typename T>
 std::unique_ptr<T, void (*)(T*)> owning(T* object, void (*release)(T*)) {
@@ -90,7 +91,8 @@ EVP_PKEY* make_public_key(const JsonField& jwk, std::string_view algorithm) {
   if (BN_num_bits(modulus.get()) < kFewestRsaBits) {
     jwk.fail(fmt::format("is an RSA key of fewer than {} bits", kFewestRsaBits));
   }
-  if (BN_is_one(exponent.get()) == 1) return nullptr;  // anybody could sign for it
+  // With an exponent of 1 anybody could sign for it, and with an even one nobody.
+  if (BN_is_one(exponent.get()) == 1 || BN_is_odd(exponent.get()) == 0) return nullptr;
   OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
   OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_E, exponent.get());
   return key_from("RSA", builder.get());
@@ -107,7 +109,20 @@ std::string_view algorithm_of(const JsonField& jwk) {
   return type == "OKP" && curve == "Ed25519" ? "EdDSA" : "";
 }
 
-std::vector<PublicKey> parse_jwks(std::string_view text) {
+// Throws ConfigError if the key is meant for us, but weak or damaged.
+void add_key(const JsonField& jwk, std::vector<PublicKey>& keys) {
+  const std::string_view algorithm = algorithm_of(jwk);
+  if (algorithm.empty()) return;
+  PublicKey key{std::string(jwk["kid"].text()), algorithm};
+  key.key.reset(make_public_key(jwk, algorithm), EVP_PKEY_free);
+  ERR_clear_error();
+  if (!key.key) jwk.fail("is not a valid key");
+  keys.push_back(std::move(key));
+}
+
+}  // namespace
+
+JwkSet parse_jwks(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     throw ConfigError("it holds NUL bytes; save it as UTF-8 text");
   }
@@ -121,26 +136,30 @@ std::vector<PublicKey> parse_jwks(std::string_view text) {
   const JsonField top(**root);
   if (top["jwks_uri"]) throw ConfigError("it is a discovery document; fetch its `jwks_uri`");
 
-  std::vector<PublicKey> keys;
+  JwkSet set;
+  std::size_t fault_count = 0;
   const auto add = [&](const JsonField& jwk) {
-    const std::string_view algorithm = algorithm_of(jwk);
-    if (algorithm.empty()) return;
-    keys.push_back({std::string(jwk["kid"].text()),
-                    algorithm,
-                    {make_public_key(jwk, algorithm), EVP_PKEY_free}});
-    ERR_clear_error();
-    if (!keys.back().key) jwk.fail("is not a valid key");
+    try {
+      add_key(jwk, set.keys);
+    } catch (const ConfigError& error) {
+      if (++fault_count > kMaxNamedFaults) return;
+      set.faults.append(set.faults.empty() ? "" : "; ").append(error.what());
+    }
   };
   if (top["kty"]) {
     add(top);
   } else {
     top["keys"].required().for_each(add);
   }
-  if (keys.empty()) throw ConfigError("it has no key for RS256, ES256 or EdDSA signatures");
-  return keys;
+  if (fault_count > kMaxNamedFaults) {
+    set.faults += fmt::format("; and {} more", fault_count - kMaxNamedFaults);
+  }
+  if (set.keys.empty()) {
+    throw ConfigError("it has no key for RS256, ES256 or EdDSA signatures" +
+                      (set.faults.empty() ? "" : " that can be used: " + set.faults));
+  }
+  return set;
 }
-
-}  // namespace
 
 bool PublicKey::verifies(std::string_view content, std::string_view signature) const {
   const std::string proof =
@@ -155,7 +174,7 @@ bool PublicKey::verifies(std::string_view content, std::string_view signature) c
   return is_valid;
 }
 
-std::vector<PublicKey> read_jwks_file(const std::string& path) {
+JwkSet read_jwks_file(const std::string& path) {
   const auto text = read_file(path, kMaxJwksFileSize);
   if (!text) throw ConfigError("--ws-jwks-file: " + text.error().message);
   try {

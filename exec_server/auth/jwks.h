@@ -19,8 +19,14 @@ struct PublicKey {
   std::shared_ptr<evp_pkey_st> key;
 };
 
-// Reads a JWK set, or one JWK. Keys for other uses and algorithms are passed over, as RFC 7517
-// asks. Throws ConfigError, also if none is left.
-std::vector<PublicKey> read_jwks_file(const std::string& path);
+struct JwkSet {
+  std::vector<PublicKey> keys;
+  std::string faults;  // what is wrong with the keys that are weak or damaged; empty if none is
+};
+
+// Reads a JWK set, or one JWK. Keys that cannot be used, for whatever reason, are passed over, as
+// RFC 7517 asks. Both throw ConfigError, also if no key is left.
+JwkSet parse_jwks(std::string_view text);
+JwkSet read_jwks_file(const std::string& path);
 
 }  // namespace exec_server

@@ -102,6 +102,39 @@ test('a JWK set admits what its keys signed, each with its own algorithm only', 
   }
 });
 
+test('a key that cannot be used is passed over with a warning, also in a reload', async (t) => {
+  const weak = generateKeyPairSync('rsa', { modulusLength: 1024 });
+  const unusable = [
+    [jwkOf(weak), 'is an RSA key of fewer than 2048 bits'],
+    [jwkOf(KEYS.RS256, { e: 'AQ' }), 'is not a valid key'],
+    [jwkOf(KEYS.RS256, { e: 'AA' }), 'is not a valid key'],
+    [jwkOf(KEYS.RS256, { e: '*' }), 'e is not base64url'],
+    [jwkOf(KEYS.RS256, { n: undefined }), 'n is missing'],
+    [jwkOf(KEYS.ES256, { y: 'AQ' }), 'is not a valid key'],
+    [jwkOf(KEYS.ES256, { kid: 7 }), 'kid must be a string'],
+    [jwkOf(KEYS.EdDSA, { x: 'AQ' }), 'is not a valid key'],
+    [{}, 'kty is missing'],
+    ['text', 'must be an object'],
+  ];
+  const setWith = (pair) => ({ keys: [...unusable.map(([jwk]) => jwk), jwkOf(pair)] });
+  const file = fileWith(t, setWith(KEYS.RS256));
+  const server = await startServer(t, [...SIGNED, '--ws-jwks-file', file]);
+  const takes = (alg, pair) => admits(server, jwt({ alg }, signer(pair)));
+  assert.ok(await takes('RS256', KEYS.RS256));
+  assert.ok(!(await takes('RS256', weak)));
+  assert.ok(!(await takes('ES256', KEYS.ES256)));
+  await server.waitForStderr('--ws-audience');
+  const atStart = server.stderr;
+
+  fs.writeFileSync(file, JSON.stringify(setWith(KEYS.EdDSA)));
+  const atReload = await reload(server);
+  assert.ok(await takes('EdDSA', KEYS.EdDSA));
+  assert.ok(!(await takes('RS256', KEYS.RS256)));
+  for (const log of [atStart, atReload]) {
+    unusable.forEach(([, cause], index) => assert.match(log, new RegExp(`keys\\[${index}\\].${cause}`)));
+  }
+});
+
 test('a file that is no JWK set stops start-up with the cause', async (t) => {
   const weak = generateKeyPairSync('rsa', { modulusLength: 1024 });
   for (const [content, cause] of [
@@ -110,6 +143,7 @@ test('a file that is no JWK set stops start-up with the cause', async (t) => {
     ['<html>', /not a JWK set/],
     ['{"keys": [\n{},]}', /not a JWK set: .*line 2/],
     [{ keys: [] }, /no key for RS256/],
+    [{ keys: Array(13).fill({}) }, /keys\[9\].kty is missing; and 3 more$/m],
     [{ keys: [jwkOf(weak)] }, /keys\[0\] is an RSA key of fewer than 2048 bits/],
     [{ keys: [jwkOf(KEYS.RS256, { e: '*' })] }, /keys\[0\].e is not base64url/],
     [{ keys: [jwkOf(KEYS.ES256, { y: 'AQ' })] }, /keys\[0\] is not a valid key/],
