@@ -46,10 +46,11 @@ const originFor = (seen) => async (request, response) => {
   });
 
   const query = Object.fromEntries(new URL(request.url, 'http://a').searchParams);
-  const { status = 200, phrase, coding, hops, large, empty, fault, ...rest } = query;
+  const { status = 200, phrase, coding, hops, large, empty, fault, raw, ...rest } = query;
   response.sendDate = false;
   let answer = large ? LARGE : Buffer.from(empty ? '' : 'héllo');
-  for (const name of coding?.split(', ') ?? []) answer = CODERS[name]?.(answer) ?? answer;
+  const coders = raw ? { ...CODERS, deflate: zlib.deflateRawSync } : CODERS;
+  for (const name of coding?.split(', ') ?? []) answer = coders[name]?.(answer) ?? answer;
   if (coding) response.setHeader('content-encoding', coding);
   for (const [name, value] of Object.entries(rest)) response.setHeader(name, value.split('|'));
   if (hops > 0) return response.writeHead(302, { location: `/?hops=${hops - 1}` }).end();
@@ -108,6 +109,7 @@ const TABLE = {
     ]),
   ),
   'a large coded body': (a) => [`${a}/?coding=deflate&large=1`],
+  'raw deflate': (a) => [`${a}/?coding=deflate&raw=1`, { headers: { 'accept-encoding': 'deflate' } }],
   'a coding on no bytes': (a) => [`${a}/?content-encoding=br&empty=1`],
   ...Object.fromEntries(
     [301, 302, 303, 307, 308].flatMap((status) =>
@@ -198,6 +200,17 @@ for (const [serverName, start] of Object.entries(SERVERS)) {
     // Node 18's own fetch undoes them in the wrong order.
     await t.test('two codings', async () => {
       assert.equal(await (await ours(`${a.url}/?coding=gzip, br`)).text(), 'héllo');
+    });
+    // The server leaves alone a coding that the caller has named.
+    await t.test('deflate with and without its zlib wrapper, alone or in a series', async () => {
+      const init = { headers: { 'accept-encoding': 'deflate, br' } };
+      for (const coding of ['deflate', 'deflate, br', 'br, deflate', 'deflate, deflate']) {
+        for (const raw of ['', '1']) {
+          const url = `${a.url}/?coding=${coding}&raw=${raw}`;
+          assert.equal(await (await ours(url, init)).text(), 'héllo');
+          assert.ok(LARGE.equals(Buffer.from(await (await ours(`${url}&large=1`, init)).arrayBuffer())));
+        }
+      }
     });
     for (const [name, [kind, row]] of Object.entries(FAILURES)) {
       await t.test(name, async () => {

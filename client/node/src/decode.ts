@@ -4,11 +4,13 @@ import zlib from 'node:zlib';
 import { FetchFailure, messageOf } from './failure.js';
 
 const MAX_CODINGS = 5;
-const DECODERS = new Map<string, () => Transform>([
-  ['br', zlib.createBrotliDecompress],
-  ['deflate', zlib.createInflate],
-  ['gzip', zlib.createGunzip],
-  ['x-gzip', zlib.createGunzip],
+type CreateDecoder = (firstByte: number) => Transform;
+const DECODERS = new Map<string, CreateDecoder>([
+  ['br', () => zlib.createBrotliDecompress()],
+  // Many origins send it without the zlib wrapper that it should have.
+  ['deflate', (first) => ((first & 0x8f) === 8 ? zlib.createInflate() : zlib.createInflateRaw())],
+  ['gzip', () => zlib.createGunzip()],
+  ['x-gzip', () => zlib.createGunzip()],
 ]);
 
 /** Undoes the codings that the server left on a body. With an unknown one, the body stays as is. */
@@ -23,18 +25,28 @@ export async function* decoded(
     return;
   }
   if (decoders.length > MAX_CODINGS) throw undecodable(`it has more than ${MAX_CODINGS} codings`);
-  const coded = Readable.from(body, { objectMode: false });
   try {
-    // A failure anywhere in a pipeline reaches the reader of its last stream.
-    yield* decoders.reduceRight<Readable>(
-      (source, create) => pipeline(source, create(), () => {}),
-      coded,
-    );
+    yield* decoders.reduceRight(withoutCoding, body);
   } catch (cause) {
-    if (cause instanceof FetchFailure) throw cause;
-    // Origins name a coding on empty bodies too.
-    if (!coded.readableDidRead) return;
-    throw undecodable(messageOf(cause));
+    throw cause instanceof FetchFailure ? cause : undecodable(messageOf(cause));
+  }
+}
+
+async function* withoutCoding(
+  body: AsyncIterable<Uint8Array>,
+  create: CreateDecoder,
+): AsyncGenerator<Uint8Array> {
+  const chunks = body[Symbol.asyncIterator]();
+  // Origins name a coding on empty bodies too, and those never get a decoder.
+  for (let next = await chunks.next(); !next.done; next = await chunks.next()) {
+    const firstByte = next.value[0];
+    if (firstByte === undefined) continue;
+    const decoder = create(firstByte);
+    decoder.write(next.value);
+    const rest = Readable.from({ [Symbol.asyncIterator]: () => chunks }, { objectMode: false });
+    // A failure anywhere in a pipeline reaches the reader of its last stream.
+    yield* pipeline(rest, decoder, () => {});
+    return;
   }
 }
 
