@@ -145,6 +145,7 @@ class SandboxedRun {
         loop_, session_, log_,
         DoorOptions{.name = "sandbox",
                     .max_connections = kMaxRunConnections,
+                    .limit_name = "its connection limit of",
                     .on_event = [this](const DoorEvent& event) { report_.add(event); },
                     .logs_refusals = false});
     if (!options_.has_no_isolation) {

@@ -12,14 +12,14 @@ Door::Door(EventLoop& loop, ClientSession& session, Log& log, DoorOptions option
 template <typename Form, typename... Arguments>
 void Door::admit(UniqueFd socket, bool is_last_resort, Arguments&&... arguments) {
   Arrival arrival{std::make_unique<Wire>(loop_, std::move(socket))};
+  const auto turn_away = [&](const std::string& reason) {
+    arrival.refusal = Refusal{503, Error(ErrorKind::overloaded, reason, false)};
+  };
   if (is_last_resort) {
-    arrival.refusal.emplace(ErrorKind::overloaded,
-                            fmt::format("the {} is out of file descriptors", options_.name), false);
+    turn_away(fmt::format("the {} is out of file descriptors", options_.name));
   } else if (visits_.size() >= options_.max_connections) {
-    arrival.refusal.emplace(ErrorKind::overloaded,
-                            fmt::format("the {} has reached --max-connections {}", options_.name,
-                                        options_.max_connections),
-                            false);
+    turn_away(fmt::format("the {} has reached {} {}", options_.name, options_.limit_name,
+                          options_.max_connections));
   }
   const auto place = visits_.emplace(visits_.end());
   arrival.on_closed = [this, place] {

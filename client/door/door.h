@@ -24,6 +24,7 @@ struct DoorOptions {
   std::optional<std::chrono::milliseconds> timeout;
   std::optional<std::chrono::milliseconds> idle_timeout;
   std::size_t max_connections = 1000;
+  std::string limit_name = "--max-connections";  // in messages
   std::function<void(const DoorEvent&)> on_event;
   bool logs_refusals = true;  // what a tool cannot be told is logged in any case
   bool offers_json = true;    // for the body of a refusal
@@ -47,11 +48,15 @@ class Door {
    public:
     virtual ~Visit() = default;
   };
+  struct Refusal {
+    int status = 0;
+    Error error;
+  };
   // What each form is given.
   struct Arrival {
     std::unique_ptr<Wire> wire;
     std::function<void()> on_closed;  // destroys the outermost form
-    std::optional<Error> refusal;     // answers the first request, which is then the last
+    std::optional<Refusal> refusal;   // answers the first request, which is then the last
   };
 
   Door(EventLoop& loop, ClientSession& session, Log& log, DoorOptions options);

@@ -73,8 +73,8 @@ void OriginConnection::on_end(std::optional<Error> error) {
   if (error) {
     door_.report({connect_method(), origin_, false, 0, &*error});
     door_.log_.warn("cannot open a tunnel to {}: {}", name(), reason_for_tool(*error));
+    arrival_.refusal = Door::Refusal{status_for_tool(*error), *error};
   }
-  arrival_.refusal = std::move(error);
   deadline_.start(kWaitToExplain);
   carry_on();
 }

@@ -25,7 +25,7 @@ ToolConnection::~ToolConnection() {
 void ToolConnection::on_head(const IncomingRequest& request) {
   if (refusal_) {
     http_.close_when_idle();
-    return fail(*refusal_);
+    return respond_with(refusal_->status, refusal_->error);
   }
   auto url = route_.locate(http_.request());
   if (!url) return fail(url.error());
@@ -65,7 +65,7 @@ void ToolConnection::on_request(IncomingRequest& request) {
 void ToolConnection::on_malformed(const MalformedRequest& refusal) {
   const bool may_not_be_http =
       !origin_name_.empty() && http_.request().method.empty() && refusal.status == 400;
-  if (refusal_) return fail(*refusal_);
+  if (refusal_) return respond_with(refusal_->status, refusal_->error);
   const Error error(ErrorKind::invalid_request,
                     may_not_be_http ? fmt::format("what a tool sent to {} is not HTTP/1. {}",
                                                   origin_name_, kTunnelHint)

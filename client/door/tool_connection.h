@@ -37,7 +37,7 @@ class ToolConnection final : public Door::Visit, HttpConnection::Handler, CallOb
   Door& door_;
   const DoorRoute& route_;
   std::string origin_name_;
-  std::optional<Error> refusal_;
+  std::optional<Door::Refusal> refusal_;
   std::function<void()> on_closed_;
   HttpConnection http_;
   std::unique_ptr<Door::Visit> successor_;  // after a CONNECT or an upgrade

@@ -132,7 +132,7 @@ test('a connection that ends at any step gives its place back', async (t) => {
   const origin = await startTlsOrigin(t, (_request, response) => response.end('hello'));
   const proxy = await startProxy(t, ['--max-connections', '1', ...origin.caFlags]);
   const held = await connectThrough(t, proxy, origin.host);
-  assert.match(await askRaw(proxy, `CONNECT ${origin.host} HTTP/1.0\r\n\r\n`), /502 .*--max-connections 1/);
+  assert.match(await askRaw(proxy, `CONNECT ${origin.host} HTTP/1.0\r\n\r\n`), /503 .*--max-connections 1/);
   await once(held.end().resume(), 'close');
   for (const bytes of ['', '\x16\x03\x01\x02', '\x16garbage that is no hello', 'GET / HT']) {
     const socket = net.connect(proxy.port, '127.0.0.1');

@@ -173,7 +173,20 @@ TEST_F(BridgeCommand, TakesItsOwnUrlInAbsoluteFormAndSendsADate) {
 TEST_F(BridgeCommand, ConnectionsHaveALimit) {
   const Server limited = bridge_to(origin.url(), server, {"--max-connections", "1"});
   const HttpClient first(limited.url());
-  EXPECT_EQ(verdict(HttpClient(limited.url()).get("/")), "502 overloaded");
+  EXPECT_EQ(verdict(HttpClient(limited.url()).get("/")), "503 overloaded");
+}
+
+TEST_F(BridgeCommand, SaysWhenItIsOutOfDescriptors) {
+  const Server limited({"bridge", "--to", origin.url(), "--server", server.url()},
+                       {.soft_descriptor_limit = 32, .hard_descriptor_limit = 32});
+  origin.on("/", respond_with(200));
+  std::vector<HttpClient> tools;
+  HttpResponse response;
+  do {
+    response = tools.emplace_back(limited.url()).get("/");
+  } while (response.status == 200 && tools.size() < 32);
+  EXPECT_EQ(verdict(response), "503 overloaded");
+  EXPECT_EQ(response.body, "the bridge is out of file descriptors\n");
 }
 
 TEST_F(BridgeCommand, DoesNotStartOnAMistake) {
