@@ -25,7 +25,9 @@ std::optional<DnsQuestion> read_question(std::string_view text) {
   while (at < text.size() && text[at] != 0) {
     const auto length = static_cast<std::uint8_t>(text[at]);
     if (length > NS_MAXLABEL) return std::nullopt;
-    question.name += (at == 0 ? "" : ".") + to_lower(text.substr(at + 1, length));
+    // A dot inside a label is written as in a zone file, or this would pass for another name.
+    question.name +=
+        (at == 0 ? "" : ".") + replace_all(to_lower(text.substr(at + 1, length)), ".", "\\046");
     at += 1U + length;
   }
   if (at >= NS_MAXCDNAME || at + 1 + NS_QFIXEDSZ > text.size()) return std::nullopt;

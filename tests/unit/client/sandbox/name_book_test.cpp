@@ -56,6 +56,17 @@ TEST(NameBook, NamesBeyondTheLimitShareAnAddressThatNamesNoHost) {
   EXPECT_EQ(names.host_at(address_for(names, "n7")), "n7");
 }
 
+TEST(NameBook, ALabelWithADotInItNamesNoHost) {
+  NameBook names;
+  for (const std::string label : {"a.test", "a.localhost", ".."}) {
+    const std::string query = replace_all(query_for(replace_all(label, ".", "_")), "_", ".");
+    const std::string reply = names.answer(query).value_or("none");
+    IpAddress address;
+    std::copy(reply.end() - 4, reply.end(), address.bytes.begin());
+    EXPECT_EQ(names.host_at(address), "") << label;
+  }
+}
+
 TEST(NameBook, MalformedQueriesGetAnErrorAndRepliesGetNothing) {
   NameBook names;
   const std::string query = query_for("a.example");
