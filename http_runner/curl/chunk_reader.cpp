@@ -25,6 +25,11 @@ bool ChunkReader::take_framing(char byte) {
       return ++line_size_ <= 16;
     }
     if (std::exchange(line_size_, 0) == 0) return false;
+    state_ = State::after_size;
+  }
+  if (state_ == State::after_size) {
+    // Anything else is no extension. `0x5` would otherwise pass for the end of the body.
+    if (byte != ';' && byte != '\n') return byte == ' ' || byte == '\t' || byte == '\r';
     state_ = State::extension;
   }
   if (state_ == State::extension) {

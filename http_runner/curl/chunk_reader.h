@@ -18,7 +18,7 @@ class ChunkReader {
   std::size_t trailer_bytes() const { return trailer_bytes_; }
 
  private:
-  enum class State : std::uint8_t { size, extension, data, after_data, trailer, done };
+  enum class State : std::uint8_t { size, after_size, extension, data, after_data, trailer, done };
 
   bool take_framing(char byte);
 

@@ -113,6 +113,21 @@ TEST_P(Response, CutAtAnyByteOfABodyWithALengthIsAnError) {
                            "abcdef");
 }
 
+TEST_P(Response, AChunkSizeWithOtherTextInItIsAnError) {
+  const auto fetch_with = [&](const std::string& size) {
+    return raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + size +
+               "\r\nok\r\n0\r\n\r\n");
+  };
+  for (const char* size : {"0x2", "2g", "0 2", "2.0"}) {
+    const Fetched fetched = fetch_with(size);
+    EXPECT_EQ(fetched.kind, "protocol") << size << ": " << fetched;
+    EXPECT_THAT(fetched.error, ::testing::HasSubstr("a malformed chunked body"));
+  }
+  for (const char* size : {"02", "2 ", "2\t;a=b c"}) {
+    EXPECT_EQ(fetch_with(size).body, "ok") << size;
+  }
+}
+
 // The last chunk completes a body (RFC 9112, section 8), and libcurl does without the final LF.
 TEST_P(Response, CutAtAnyByteOfAChunkedBodyIsAnError) {
   expect_every_cut_to_fail(
