@@ -1,4 +1,5 @@
 file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
+list(APPEND libraries nlohmann_json::nlohmann_json OpenSSL::Crypto)
 
 # Without libFuzzer they are still compiled, so that they cannot rot.
 if(NOT EXEC_SERVER_SANITIZE MATCHES "fuzzer")

@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <cstring>
 
 namespace exec_server::client {
 namespace {
@@ -54,8 +53,7 @@ TcpNameServer::TcpNameServer(EventLoop& loop, NameBook& names, UniqueFd listenin
 
 void TcpNameServer::accept(EventLoop& loop, UniqueFd socket) {
   if (askers_.size() == kMaxConnections) askers_.pop_front();
-  const auto asker = askers_.emplace(askers_.end());
-  asker->socket = std::move(socket);
+  const auto asker = askers_.emplace(askers_.end(), names_, std::move(socket));
   asker->watch
       .emplace(loop, asker->socket.get(),
                [this, asker] {
@@ -64,26 +62,16 @@ void TcpNameServer::accept(EventLoop& loop, UniqueFd socket) {
       .wait();
 }
 
-// Each message follows its length. One who leaves a socket's worth of replies unread is cut off.
+// One who leaves a socket's worth of replies unread is cut off.
 bool TcpNameServer::answer_some(Asker& asker) {
   std::array<char, kQuestionReadSize> piece{};
   const ssize_t count = ::read(asker.socket.get(), piece.data(), piece.size());
   if (count == 0 || (count < 0 && errno != EAGAIN)) return false;
-  asker.input.append(piece.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-
-  for (std::uint16_t length = 0; asker.input.size() >= sizeof length;) {
-    std::memcpy(&length, asker.input.data(), sizeof length);
-    const std::size_t end = sizeof length + ntohs(length);
-    if (asker.input.size() < end) break;
-    auto reply = names_.answer(std::string_view(asker.input).substr(sizeof length, ntohs(length)));
-    if (!reply) return false;
-    length = htons(static_cast<std::uint16_t>(reply->size()));
-    reply->insert(0, reinterpret_cast<const char*>(&length), sizeof length);
-    if (::send(asker.socket.get(), reply->data(), reply->size(), MSG_NOSIGNAL) != ssize(*reply)) {
-      return false;
-    }
-    asker.input.erase(0, end);
-  }
+  std::string replies;
+  const auto size = static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  const bool is_open = asker.stream.answer({piece.data(), size}, replies);
+  const ssize_t sent = ::send(asker.socket.get(), replies.data(), replies.size(), MSG_NOSIGNAL);
+  if (!is_open || sent != ssize(replies)) return false;
   if (asker.watch) asker.watch->wait();
   return true;
 }

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "client/sandbox/network/name_book.h"
+#include "client/sandbox/network/name_stream.h"
 #include "net/fd_watch.h"
 #include "net/listener.h"
 
@@ -30,13 +30,15 @@ class TcpNameServer {
 
  private:
   struct Asker {
+    Asker(NameBook& names, UniqueFd accepted) : socket(std::move(accepted)), stream(names) {}
+
     UniqueFd socket;
-    std::string input;
+    NameStream stream;
     std::optional<FdWatch> watch;
   };
 
   void accept(EventLoop& loop, UniqueFd socket);
-  bool answer_some(Asker& asker);
+  static bool answer_some(Asker& asker);
 
   NameBook& names_;
   std::list<Asker> askers_;
