@@ -35,6 +35,7 @@ TEST(EventCutter, FindsTheSamePartsHoweverTheBytesArrive) {
       "id: 1\r: inside\r\r", ":\r\n", "data: 1\r\ndata::\r\n\r\n", "data: 1\r\n\n"};
   std::string stream;
   std::vector<std::size_t> expected;
+  expected.reserve(parts.size());
   for (const std::string& part : parts) {
     expected.push_back((stream += part).size());
   }
