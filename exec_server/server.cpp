@@ -64,6 +64,7 @@ Server::Server(const ServerOptions& options, Log& log)
   if (options.exits_on_stdin_close && !listeners_.empty()) {
     watch_stdin([this, post = post_] { post([this] { drain_.end_now(); }); });
   }
+  log_.flush();  // or the warnings could land in the output of the command that `run` starts
 }
 
 void Server::add_loop(const Reloaded& loaded) {

@@ -57,6 +57,8 @@ Log::Log(LogLevel level, LogFormat format)
 // The last lines would take for ever if nobody read stderr.
 Log::~Log() { writer_.finish(kLastLinesWait); }
 
+void Log::flush() { writer_.catch_up(kLastLinesWait); }
+
 void Log::write(LogLevel level, fmt::string_view format, fmt::format_args args) {
   if (!shows(level)) return;
   const auto line = [this](LogLevel own_level, std::string_view message) {

@@ -41,6 +41,9 @@ class Log {
     write(LogLevel::error, format, fmt::make_format_args(args...));
   }
 
+  // Waits a moment for the lines so far to be written.
+  void flush();
+
   bool shows(LogLevel level) const { return level >= level_; }
 
  private:

@@ -40,6 +40,12 @@ class Worker {
     return !state_->ending.wait_for(lock, time, [this] { return state_->is_finishing; });
   }
 
+  // Waits for the jobs that it has, or for `patience`.
+  void catch_up(Duration patience) {
+    std::unique_lock lock(state_->mutex);
+    state_->has_caught_up.wait_for(lock, patience, [this] { return state_->size == 0; });
+  }
+
   // Waits until all is done. After `patience` it leaves the thread behind, which is only for work
   // that owns all that it uses.
   void finish(Duration patience = std::chrono::years(10)) {
@@ -58,6 +64,7 @@ class Worker {
   struct State {
     std::mutex mutex;
     std::condition_variable has_jobs;
+    std::condition_variable has_caught_up;
     std::condition_variable ending;
     Jobs jobs;
     std::size_t size = 0;  // of these and of those being worked on
@@ -89,6 +96,7 @@ class Worker {
       lock.lock();
       state.size -= size;
       lock.unlock();
+      state.has_caught_up.notify_all();
       if (after) contain([&] { after(exception); });
       lock.lock();
     }
