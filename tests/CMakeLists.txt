@@ -74,28 +74,22 @@ foreach(source IN LISTS tools)
 endforeach()
 
 find_program(NODE node)
-function(exec_server_node_test kind script)
-  cmake_path(GET script STEM name)
-  add_test(NAME ${kind}_${name} COMMAND ${NODE} --test-reporter=tap ${script})
-  set_tests_properties(${kind}_${name} PROPERTIES LABELS ${kind} TIMEOUT 600
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     integration/*.test.mjs interop/*.test.mjs released/*.test.mjs)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE "\\.test\\.mjs$" "" name ${script})
+  string(REPLACE / _ name ${name})
+  string(REGEX MATCH "^[a-z]+" kind ${name})
+  add_test(NAME ${name} COMMAND ${NODE} --test-reporter=tap ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  set_tests_properties(${name} PROPERTIES LABELS ${kind} TIMEOUT 600
                        SKIP_REGULAR_EXPRESSION "# pass 0\n# fail 0\n# cancelled 0\n# skipped [1-9]"
                        ENVIRONMENT EXEC_SERVER_BUILD_DIR=${PROJECT_BINARY_DIR})
-endfunction()
-
-file(GLOB scripts CONFIGURE_DEPENDS interop/*.test.mjs)
-foreach(script IN LISTS scripts)
-  exec_server_node_test(interop ${script})
 endforeach()
-file(GLOB scripts CONFIGURE_DEPENDS integration/wire/*.test.mjs)
-foreach(script IN LISTS scripts)
-  exec_server_node_test(integration_wire ${script})
-endforeach()
-# The soak's traffic at a size for every run. scripts/soak runs the soak itself.
-exec_server_node_test(integration ${CMAKE_CURRENT_SOURCE_DIR}/integration/model/model.test.mjs)
 
-add_executable(client_1_0 released/client_1_0.cpp)
-exec_server_configure_test(client_1_0)
-target_link_libraries(client_1_0 PRIVATE exec_server::client)
-exec_server_node_test(integration ${CMAKE_CURRENT_SOURCE_DIR}/released/released.test.mjs)
+foreach(release 1_0 1_1)
+  add_executable(client_${release} released/client_${release}.cpp)
+  exec_server_configure_test(client_${release})
+  target_link_libraries(client_${release} PRIVATE exec_server::client)
+endforeach()
 
 add_subdirectory(fuzz)

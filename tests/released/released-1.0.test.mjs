@@ -14,11 +14,9 @@ import {
   startServer,
   toolBinary,
 } from '../interop/support/servers.mjs';
+import { CLIENT_FLAGS, testFlags, words } from './flags.mjs';
 
-const words = (text) => text.trim().split(/\s+/);
-
-const CLIENT_FLAGS = '--server=ws://127.0.0.1:1 --token-file=f --server-ca-file=f';
-const FLAGS = {
+testFlags({
   '': `--listen=stdio --tls-cert=f --tls-key=f --socket-mode=0660 --exit-on-stdin-close
     --ws-auth=capability-token --ws-token-file=f --ws-token-sha256=00 --ws-shared-secret-file=f
     --ws-issuer=i --ws-audience=a --ws-max-clock-skew-seconds=1 --allow-unauthenticated
@@ -35,20 +33,7 @@ const FLAGS = {
     --data=a --data-binary=a --data-raw=a --json=1 -I --head -L --location --compressed -m 1
     --max-time=1 --output=f -i --include -f --fail -N --no-buffer --no-progress-meter -s --silent
     -S --show-error ${CLIENT_FLAGS}`,
-};
-
-for (const [command, flags] of Object.entries(FLAGS)) {
-  test(`the flags of exec-server ${command}`, async () => {
-    // A value is checked as it is read, and --help then keeps the command from running.
-    const line = [serverBinary, ...words(`${command} ${flags}`), '--help'];
-    const { status, stdout, stderr } = await run(line);
-    assert.equal(status, 0, stderr);
-    const listed = stdout.split(/[\s,]+/);
-    for (const flag of words(flags).filter((word) => word.startsWith('-'))) {
-      assert.ok(listed.includes(flag.split('=')[0]), flag);
-    }
-  });
-}
+});
 
 test('a C++ program', async (t) => {
   const origin = await startOrigin(t, (_request, response) => response.end('hello'));
