@@ -1,12 +1,12 @@
 file(GLOB load_sources CONFIGURE_DEPENDS load/*.cpp)
 add_executable(bench_load ${load_sources})
 exec_server_configure(bench_load)
-target_link_libraries(bench_load PRIVATE exec_server_protocol fmt::fmt)
+target_link_libraries(bench_load PRIVATE exec_server_flags exec_server_protocol)
 
 file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.cpp)
 add_executable(bench_tool ${tool_sources})
 exec_server_configure(bench_tool)
-target_link_libraries(bench_tool PRIVATE exec_server_support OpenSSL::SSL)
+target_link_libraries(bench_tool PRIVATE exec_server_flags OpenSSL::SSL)
 
 add_custom_target(bench_programs DEPENDS bench_load bench_tool)
 

@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "cli/run_wiring.h"
-#include "client/commands/commands.h"
-#include "exec_server/commands/commands.h"
+#include "cli/client/commands.h"
+#include "cli/client/run_wiring.h"
+#include "cli/server/commands.h"
 
 namespace exec_server {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "support/flags.h"
+#include "cli/flags/flags.h"
 
 namespace exec_server {
 namespace {

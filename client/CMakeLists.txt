@@ -22,10 +22,7 @@ target_link_options(exec_server_client PRIVATE
   LINKER:--as-needed LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
 
 if(EXEC_SERVER_BUILD_SERVER)
-  add_subdirectory(door)
-  add_subdirectory(sandbox)
   add_subdirectory(fetch)
-  add_subdirectory(commands)
 endif()
 if(EXEC_SERVER_BUILD_TESTS)
   add_executable(client_example example.cpp)

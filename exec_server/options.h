@@ -6,12 +6,11 @@
 #include "http_runner/audit/audit_log.h"
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/options.h"
-#include "support/flags.h"
 #include "support/log.h"
 
 namespace exec_server {
 
-// The server's command line.
+// How the server is to run.
 struct ServerOptions {
   std::vector<std::string> listen;
   std::string tls_certificate;
@@ -37,8 +36,6 @@ struct ServerOptions {
   LogLevel log_level = LogLevel::info;
   LogFormat log_format = LogFormat::text;
 };
-
-void add_flags(Flags& flags, ServerOptions& options);
 
 // The addresses to listen on, checked against the other options. Throws ConfigError.
 std::vector<ListenAddress> listen_addresses(const ServerOptions& options);

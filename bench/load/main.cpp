@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "bench/load/load.h"
-#include "support/flags.h"
+#include "cli/flags/flags.h"
 #include "support/units.h"
 
 namespace exec_server::bench {

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "bench/tool/tunnel.h"
-#include "support/flags.h"
+#include "cli/flags/flags.h"
 #include "support/units.h"
 
 namespace exec_server::bench {

@@ -7,8 +7,6 @@
 
 namespace exec_server {
 
-class Flags;
-
 enum class AuthMode : std::uint8_t { none, capability_token, signed_bearer_token };
 
 struct AuthOptions {
@@ -22,8 +20,6 @@ struct AuthOptions {
   std::optional<std::chrono::seconds> max_clock_skew;
   bool closes_on_expiry = false;
 };
-
-void add_flags(Flags& flags, AuthOptions& options);
 
 // Throws ConfigError for a flag that the mode has no use for.
 void refuse_idle_flags(const AuthOptions& options);

@@ -3,10 +3,6 @@
 #include <string>
 #include <vector>
 
-namespace exec_server {
-class Flags;
-}
-
 namespace exec_server::policy {
 
 struct PolicyOptions {
@@ -17,7 +13,5 @@ struct PolicyOptions {
   bool has_client_identities = false;      // without them, `clients` is an error
   bool needs_secret_values = true;         // false when nothing will be sent, as in replay
 };
-
-void add_flags(Flags& flags, PolicyOptions& options);
 
 }  // namespace exec_server::policy

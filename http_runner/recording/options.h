@@ -5,10 +5,6 @@
 #include <string>
 #include <vector>
 
-namespace exec_server {
-class Flags;
-}
-
 namespace exec_server::recording {
 
 // What makes a request equal to a recorded one.
@@ -49,8 +45,6 @@ struct RecordingOptions {
   std::optional<bool> fetches_misses;
   bool fails_on_unused = false;
 };
-
-void add_flags(Flags& flags, RecordingOptions& options);
 
 // Throws ConfigError for a flag that would have no effect.
 void refuse_idle_flags(const RecordingOptions& options);

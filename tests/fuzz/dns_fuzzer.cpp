@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "client/sandbox/network/name_stream.h"
+#include "sandbox/network/name_stream.h"
 #include "support/text.h"
 
 namespace {

@@ -3,11 +3,11 @@
 
 #include <cstdlib>
 
-#include "client/door/bridge_rules.h"
-#include "client/door/certificate_authority.h"
-#include "client/door/client_hello.h"
-#include "client/door/proxy_route.h"
-#include "client/door/tool_messages.h"
+#include "door/bridge_rules.h"
+#include "door/certificate_authority.h"
+#include "door/client_hello.h"
+#include "door/proxy_route.h"
+#include "door/tool_messages.h"
 #include "support/json/reader.h"
 
 namespace exec_server::client {

@@ -97,7 +97,7 @@ test('so does a program under `run` that uses the SDK and knows of no proxy', as
   const mcp = await startMcpServer(t, { addTools });
   const { at } = await startWithPolicy(t, RULES.replace(':*', `:${mcp.port}`));
   const program = `
-    import { connectMcpClient } from '${new URL('support/mcp-client.mjs', import.meta.url)}';
+    import { connectMcpClient } from '${new URL('./support/mcp-client.mjs', import.meta.url)}';
     const { client } = await connectMcpClient('${mcp.url}');
     for (const { name } of (await client.listTools()).tools) console.log(name);
     await client.callTool({ name: 'get_secret' }).catch(({ code }) => console.log(code));

@@ -12,7 +12,7 @@ import { run } from './support/process.mjs';
 import { serverBinary, startOrigin, startServer } from './support/servers.mjs';
 
 const TOKEN = 'token-that-the-sandbox-never-sees';
-const guest = fileURLToPath(new URL('support/sandbox-guest.mjs', import.meta.url));
+const guest = fileURLToPath(new URL('./support/sandbox-guest.mjs', import.meta.url));
 const sandbox = [
   'unshare',
   process.getuid() === 0 ? '-n' : '-rn',

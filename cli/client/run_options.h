@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/client/server_choice.h"
+#include "sandbox/network/gateway.h"
+
+namespace exec_server::client {
+
+// The status for a failure of our own, as in env(1).
+constexpr int kRunFailureStatus = 125;
+
+// The command line of `exec-server run`.
+struct RunOptions {
+  // Returns the exit status if nothing is to be run. The reason has been printed.
+  std::optional<int> parse(std::vector<std::string> arguments);
+
+  std::vector<std::string> command;
+  ServerChoice server;
+  SandboxPorts ports;
+  std::vector<std::string> hidden_paths;
+  std::string learn_path;
+  bool has_no_isolation = false;
+};
+
+}  // namespace exec_server::client

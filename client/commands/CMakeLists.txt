@@ -1,2 +1,0 @@
-exec_server_library(commands PUBLIC exec_server_fetch exec_server_sandbox)
-exec_server_runs_once(exec_server_commands)

@@ -1,0 +1,139 @@
+#include "door/origin_connection.h"
+
+#include "door/certificate_authority.h"
+#include "door/client_hello.h"
+#include "door/raw_relay.h"
+#include "door/tool_connection.h"
+#include "door/tool_messages.h"
+#include "support/json/writer.h"
+
+namespace exec_server::client {
+namespace {
+
+constexpr std::size_t kMaxHelloSize = 64 * kKiB;
+// When a tunnel fails, a tool that speaks HTTP can still be told why. Others wait no longer.
+constexpr auto kWaitToExplain = std::chrono::seconds(1);
+
+const std::string& connect_method() {
+  static const std::string method = "CONNECT";
+  return method;
+}
+
+}  // namespace
+
+OriginConnection::OriginConnection(Door& door, Door::Arrival arrival,
+                                   CertificateAuthority& authority, Url origin, Source source)
+    : door_(door),
+      arrival_(std::move(arrival)),
+      authority_(authority),
+      origin_(std::move(origin)),
+      source_(source),
+      deadline_(door.loop_, [this] { give_up(); }) {
+  arrival_.wire->set_observer(*this);
+  arrival_.wire->allow_half_close(true);
+  deadline_.start(HttpConnection::kReadTimeout);
+  // Before any byte is read: the answer overlaps the tool's hello, and in some protocols the
+  // origin speaks first.
+  ask_for_route();
+  carry_on();
+}
+
+OriginConnection::~OriginConnection() { door_.session_.cancel(call_); }
+
+void OriginConnection::ask_for_route() {
+  if (origin_.host.empty() || arrival_.refusal || !door_.session_.server().supports("tunnel"))
+    return;
+  Buffer params(R"({"url":)");
+  append_json_string(params, origin_.to_string());
+  params.append('}');
+  call_ = door_.session_.ask("http/route", params.view(), [this](const JsonValue* result) {
+    call_ = 0;
+    if (result != nullptr && is_true_member(*result, "tunnel")) return open_tunnel();
+    carry_on();
+  });
+}
+
+void OriginConnection::open_tunnel() {
+  deadline_.cancel();
+  call_ = door_.session_.start(door_.with_limits({.url = "https://" + name(),
+                                                  .method = connect_method(),
+                                                  .follow_redirects = false,
+                                                  .decompress = false}),
+                               Delivery::tunnelled, *this);
+}
+
+void OriginConnection::on_reply(Reply reply) {
+  door_.report({connect_method(), origin_, false, reply.head.status});
+  successor_ = std::make_unique<RawRelay>(door_, std::move(arrival_), std::exchange(call_, 0),
+                                          "the tunnel to " + name());
+}
+
+void OriginConnection::on_end(std::optional<Error> error) {
+  call_ = 0;
+  if (error) {
+    door_.report({connect_method(), origin_, false, 0, &*error});
+    door_.log_.warn("cannot open a tunnel to {}: {}", name(), reason_for_tool(*error));
+    arrival_.refusal = Door::Refusal{status_for_tool(*error), *error};
+  }
+  deadline_.start(kWaitToExplain);
+  carry_on();
+}
+
+void OriginConnection::on_read(std::size_t /*count*/) { carry_on(); }
+
+void OriginConnection::on_read_ended() {
+  has_input_ended_ = true;
+  carry_on();
+}
+
+void OriginConnection::carry_on() {
+  Wire& wire = *arrival_.wire;
+  const std::string_view input = wire.input();
+  const auto wait_for_more = [&] {
+    if (!has_input_ended_ && input.size() < kMaxHelloSize) return wire.read();
+    if (call_ == 0) wire.finish();
+  };
+  if (input.empty()) return wait_for_more();
+  if (call_ != 0) return;
+  if (source_ == Source::connect) return speak_http(ClientHello::begins(input));
+
+  const ClientHello hello = ClientHello::read(input);
+  if (hello.form == ClientHello::Form::incomplete) return wait_for_more();
+  if (const auto named = parse_authority(hello.server_name); named && named->host != origin_.host) {
+    origin_.host = named->host;
+    ask_for_route();
+    if (call_ != 0) return;
+  }
+  speak_http(hello.form == ClientHello::Form::tls);
+}
+
+void OriginConnection::speak_http(bool has_tls) {
+  deadline_.cancel();
+  origin_.is_https = has_tls;
+  if (has_tls) {
+    ssl_st* session = origin_.host.empty() ? nullptr : authority_.new_session(origin_.host);
+    if (session == nullptr) {
+      door_.log_.warn("cannot make a certificate for a connection to {}", name());
+      return arrival_.wire->abort();
+    }
+    arrival_.wire->start_tls(session);
+  }
+  arrival_.wire->allow_half_close(false);
+  route_.emplace(origin_, source_ == Source::connect);
+  successor_ = std::make_unique<ToolConnection>(door_, std::move(arrival_), *route_, name());
+}
+
+void OriginConnection::give_up() {
+  // Tools also open connections in advance, but for HTTP.
+  if (!arrival_.refusal && origin_.port != 80 && origin_.port != 443) {
+    door_.log_.warn("a tool sent nothing to {}. {}", name(), kTunnelHint);
+  }
+  door_.session_.cancel(std::exchange(call_, 0));
+  arrival_.wire->abort();
+}
+
+void OriginConnection::on_closed(const std::string& /*reason*/) {
+  std::exchange(arrival_.on_closed, nullptr)();
+}
+
+}  // namespace exec_server::client
