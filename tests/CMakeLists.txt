@@ -64,7 +64,7 @@ add_dependencies(integration_client client_example)
 set_target_properties(integration_core integration_transports PROPERTIES UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0)
 
-# Small programs that the interop tests drive, built as tests/NAME.
+# Small programs that the Node tests drive, built as tests/NAME.
 file(GLOB tools CONFIGURE_DEPENDS tools/*.cpp)
 foreach(source IN LISTS tools)
   cmake_path(GET source STEM tool)

@@ -1,5 +1,5 @@
 // A client for the requests that the load generator cannot make: each one different, or failing.
-import { connect } from '../../tests/interop/support/rpc.mjs';
+import { connect } from '../../tests/common/node/rpc.mjs';
 
 // Calls `work` with a function that makes one http/request and resolves with its reply.
 export async function withCaller(server, work) {

@@ -3,7 +3,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 
-import { codexBinary } from '../../tests/interop/support/servers.mjs';
+import { codexBinary } from '../../tests/common/node/servers.mjs';
 import { Child } from './child.mjs';
 import { measureRow } from './measure.mjs';
 import { table } from './report.mjs';

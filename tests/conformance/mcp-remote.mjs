@@ -6,9 +6,9 @@ import path from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 
-import { defer } from '../interop/support/cleanup.mjs';
-import { MCP_TOKEN, example, startMcpExample } from '../interop/support/manual-scene.mjs';
-import { certificate, testAsEach } from '../interop/support/run-scene.mjs';
+import { defer } from '../common/node/cleanup.mjs';
+import { MCP_TOKEN, example, startMcpExample } from '../common/node/manual-scene.mjs';
+import { certificate, testAsEach } from '../common/node/run-scene.mjs';
 
 testAsEach('a stdio host sees and calls only the allowed tools', async (t, caller) => {
   const mcp = await startMcpExample(t);

@@ -5,9 +5,9 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
 
-import { tempDir } from '../interop/support/cleanup.mjs';
-import { run } from '../interop/support/process.mjs';
-import { serverBinary, startBridge, startOrigin, startServer } from '../interop/support/servers.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { run } from '../common/node/process.mjs';
+import { serverBinary, startBridge, startOrigin, startServer } from '../common/node/servers.mjs';
 import { serveMcp } from './server.mjs';
 
 const isDirect = process.env.DIRECT === '1';

@@ -5,8 +5,8 @@ import { test } from 'node:test';
 
 import { createHttpStream } from '@agentclientprotocol/sdk/experimental/http-client';
 
-import { startHeldOrigin, startServer } from './support/servers.mjs';
-import { withDeadline } from './support/wait.mjs';
+import { startHeldOrigin, startServer } from '../common/node/servers.mjs';
+import { withDeadline } from '../common/node/wait.mjs';
 
 // An initialised stream. `traffic` lists the SDK's HTTP requests as "METHOD LANE STATUS".
 async function openStream(t) {

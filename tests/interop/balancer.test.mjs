@@ -5,13 +5,13 @@ import net from 'node:net';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { defer } from './support/cleanup.mjs';
-import { startCodex } from './support/codex.mjs';
-import { isStandingStream, startMcpServer } from './support/mcp-server.mjs';
-import { start } from './support/process.mjs';
-import { connect } from './support/rpc.mjs';
-import { listen, sourceDir, startOrigin, startServer } from './support/servers.mjs';
-import { gate, waitUntil, withDeadline } from './support/wait.mjs';
+import { defer } from '../common/node/cleanup.mjs';
+import { startCodex } from '../common/node/codex.mjs';
+import { isStandingStream, startMcpServer } from '../common/node/mcp-server.mjs';
+import { start } from '../common/node/process.mjs';
+import { connect } from '../common/node/rpc.mjs';
+import { listen, sourceDir, startOrigin, startServer } from '../common/node/servers.mjs';
+import { gate, waitUntil, withDeadline } from '../common/node/wait.mjs';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 const count = (text, part) => text.split(part).length - 1;

@@ -9,13 +9,13 @@ import { test } from 'node:test';
 
 import { CreateMessageRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 
-import { defer, tempDir } from './support/cleanup.mjs';
-import { startEverything } from './support/everything.mjs';
-import { commitFile, git, makeRepository } from './support/git.mjs';
-import { connectMcpClient } from './support/mcp-client.mjs';
-import { startScriptedServer } from './support/scripted-server.mjs';
-import { startBridge, startOrigin, startReference, startServer } from './support/servers.mjs';
-import { gate, waitUntil } from './support/wait.mjs';
+import { defer, tempDir } from '../common/node/cleanup.mjs';
+import { startEverything } from '../common/node/everything.mjs';
+import { commitFile, git, makeRepository } from '../common/node/git.mjs';
+import { connectMcpClient } from '../common/node/mcp-client.mjs';
+import { startScriptedServer } from '../common/node/scripted-server.mjs';
+import { startBridge, startOrigin, startReference, startServer } from '../common/node/servers.mjs';
+import { gate, waitUntil } from '../common/node/wait.mjs';
 
 // For a scripted server, which fetches nothing.
 const UNUSED_BASE = 'http://localhost/';

@@ -3,12 +3,12 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 
-import { makeCertificate } from './support/certificate.mjs';
-import { startCodex } from './support/codex.mjs';
-import { isStandingStream, startMcpServer, textResult } from './support/mcp-server.mjs';
-import { PROTOCOLS } from './support/protocols.mjs';
-import { serverBinary, startServer } from './support/servers.mjs';
-import { gate, withDeadline } from './support/wait.mjs';
+import { makeCertificate } from '../common/node/certificate.mjs';
+import { startCodex } from '../common/node/codex.mjs';
+import { isStandingStream, startMcpServer, textResult } from '../common/node/mcp-server.mjs';
+import { PROTOCOLS } from '../common/node/protocols.mjs';
+import { serverBinary, startServer } from '../common/node/servers.mjs';
+import { gate, withDeadline } from '../common/node/wait.mjs';
 
 async function startScene(t, mcpOptions, flags = []) {
   const mcp = await startMcpServer(t, mcpOptions);

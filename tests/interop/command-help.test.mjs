@@ -4,10 +4,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { tempDir } from './support/cleanup.mjs';
-import { run } from './support/process.mjs';
-import { connect } from './support/rpc.mjs';
-import { serverBinary, startServer } from './support/servers.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { run } from '../common/node/process.mjs';
+import { connect } from '../common/node/rpc.mjs';
+import { serverBinary, startServer } from '../common/node/servers.mjs';
 
 async function output(command, options) {
   const { status, stdout, stderr } = await run(command, options);

@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 
-import { run, start } from './support/process.mjs';
-import { startHeldOrigin, startOrigin, startServer } from './support/servers.mjs';
-import { withDeadline } from './support/wait.mjs';
+import { run, start } from '../common/node/process.mjs';
+import { startHeldOrigin, startOrigin, startServer } from '../common/node/servers.mjs';
+import { withDeadline } from '../common/node/wait.mjs';
 
 const call = (params, id = 1) => ({ jsonrpc: '2.0', id, method: 'http/request', params });
 

@@ -7,9 +7,9 @@ import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 
-import { tempDir } from './support/cleanup.mjs';
-import { run } from './support/process.mjs';
-import { listen, serverBinary, startOrigin, startServer } from './support/servers.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { run } from '../common/node/process.mjs';
+import { listen, serverBinary, startOrigin, startServer } from '../common/node/servers.mjs';
 
 async function setUp(t, handler) {
   const [server, origin, cwd] = [await startServer(t), await startOrigin(t, handler), tempDir(t)];

@@ -7,10 +7,10 @@ import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 
-import { tempDir } from './support/cleanup.mjs';
-import { run } from './support/process.mjs';
-import { startScriptedServer } from './support/scripted-server.mjs';
-import { serverBinary, startOrigin, startReference, startServer } from './support/servers.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { run } from '../common/node/process.mjs';
+import { startScriptedServer } from '../common/node/scripted-server.mjs';
+import { serverBinary, startOrigin, startReference, startServer } from '../common/node/servers.mjs';
 
 const runFetch = (serverUrl, args, options) =>
   run([serverBinary, 'fetch', '--server', serverUrl, ...args], options);

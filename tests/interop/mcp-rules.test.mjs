@@ -4,14 +4,14 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
 
-import { defer } from './support/cleanup.mjs';
-import { startCodex } from './support/codex.mjs';
-import { connectMcpClient } from './support/mcp-client.mjs';
-import { startMcpServer, textResult } from './support/mcp-server.mjs';
-import { metricsOf, reload, startWithPolicy } from './support/policy.mjs';
-import { run } from './support/process.mjs';
-import { serverBinary, startBridge, startOrigin } from './support/servers.mjs';
-import { gate } from './support/wait.mjs';
+import { defer } from '../common/node/cleanup.mjs';
+import { startCodex } from '../common/node/codex.mjs';
+import { connectMcpClient } from '../common/node/mcp-client.mjs';
+import { startMcpServer, textResult } from '../common/node/mcp-server.mjs';
+import { metricsOf, reload, startWithPolicy } from '../common/node/policy.mjs';
+import { run } from '../common/node/process.mjs';
+import { serverBinary, startBridge, startOrigin } from '../common/node/servers.mjs';
+import { gate } from '../common/node/wait.mjs';
 
 const RULES = `
 [[allow]]
@@ -97,7 +97,7 @@ test('so does a program under `run` that uses the SDK and knows of no proxy', as
   const mcp = await startMcpServer(t, { addTools });
   const { at } = await startWithPolicy(t, RULES.replace(':*', `:${mcp.port}`));
   const program = `
-    import { connectMcpClient } from '${new URL('./support/mcp-client.mjs', import.meta.url)}';
+    import { connectMcpClient } from '${new URL('../common/node/mcp-client.mjs', import.meta.url)}';
     const { client } = await connectMcpClient('${mcp.url}');
     for (const { name } of (await client.listTools()).tools) console.log(name);
     await client.callTool({ name: 'get_secret' }).catch(({ code }) => console.log(code));

@@ -6,13 +6,13 @@ import net from 'node:net';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { connectForCalls } from './support/calls.mjs';
-import { makeCertificate } from './support/certificate.mjs';
-import { tempDir } from './support/cleanup.mjs';
-import { start } from './support/process.mjs';
-import { PROTOCOLS } from './support/protocols.mjs';
-import { listen, startServer } from './support/servers.mjs';
-import { waitUntil } from './support/wait.mjs';
+import { connectForCalls } from '../common/node/calls.mjs';
+import { makeCertificate } from '../common/node/certificate.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { start } from '../common/node/process.mjs';
+import { PROTOCOLS } from '../common/node/protocols.mjs';
+import { listen, startServer } from '../common/node/servers.mjs';
+import { waitUntil } from '../common/node/wait.mjs';
 
 async function startScene(t, protocol, settings = '') {
   const folder = tempDir(t);

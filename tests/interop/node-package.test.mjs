@@ -8,11 +8,11 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-import { tempDir } from './support/cleanup.mjs';
-import { startMcpServer, textResult } from './support/mcp-server.mjs';
-import { SERVERS } from './support/node-package.mjs';
-import { run } from './support/process.mjs';
-import { serverBinary, sourceDir, startOrigin } from './support/servers.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { startMcpServer, textResult } from '../common/node/mcp-server.mjs';
+import { SERVERS } from '../common/node/node-package.mjs';
+import { run } from '../common/node/process.mjs';
+import { serverBinary, sourceDir, startOrigin } from '../common/node/servers.mjs';
 
 const packageDir = path.join(sourceDir, 'client/node');
 const NODE_18_NOTICE = /^.*ExperimentalWarning: buffer\.File .*\n.*--trace-warnings.*\n/;
@@ -46,9 +46,9 @@ async function makeProject(t) {
   for (const name of Object.keys(manifest.dependencies)) link(packageDir, name);
   fs.mkdirSync(path.join(project, 'node_modules/@types'));
   link(packageDir, '@types/node');
-  const here = path.join(sourceDir, 'tests/interop');
+  const here = path.join(sourceDir, 'tests');
   for (const name of ['openai', '@modelcontextprotocol']) link(here, name);
-  fs.copyFileSync(path.join(here, 'support/sdk-sessions.mjs'), path.join(project, 'sessions.mjs'));
+  fs.copyFileSync(path.join(here, 'common/node/sdk-sessions.mjs'), path.join(project, 'sessions.mjs'));
   return { project, manifest };
 }
 

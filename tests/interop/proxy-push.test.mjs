@@ -5,8 +5,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { git, makeRepository } from './support/git.mjs';
-import { startGuarded, succeed } from './support/proxy.mjs';
+import { git, makeRepository } from '../common/node/git.mjs';
+import { startGuarded, succeed } from '../common/node/proxy.mjs';
 
 test('git pushes 200 MB', async (t) => {
   const repository = await makeRepository(t, 'README', 'hello');

@@ -7,10 +7,10 @@ import { test } from 'node:test';
 
 import { WebSocketServer } from 'ws';
 
-import { tempDir } from './support/cleanup.mjs';
-import { makeRepository } from './support/git.mjs';
-import { run } from './support/process.mjs';
-import { SECRET, startGuarded, startProxy, startTlsOrigin, succeed } from './support/proxy.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { makeRepository } from '../common/node/git.mjs';
+import { run } from '../common/node/process.mjs';
+import { SECRET, startGuarded, startProxy, startTlsOrigin, succeed } from '../common/node/proxy.mjs';
 
 const PYTHON = '/usr/bin/python3'; // Debian's, which has pip
 const digest = (name, bytes, form) => createHash(name).update(bytes).digest(form);

@@ -7,12 +7,12 @@ import { test } from 'node:test';
 import { ElicitRequestSchema, ElicitResultSchema } from '@modelcontextprotocol/sdk/types.js';
 import validate from 'har-validator';
 
-import { tempDir } from './support/cleanup.mjs';
-import { startCodex } from './support/codex.mjs';
-import { connectMcpClient } from './support/mcp-client.mjs';
-import { startMcpServer, textResult } from './support/mcp-server.mjs';
-import { connect } from './support/rpc.mjs';
-import { sourceDir, startBridge, startOrigin, startServer } from './support/servers.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { startCodex } from '../common/node/codex.mjs';
+import { connectMcpClient } from '../common/node/mcp-client.mjs';
+import { startMcpServer, textResult } from '../common/node/mcp-server.mjs';
+import { connect } from '../common/node/rpc.mjs';
+import { sourceDir, startBridge, startOrigin, startServer } from '../common/node/servers.mjs';
 
 async function readValidHar(file) {
   const har = JSON.parse(fs.readFileSync(file, 'utf8'));

@@ -7,8 +7,8 @@ import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
 import zlib from 'node:zlib';
 
-import { connect } from './support/rpc.mjs';
-import { listen, startReference, startServer } from './support/servers.mjs';
+import { connect } from '../common/node/rpc.mjs';
+import { listen, startReference, startServer } from '../common/node/servers.mjs';
 
 const everyByte = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
 const large = Buffer.alloc(3_000_001, everyByte);

@@ -9,10 +9,10 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/
 import { ElicitRequestSchema, ElicitResultSchema } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
 
-import { isStandingStream, startMcpServer, textResult } from './support/mcp-server.mjs';
-import { harPath, readLog, startTape, withTape } from './support/recording.mjs';
-import { startBridge, startOrigin } from './support/servers.mjs';
-import { gate, waitUntil } from './support/wait.mjs';
+import { isStandingStream, startMcpServer, textResult } from '../common/node/mcp-server.mjs';
+import { harPath, readLog, startTape, withTape } from '../common/node/recording.mjs';
+import { startBridge, startOrigin } from '../common/node/servers.mjs';
+import { gate, waitUntil } from '../common/node/wait.mjs';
 
 const QUESTION = {
   message: 'Your name?',

@@ -4,10 +4,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { json } from 'node:stream/consumers';
 
-import { OFFLINE_SETTINGS, toml } from './support/codex.mjs';
-import { MCP_TOKEN, example, startMcpExample, tryAsWritten } from './support/manual-scene.mjs';
-import { testAsEach } from './support/run-scene.mjs';
-import { codexBinary, sourceDir } from './support/servers.mjs';
+import { OFFLINE_SETTINGS, toml } from '../common/node/codex.mjs';
+import { MCP_TOKEN, example, startMcpExample, tryAsWritten } from '../common/node/manual-scene.mjs';
+import { testAsEach } from '../common/node/run-scene.mjs';
+import { codexBinary, sourceDir } from '../common/node/servers.mjs';
 
 const policy = example('mcp.md', 'mcp_tools');
 
@@ -15,7 +15,7 @@ testAsEach('the SDK sees and calls only the allowed tools, live and in replay', 
   const mcp = await startMcpExample(t);
   caller.write('policy.toml', policy);
   caller.write('client.mjs', example('mcp.md', 'new Client'));
-  fs.symlinkSync(path.join(sourceDir, 'tests/interop/node_modules'), `${caller.home}/node_modules`);
+  fs.symlinkSync(path.join(sourceDir, 'tests/node_modules'), `${caller.home}/node_modules`);
   // Node 18 lacks the global `crypto` that the SDK expects.
   const env = { MCP_TOKEN, NODE_OPTIONS: globalThis.crypto ? '' : '--experimental-global-webcrypto' };
 

@@ -4,9 +4,9 @@ import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 
-import { defer } from './support/cleanup.mjs';
-import { example, tryAsWritten } from './support/manual-scene.mjs';
-import { has, startSites, testAsEach } from './support/run-scene.mjs';
+import { defer } from '../common/node/cleanup.mjs';
+import { example, tryAsWritten } from '../common/node/manual-scene.mjs';
+import { has, startSites, testAsEach } from '../common/node/run-scene.mjs';
 
 const NPMRC = 'registry=https://registry.example/\nupdate-notifier=false\n';
 const MANIFEST = { name: '@acme/app', version: '1.0.0' };

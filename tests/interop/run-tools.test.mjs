@@ -5,9 +5,9 @@ import { createRequire } from 'node:module';
 
 import { WebSocketServer } from 'ws';
 
-import { git, makeRepository } from './support/git.mjs';
-import { example, tryAsWritten } from './support/manual-scene.mjs';
-import { has, isRealRoot, node, startSites, testAsEach } from './support/run-scene.mjs';
+import { git, makeRepository } from '../common/node/git.mjs';
+import { example, tryAsWritten } from '../common/node/manual-scene.mjs';
+import { has, isRealRoot, node, startSites, testAsEach } from '../common/node/run-scene.mjs';
 
 const ws = createRequire(import.meta.url).resolve('ws');
 const ALLOW = ['--allow', 'api.example'];

@@ -5,14 +5,14 @@ import path from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 
-import { tempDir } from './support/cleanup.mjs';
-import { makeRepository } from './support/git.mjs';
-import { startMcpServer } from './support/mcp-server.mjs';
-import { run } from './support/process.mjs';
-import { serverBinary, startOrigin, startServer } from './support/servers.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { makeRepository } from '../common/node/git.mjs';
+import { startMcpServer } from '../common/node/mcp-server.mjs';
+import { run } from '../common/node/process.mjs';
+import { serverBinary, startOrigin, startServer } from '../common/node/servers.mjs';
 
 const TOKEN = 'token-that-the-sandbox-never-sees';
-const guest = fileURLToPath(new URL('./support/sandbox-guest.mjs', import.meta.url));
+const guest = fileURLToPath(new URL('../common/node/sandbox-guest.mjs', import.meta.url));
 const sandbox = [
   'unshare',
   process.getuid() === 0 ? '-n' : '-rn',

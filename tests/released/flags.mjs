@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
-import { run } from '../interop/support/process.mjs';
-import { serverBinary } from '../interop/support/servers.mjs';
+import { run } from '../common/node/process.mjs';
+import { serverBinary } from '../common/node/servers.mjs';
 
 export const words = (text) => text.trim().split(/\s+/);
 

@@ -4,16 +4,16 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { tempDir } from '../interop/support/cleanup.mjs';
-import { run } from '../interop/support/process.mjs';
-import { connect } from '../interop/support/rpc.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { run } from '../common/node/process.mjs';
+import { connect } from '../common/node/rpc.mjs';
 import {
   serverBinary,
   sourceDir,
   startOrigin,
   startServer,
   toolBinary,
-} from '../interop/support/servers.mjs';
+} from '../common/node/servers.mjs';
 import { CLIENT_FLAGS, testFlags, words } from './flags.mjs';
 
 testFlags({

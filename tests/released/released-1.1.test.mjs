@@ -4,10 +4,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { connectForCalls } from '../interop/support/calls.mjs';
-import { tempDir } from '../interop/support/cleanup.mjs';
-import { run } from '../interop/support/process.mjs';
-import { serverBinary, sourceDir, startOrigin, startServer, toolBinary } from '../interop/support/servers.mjs';
+import { connectForCalls } from '../common/node/calls.mjs';
+import { tempDir } from '../common/node/cleanup.mjs';
+import { run } from '../common/node/process.mjs';
+import { serverBinary, sourceDir, startOrigin, startServer, toolBinary } from '../common/node/servers.mjs';
 import { converse } from './conversation.mjs';
 import { CLIENT_FLAGS, testFlags } from './flags.mjs';
 

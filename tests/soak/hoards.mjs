@@ -6,9 +6,9 @@ import net from 'node:net';
 
 import { peakResidentKiB, residentKiB } from '../../bench/driver/machine.mjs';
 import { KiB, MiB } from '../integration/model/plans.mjs';
-import { connect } from '../interop/support/rpc.mjs';
-import { listen, startServer } from '../interop/support/servers.mjs';
-import { gate, withDeadline } from '../interop/support/wait.mjs';
+import { connect } from '../common/node/rpc.mjs';
+import { listen, startServer } from '../common/node/servers.mjs';
+import { gate, withDeadline } from '../common/node/wait.mjs';
 
 const MAX_MEMORY_MIB = 64;
 const KIB_PER_STREAM = 96;

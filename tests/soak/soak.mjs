@@ -8,7 +8,7 @@ import { parseArgs } from 'node:util';
 import { peakResidentKiB, residentKiB } from '../../bench/driver/machine.mjs';
 import { KiB, MiB } from '../integration/model/plans.mjs';
 import { Scene } from '../integration/model/scene.mjs';
-import { waitUntil } from '../interop/support/wait.mjs';
+import { waitUntil } from '../common/node/wait.mjs';
 import { HOARDS, holdToLimit } from './hoards.mjs';
 
 const { values } = parseArgs({

@@ -5,9 +5,9 @@ import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 
-import { makeCertificate } from '../../interop/support/certificate.mjs';
-import { defer } from '../../interop/support/cleanup.mjs';
-import { listen } from '../../interop/support/servers.mjs';
+import { makeCertificate } from '../../common/node/certificate.mjs';
+import { defer } from '../../common/node/cleanup.mjs';
+import { listen } from '../../common/node/servers.mjs';
 import { readPlan, uploadOf, wireOf, writePlan } from './plans.mjs';
 import { RawOrigin } from './raw-origin.mjs';
 

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import net from 'node:net';
 
-import { listen } from '../../interop/support/servers.mjs';
+import { listen } from '../../common/node/servers.mjs';
 import { bodyOf, readPlan, uploadOf } from './plans.mjs';
 
 const WEBSOCKET_GUID = '258EAFA5-E914-47DA-95CA-C5AB0DC85B11';

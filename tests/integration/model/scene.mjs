@@ -5,10 +5,10 @@ import fs from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
 
-import { tempDir } from '../../interop/support/cleanup.mjs';
-import { policyFlags, startProxy } from '../../interop/support/proxy.mjs';
-import { buildDir, startServer } from '../../interop/support/servers.mjs';
-import { waitUntil } from '../../interop/support/wait.mjs';
+import { tempDir } from '../../common/node/cleanup.mjs';
+import { policyFlags, startProxy } from '../../common/node/proxy.mjs';
+import { buildDir, startServer } from '../../common/node/servers.mjs';
+import { waitUntil } from '../../common/node/wait.mjs';
 import { Origin } from './origin.mjs';
 import { MiB, Random } from './plans.mjs';
 import { Session } from './session.mjs';

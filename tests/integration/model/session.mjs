@@ -1,12 +1,11 @@
 // One client's connection. It keeps calls in flight, stops reading now and then, and in the end
 // either leaves in good order or vanishes.
 import assert from 'node:assert/strict';
-import { createRequire } from 'node:module';
+
+import { WebSocket } from 'ws';
 
 import { Call } from './call.mjs';
 import { Random, makePlan } from './plans.mjs';
-
-const { WebSocket } = createRequire(new URL('../../interop/', import.meta.url))('ws');
 
 const PATIENCE_MS = 30_000;
 const HANDLERS = { 'http/request/bodyDelta': 'onDelta', 'http/request/uploadCredit': 'onCredit' };

@@ -7,7 +7,7 @@ import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import tls from 'node:tls';
 
-import { withDeadline } from '../../interop/support/wait.mjs';
+import { withDeadline } from '../../common/node/wait.mjs';
 import { FAULTS, Random, WEBSOCKET_HEADERS, makePlan, sentBy, wireOf } from './plans.mjs';
 
 // The proxy agrees at once. If it then cannot reach the host, it says so inside the connection.

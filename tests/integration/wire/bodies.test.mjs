@@ -4,10 +4,10 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http2 from 'node:http2';
 
-import { metricsOf } from '../../interop/support/policy.mjs';
-import { startProxy } from '../../interop/support/proxy.mjs';
-import { harPath, readLog } from '../../interop/support/recording.mjs';
-import { gate, waitUntil, withDeadline } from '../../interop/support/wait.mjs';
+import { metricsOf } from '../../common/node/policy.mjs';
+import { startProxy } from '../../common/node/proxy.mjs';
+import { harPath, readLog } from '../../common/node/recording.mjs';
+import { gate, waitUntil, withDeadline } from '../../common/node/wait.mjs';
 import { KiB, MiB, cancel, grant, http2Row, row, versionsOf } from './scene.mjs';
 
 const CUTS = {

@@ -6,12 +6,12 @@ import https from 'node:https';
 import net from 'node:net';
 import { test } from 'node:test';
 
-import { connectForCalls } from '../../interop/support/calls.mjs';
-import { makeCertificate } from '../../interop/support/certificate.mjs';
-import { listenForGroups } from '../../interop/support/handshakes.mjs';
-import { HTTP2 } from '../../interop/support/protocols.mjs';
-import { listen, startOrigin, startServer } from '../../interop/support/servers.mjs';
-import { withDeadline } from '../../interop/support/wait.mjs';
+import { connectForCalls } from '../../common/node/calls.mjs';
+import { makeCertificate } from '../../common/node/certificate.mjs';
+import { listenForGroups } from '../../common/node/handshakes.mjs';
+import { HTTP2 } from '../../common/node/protocols.mjs';
+import { listen, startOrigin, startServer } from '../../common/node/servers.mjs';
+import { withDeadline } from '../../common/node/wait.mjs';
 
 const SIZE = 20;
 const { skip } = HTTP2;

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import http2 from 'node:http2';
 import { promisify } from 'node:util';
 
-import { hasArrived } from '../../interop/support/kernel.mjs';
-import { gate, waitUntil, withDeadline } from '../../interop/support/wait.mjs';
+import { hasArrived } from '../../common/node/kernel.mjs';
+import { gate, waitUntil, withDeadline } from '../../common/node/wait.mjs';
 import { KiB, MiB, cancel, grant, http2Row, row, versionsOf } from './scene.mjs';
 
 const { NGHTTP2_HTTP_1_1_REQUIRED, NGHTTP2_REFUSED_STREAM } = http2.constants;

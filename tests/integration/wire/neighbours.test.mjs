@@ -1,9 +1,9 @@
 // No call breaks or blocks another.
 import assert from 'node:assert/strict';
 
-import { connect } from '../../interop/support/rpc.mjs';
-import { startServer } from '../../interop/support/servers.mjs';
-import { gate, waitUntil, withDeadline } from '../../interop/support/wait.mjs';
+import { connect } from '../../common/node/rpc.mjs';
+import { startServer } from '../../common/node/servers.mjs';
+import { gate, waitUntil, withDeadline } from '../../common/node/wait.mjs';
 import { KiB, MiB, cancel, http2Row, row, versionsOf } from './scene.mjs';
 
 row('clients that call at the same time have a connection each', async ({ start }) => {

@@ -6,11 +6,11 @@ import net from 'node:net';
 import path from 'node:path';
 import { test } from 'node:test';
 
-import { connectForCalls } from '../../interop/support/calls.mjs';
-import { makeCertificate } from '../../interop/support/certificate.mjs';
-import { tempDir } from '../../interop/support/cleanup.mjs';
-import { HTTP2, PROTOCOLS } from '../../interop/support/protocols.mjs';
-import { listen, startServer } from '../../interop/support/servers.mjs';
+import { connectForCalls } from '../../common/node/calls.mjs';
+import { makeCertificate } from '../../common/node/certificate.mjs';
+import { tempDir } from '../../common/node/cleanup.mjs';
+import { HTTP2, PROTOCOLS } from '../../common/node/protocols.mjs';
+import { listen, startServer } from '../../common/node/servers.mjs';
 
 export const KiB = 1 << 10;
 export const MiB = 1 << 20;
