@@ -15,6 +15,15 @@ void remove_header(Headers& headers, std::string_view name) {
   std::erase_if(headers, [name](const Header& header) { return header.name == name; });
 }
 
+void remove_length_and_digests(Headers& headers) {
+  std::erase_if(headers, [](const Header& header) {
+    const std::string_view name = header.name;
+    return name == "content-length" || name == "content-md5" || name == "digest" ||
+           name == "content-digest" || name == "repr-digest" || name == "x-goog-hash" ||
+           name.starts_with("x-amz-checksum-");
+  });
+}
+
 std::vector<std::string> header_items(const Headers& headers, std::string_view name) {
   std::vector<std::string> items;
   for (const Header& header : headers) {

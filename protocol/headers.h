@@ -23,6 +23,8 @@ constexpr std::size_t kMaxHeaderBytes = 256 * 1024;
 // The first value, or null. `name` is in lower case, here and below.
 const std::string* find_header(const Headers& headers, std::string_view name);
 void remove_header(Headers& headers, std::string_view name);
+// For a body whose bytes are changed.
+void remove_length_and_digests(Headers& headers);
 
 // The items of a comma-separated header, in lower case, over all its lines.
 std::vector<std::string> header_items(const Headers& headers, std::string_view name);

@@ -70,17 +70,6 @@ void read_upload(Fields& fields, HttpParams& params) {
   if (is_tunnel && !params.headers.empty()) fields.fail("a tunnel has no `headers`");
 }
 
-// The bytes whose Latin-1 reading is `text`, if there are such.
-std::optional<std::string> latin1_bytes(std::string_view text) {
-  std::string bytes;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto first = static_cast<unsigned char>(text[at]);
-    if (first > 0xC3) return std::nullopt;
-    bytes += first < 0x80 ? text[at] : static_cast<char>(first << 6 | (text[++at] & 0x3F));
-  }
-  return bytes;
-}
-
 std::optional<Error> add_headers(const HttpParams& params, Request& request) {
   request.headers.reserve(params.headers.size());
   std::size_t count = 0;
@@ -103,7 +92,7 @@ std::optional<Error> add_headers(const HttpParams& params, Request& request) {
                       printable(header.name))};
     }
     std::optional<std::string> value =
-        header.is_latin1 ? latin1_bytes(header.value) : std::string(header.value);
+        header.is_latin1 ? to_latin1(header.value) : std::string(header.value);
     if (!value) {
       return Error{fmt::format("http/request header value is invalid for {}: it is not Latin-1",
                                printable(header.name))};

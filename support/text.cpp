@@ -99,6 +99,30 @@ std::string printable(std::string_view text, std::size_t limit) {
   return result;
 }
 
+std::optional<std::string> to_latin1(std::string_view utf8) {
+  std::string bytes;
+  for (std::size_t at = 0; at < utf8.size(); ++at) {
+    const auto lead = static_cast<unsigned char>(utf8[at]);
+    if (lead > 0xC3 || (lead >= 0x80 && ++at == utf8.size())) return std::nullopt;
+    bytes += static_cast<char>(lead == 0xC3 ? utf8[at] | 0x40 : utf8[at]);
+  }
+  return bytes;
+}
+
+bool fits_wildcards(std::string_view pattern, std::string_view text, std::string_view wildcard) {
+  std::size_t at = pattern.find(wildcard);
+  if (at == std::string_view::npos) return pattern == text;
+  if (!text.starts_with(pattern.substr(0, at))) return false;
+  for (text.remove_prefix(at);;) {
+    pattern.remove_prefix(at + wildcard.size());
+    at = pattern.find(wildcard);
+    if (at == std::string_view::npos) return text.ends_with(pattern);
+    const std::size_t found = text.find(pattern.substr(0, at));
+    if (found == std::string_view::npos) return false;
+    text.remove_prefix(found + at);
+  }
+}
+
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string hex;

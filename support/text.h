@@ -41,6 +41,13 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 
 bool is_utf8(std::string_view text);
 
+// The bytes that `utf8` names, one for each character. Nothing if one is beyond U+00FF.
+std::optional<std::string> to_latin1(std::string_view utf8);
+
+// Whether `text` is `pattern` with any text in the place of each `wildcard`.
+bool fits_wildcards(std::string_view pattern, std::string_view text,
+                    std::string_view wildcard = "*");
+
 // Someone else's text, made fit to quote in a message: cut to `limit` bytes, with control
 // characters and invalid UTF-8 written as \xNN.
 std::string printable(std::string_view text, std::size_t limit = 200);

@@ -46,22 +46,11 @@ std::optional<exec_server::Error> decode_member(const JsonValue& object, std::st
   return error;
 }
 
-std::optional<std::string> utf8_to_latin1(std::string_view text) {
-  std::string bytes;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto lead = static_cast<unsigned char>(text[at]);
-    if (lead > 0xC3) return std::nullopt;
-    bytes += lead < 0x80 ? text[at] : static_cast<char>(lead << 6 | (text[++at] & 0x3F));
-  }
-  return bytes;
-}
-
-// The bytes that a member stands for, if they can be part of a line in a response's head.
 std::optional<std::string> bytes_member(const JsonValue& object, std::string_view name,
                                         std::string_view latin1_flag) {
   const auto text = string_member(object, name);
   if (!text) return std::nullopt;
-  auto bytes = is_true_member(object, latin1_flag) ? utf8_to_latin1(*text) : std::string(*text);
+  auto bytes = is_true_member(object, latin1_flag) ? to_latin1(*text) : std::string(*text);
   if (bytes && !is_response_header_value(*bytes)) return std::nullopt;
   return bytes;
 }

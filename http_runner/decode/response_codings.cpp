@@ -28,13 +28,6 @@ bool is_part_of_a_body(const ResponseHead& head) {
   return *range != fmt::format("bytes 0-{}/{}", size - 1, size);
 }
 
-bool describes_encoded_bytes(const Header& header) {
-  const std::string_view name = header.name;
-  return name == "content-encoding" || name == "content-length" || name == "content-md5" ||
-         name == "digest" || name == "content-digest" || name == "repr-digest" ||
-         name == "x-goog-hash" || name.starts_with("x-amz-checksum-");
-}
-
 std::unique_ptr<Decoder> take_content_coding(ResponseHead& head, const Headers& offered) {
   const std::vector<std::string> codings = header_items(head.headers, "content-encoding");
   if (codings.size() != 1 || is_part_of_a_body(head)) return nullptr;
@@ -44,7 +37,9 @@ std::unique_ptr<Decoder> take_content_coding(ResponseHead& head, const Headers& 
     }
   }
   auto decoder = Decoder::for_coding(codings[0]);
-  if (decoder) std::erase_if(head.headers, describes_encoded_bytes);
+  if (!decoder) return nullptr;
+  remove_header(head.headers, "content-encoding");
+  remove_length_and_digests(head.headers);
   return decoder;
 }
 

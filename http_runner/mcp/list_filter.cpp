@@ -49,10 +49,8 @@ class ListFilter final : public Relay {
       return fail({ErrorKind::decode, "the response may list MCP tools, but cannot be decoded"});
     }
     if (is_filtering_) {
-      for (const char* name :
-           {"content-length", "content-md5", "digest", "content-digest", "repr-digest", "etag"}) {
-        remove_header(head.headers, name);
-      }
+      remove_length_and_digests(head.headers);
+      remove_header(head.headers, "etag");
     }
     sink_.on_head(std::move(head));
   }

@@ -3,30 +3,14 @@
 namespace exec_server::policy {
 namespace {
 
-// `*` stands for any text.
-bool fits_name_pattern(std::string_view pattern, std::string_view name) {
-  const std::size_t first_star = pattern.find('*');
-  if (first_star == std::string_view::npos) return pattern == name;
-  if (!name.starts_with(pattern.substr(0, first_star))) return false;
-  name.remove_prefix(first_star);
-  pattern.remove_prefix(first_star + 1);
-  for (std::size_t star = 0; (star = pattern.find('*')) != std::string_view::npos;) {
-    const std::size_t at = name.find(pattern.substr(0, star));
-    if (at == std::string_view::npos) return false;
-    name.remove_prefix(at + star);
-    pattern.remove_prefix(star + 1);
-  }
-  return name.ends_with(pattern);
-}
-
 bool lists_name(const std::vector<std::string>& patterns, std::string_view name) {
   return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) { return fits_name_pattern(pattern, name); });
+                     [&](const std::string& pattern) { return fits_wildcards(pattern, name); });
 }
 
 bool lists_name_in_any_case(const std::vector<std::string>& patterns, std::string_view name) {
   return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
-    return fits_name_pattern(to_lower(pattern), to_lower(name));
+    return fits_wildcards(to_lower(pattern), to_lower(name));
   });
 }
 

@@ -112,16 +112,6 @@ bool has_control_character(std::string_view text) {
                              [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; });
 }
 
-std::optional<std::string> to_latin1(std::string_view utf8) {
-  std::string bytes;
-  for (std::size_t at = 0; at < utf8.size(); ++at) {
-    const auto lead = static_cast<unsigned char>(utf8[at]);
-    if (lead > 0xC3 || (lead >= 0x80 && ++at == utf8.size())) return std::nullopt;
-    bytes += static_cast<char>(lead == 0xC3 ? utf8[at] | 0x40 : utf8[at]);
-  }
-  return bytes;
-}
-
 bool is_conditional(const Headers& headers) {
   return find_header(headers, "if-none-match") != nullptr ||
          find_header(headers, "if-modified-since") != nullptr;

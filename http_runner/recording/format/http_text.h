@@ -48,9 +48,6 @@ bool depends_on_charset(const Headers& headers, std::string_view body);
 
 bool has_control_character(std::string_view text);  // other than tab
 
-// The bytes that `utf8` names, one for each character. Nothing if one is beyond U+00FF.
-std::optional<std::string> to_latin1(std::string_view utf8);
-
 // Whether a 304 is an answer to a request with these headers.
 bool is_conditional(const Headers& headers);
 

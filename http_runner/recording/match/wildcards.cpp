@@ -6,20 +6,6 @@
 namespace exec_server::recording {
 namespace {
 
-bool fits_around(std::string_view pattern, std::string_view wildcard, std::string_view text) {
-  std::size_t at = pattern.find(wildcard);
-  if (at == std::string_view::npos) return pattern == text;
-  if (!text.starts_with(pattern.substr(0, at))) return false;
-  for (text.remove_prefix(at);;) {
-    pattern.remove_prefix(at + wildcard.size());
-    at = pattern.find(wildcard);
-    if (at == std::string_view::npos) return text.ends_with(pattern);
-    const std::size_t found = text.find(pattern.substr(0, at));
-    if (found == std::string_view::npos) return false;
-    text.remove_prefix(found + at);
-  }
-}
-
 std::string without_ignored_query(std::string_view url, const MatchRules& rules) {
   const std::size_t mark = url.find('?');
   if (mark == std::string_view::npos || rules.ignored_query.empty()) return std::string(url);
@@ -47,8 +33,8 @@ bool fits_pattern(const std::string& pattern, Url url, const MatchRules& rules) 
   const std::string wanted =
       without_ignored_query(rules.port ? pattern : without_port(pattern), rules);
   const std::string text = without_ignored_query(url.to_string(), rules);
-  return fits_around(wanted, "*", text) || fits_around(wanted, "*", percent_decode(text)) ||
-         (text == url.origin() + "/" && fits_around(wanted, "*", url.origin()));
+  return fits_wildcards(wanted, text) || fits_wildcards(wanted, percent_decode(text)) ||
+         (text == url.origin() + "/" && fits_wildcards(wanted, url.origin()));
 }
 
 bool fits_frame(std::string_view frame, std::string_view text) {
@@ -57,7 +43,7 @@ bool fits_frame(std::string_view frame, std::string_view text) {
          frame.substr(0, frame.find_last_not_of('=') + 1).ends_with(kRedacted)) {
     frame.remove_suffix(1);
   }
-  return text == kRedacted || fits_around(frame, kRedacted, text);
+  return text == kRedacted || fits_wildcards(frame, text, kRedacted);
 }
 
 }  // namespace exec_server::recording
