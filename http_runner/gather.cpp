@@ -37,10 +37,8 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
     const std::string_view piece = source_.available();
     if (gathered_.size() + piece.size() > limit_)
       return go_on(Body(*this, input_.request.body.length()));
-    if (!memory_.try_resize(gathered_.size() + piece.size())) {
-      inner_ = fail_soon(loop_, sink_, out_of_memory(input_.call.memory));
-      return;
-    }
+    if (!memory_.try_resize(gathered_.size() + piece.size()))
+      return fail(loop_, input_.call, out_of_memory(input_.call.memory));
     gathered_.append(piece);
     source_.consume(piece.size());
     if (!source_.available().empty()) return read_.schedule();
@@ -50,11 +48,11 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
   void go_on(Body body) {
     request_ = input_.request;
     request_.body = body;
-    inner_ = next_(input_.with(request_), sink_, body.source() == nullptr);
+    inner_ = next_(input_.with(request_), sink_);
   }
 
   void on_body_ready() override {
-    if (!inner_ && !is_cancelled_) read_.schedule();
+    if (!inner_ && !is_cancelled_ && !has_failed()) read_.schedule();
     if (reader_ != nullptr) reader_->on_body_ready();
   }
 
@@ -91,9 +89,9 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
 std::unique_ptr<Transfer> gather_body(EventLoop& loop, const StageInput& input, Sink& sink,
                                       std::size_t limit, AfterGathering next) {
   const Body& body = input.request.body;
-  if (body.source() == nullptr) return next(input, sink, true);
-  if (input.request.kind != RequestKind::ordinary || body.length() > limit)
-    return next(input, sink, false);
+  if (body.source() == nullptr || input.request.kind != RequestKind::ordinary ||
+      body.length() > limit)
+    return next(input, sink);
   return std::make_unique<Gathering>(loop, input, sink, limit, std::move(next));
 }
 

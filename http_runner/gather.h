@@ -5,10 +5,9 @@
 
 namespace exec_server {
 
-// `input.request` has a whole body if `is_whole`. Otherwise its source starts again at the first
-// byte.
+// If the body of `input.request` still has a source, that starts again at the first byte.
 using AfterGathering =
-    std::function<std::unique_ptr<Transfer>(const StageInput& input, Sink& sink, bool is_whole)>;
+    std::function<std::unique_ptr<Transfer>(const StageInput& input, Sink& sink)>;
 
 // For a stage that needs all of a request's body: calls `next` once it is there, or once it has
 // passed `limit`, and is then the transfer that `next` made. A whole body goes on at once, with no

@@ -5,9 +5,9 @@ namespace {
 
 class FailedTransfer final : public Transfer {
  public:
-  FailedTransfer(EventLoop& loop, Sink& sink, Failure failure)
+  FailedTransfer(EventLoop& loop, const CallContext& call, Sink& sink, Failure failure)
       : failure_(std::move(failure)),
-        report_(loop, [this, &sink] { sink.on_end(std::move(failure_)); }) {
+        report_(loop, call.guarded([this, &sink] { sink.on_end(std::move(failure_)); })) {
     report_.schedule();
   }
 
@@ -22,8 +22,14 @@ class FailedTransfer final : public Transfer {
 
 }  // namespace
 
-std::unique_ptr<Transfer> fail_soon(EventLoop& loop, Sink& sink, Failure failure) {
-  return std::make_unique<FailedTransfer>(loop, sink, std::move(failure));
+void Relay::fail(EventLoop& loop, const CallContext& call, const Failure& failure) {
+  if (inner_) inner_->cancel(failure);
+  if (!is_cancelled_) failing_ = fail_soon(loop, call, sink_, failure);
+}
+
+std::unique_ptr<Transfer> fail_soon(EventLoop& loop, const CallContext& call, Sink& sink,
+                                    Failure failure) {
+  return std::make_unique<FailedTransfer>(loop, call, sink, std::move(failure));
 }
 
 }  // namespace exec_server

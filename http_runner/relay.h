@@ -20,6 +20,7 @@ class Relay : public Transfer, public Sink {
   void cancel(const Failure& reason) override {
     is_cancelled_ = true;
     if (inner_) inner_->cancel(reason);
+    if (failing_) failing_->cancel(reason);
   }
 
   void on_head(ResponseHead head) override { sink_.on_head(std::move(head)); }
@@ -36,6 +37,11 @@ class Relay : public Transfer, public Sink {
     if (starts_paused_) inner_->pause();
   }
 
+  // Cancels what is below, and gives the sink `failure` at the end of the turn. Any callback may
+  // call it, where the sink may not be told of the end.
+  void fail(EventLoop& loop, const CallContext& call, const Failure& failure);
+  bool has_failed() const { return failing_ != nullptr; }
+
   Sink& sink_;
   // If it was started on members of the derived class, that class's destructor must reset it.
   std::unique_ptr<Transfer> inner_;
@@ -44,9 +50,11 @@ class Relay : public Transfer, public Sink {
 
  private:
   bool starts_paused_ = false;
+  std::unique_ptr<Transfer> failing_;
 };
 
 // A transfer that only reports `failure`, at the end of the turn.
-std::unique_ptr<Transfer> fail_soon(EventLoop& loop, Sink& sink, Failure failure);
+std::unique_ptr<Transfer> fail_soon(EventLoop& loop, const CallContext& call, Sink& sink,
+                                    Failure failure);
 
 }  // namespace exec_server

@@ -21,14 +21,14 @@ class ListFilter final : public Relay {
  public:
   ListFilter(EventLoop& loop, Stage& next, const StageInput& input, Sink& sink, ListSource source)
       : Relay(sink),
+        loop_(loop),
         request_(input.request),
         call_(input.call),
         source_(source),
         may_call_([guard = input.route.mcp_guard](std::string_view tool) {
           return guard->may_call(tool);
         }),
-        memory_(input.call.memory),
-        report_failure_(loop, input.call.guarded([this] { sink_.on_end(std::move(failure_)); })) {
+        memory_(input.call.memory) {
     // Any other GET is most likely a download, which should stay as it is.
     if (source == ListSource::answer || accepts_events(request_.headers)) {
       ask_for_plain_bytes(request_);
@@ -37,16 +37,12 @@ class ListFilter final : public Relay {
   }
   ~ListFilter() override { inner_.reset(); }
 
-  void cancel(const Failure& reason) override {
-    report_failure_.cancel();
-    Relay::cancel(reason);
-  }
-
   void on_head(ResponseHead head) override {
     has_events_ = is_event_stream(head.headers);
     is_filtering_ = head.status / 100 == 2 && (has_events_ || source_ == ListSource::answer);
     if (is_filtering_ && is_still_encoded(head.headers)) {
-      return fail({ErrorKind::decode, "the response may list MCP tools, but cannot be decoded"});
+      return fail(loop_, call_,
+                  {ErrorKind::decode, "the response may list MCP tools, but cannot be decoded"});
     }
     if (is_filtering_) {
       remove_length_and_digests(head.headers);
@@ -58,20 +54,21 @@ class ListFilter final : public Relay {
   void on_data(std::string_view bytes) override {
     if (!is_filtering_) return sink_.on_data(bytes);
     if (has_events_) pass_whole_events(bytes);
-    if (failure_ || is_cancelled_) return;
+    if (has_failed() || is_cancelled_) return;
     held_.append(bytes);
     if (held_.size() > kMaxMessageSize) {
-      return fail({ErrorKind::too_large, "a message that may list MCP tools passes the limit of " +
+      return fail(loop_, call_,
+                  {ErrorKind::too_large, "a message that may list MCP tools passes the limit of " +
                                              format_size(kMaxMessageSize)});
     }
-    if (!memory_.try_resize(held_.size())) fail(out_of_memory(call_.memory));
+    if (!memory_.try_resize(held_.size())) fail(loop_, call_, out_of_memory(call_.memory));
   }
 
   void on_end(std::optional<Failure> failure) override {
     if (!failure && !held_.empty()) {
       std::string output;
       filter(held_, output);
-      if (failure_) return;
+      if (has_failed()) return;
       sink_.on_data(output);
     }
     if (!is_cancelled_) sink_.on_end(std::move(failure));
@@ -81,7 +78,7 @@ class ListFilter final : public Relay {
   // Takes from `bytes` all but the start of an event that has not ended.
   void pass_whole_events(std::string_view& bytes) {
     std::string output;
-    while (!failure_) {
+    while (!has_failed()) {
       const std::string_view end = bytes.substr(0, cutter_.read_to_end_of_part(bytes));
       if (end.empty()) break;
       bytes.remove_prefix(end.size());
@@ -101,17 +98,13 @@ class ListFilter final : public Relay {
     if (filtered || (source_ == ListSource::stream && !has_json_data(text))) {
       output.append(filtered ? *filtered : text);
     } else {
-      fail({ErrorKind::protocol,
+      fail(loop_, call_,
+           {ErrorKind::protocol,
             "the list of MCP tools cannot be read: " + filtered.error().message});
     }
   }
 
-  void fail(Failure failure) {
-    inner_->cancel(failure);
-    failure_ = std::move(failure);
-    report_failure_.schedule();
-  }
-
+  EventLoop& loop_;
   Request request_;
   const CallContext& call_;
   ListSource source_;
@@ -121,8 +114,6 @@ class ListFilter final : public Relay {
   EventCutter cutter_;
   std::string held_;  // a JSON body, or an event that has not ended
   Lease memory_;
-  std::optional<Failure> failure_;
-  Deferred report_failure_;
 };
 
 }  // namespace

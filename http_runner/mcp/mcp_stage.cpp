@@ -86,10 +86,9 @@ std::unique_ptr<Transfer> McpStage::start(const StageInput& input, Sink& sink) {
   if (!is_guarded && !(audits_all_ && claims_json(input.request.headers))) {
     return next_.start(input, sink);
   }
-  return gather_body(loop_, input, sink, mcp::kMaxMessageSize,
-                     [this](const StageInput& gathered, Sink& to, bool /*is_whole*/) {
-                       return start_with_body(gathered, to);
-                     });
+  return gather_body(
+      loop_, input, sink, mcp::kMaxMessageSize,
+      [this](const StageInput& gathered, Sink& to) { return start_with_body(gathered, to); });
 }
 
 std::unique_ptr<Transfer> McpStage::start_with_body(const StageInput& input, Sink& sink) {
@@ -108,7 +107,8 @@ std::unique_ptr<Transfer> McpStage::start_with_body(const StageInput& input, Sin
                                                 ? guard->refuse_unreadable(reading.doubt->message)
                                                 : guard->refuse_calls(reading.calls);
   // With no id to answer, a 200 would pass for success.
-  if (reason && reading.ids.empty()) return fail_soon(loop_, sink, {ErrorKind::denied, *reason});
+  if (reason && reading.ids.empty())
+    return fail_soon(loop_, input.call, sink, {ErrorKind::denied, *reason});
   if (reason) {
     return std::make_unique<RefusalAnswer>(loop_, input.call, sink, refusal_body(reading, *reason));
   }

@@ -23,7 +23,7 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
         route_{policy_, this, policy_->proxy_for(input.request.url)},
         report_(input.report),
         subject_(input.request, input.call.client),
-        report_denial_(stage.loop_, input.call.guarded([this] { sink_.on_end(denial_.take()); })),
+        call_(input.call),
         position_(stage.hops_.insert(stage.hops_.end(), this)) {}
 
   ~Judged() override {
@@ -32,11 +32,7 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
   }
 
   void begin(const StageInput& input) {
-    if (const auto refusal = choose_secrets()) {
-      deny(*refusal);
-      denial_->is_invalid_params = true;
-      return;
-    }
+    if (const auto refusal = choose_secrets()) return deny(*refusal, true);
     verdict_ = policy_->judge(subject_);
     if (verdict_.refusal && verdict_.refusal->is_enforced) return deny(*verdict_.refusal);
     record(verdict_.refusal);
@@ -60,11 +56,6 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
       refusal = judge_unreadable("its upload began before the rule was there");
     }
     if (refusal && refusal->is_enforced) deny(*refusal);
-  }
-
-  void cancel(const Failure& reason) override {
-    report_denial_.cancel();
-    Relay::cancel(reason);
   }
 
   void on_head(ResponseHead head) override {
@@ -160,12 +151,12 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
     return policy::unavailable_secret(subject_, *choice.refused);
   }
 
-  void deny(const policy::Refusal& refusal) {
+  void deny(const policy::Refusal& refusal, bool is_invalid_params = false) {
     has_ended_ = true;
     record(refusal);
-    denial_ = denial_of(refusal);
-    if (inner_) inner_->cancel(*denial_);
-    report_denial_.schedule();
+    Failure denial = denial_of(refusal);
+    denial.is_invalid_params = is_invalid_params;
+    fail(stage_.loop_, call_, denial);
   }
 
   void record(const std::optional<policy::Refusal>& refusal) {
@@ -190,8 +181,7 @@ class PolicyStage::Judged final : public Relay, AddressGuard, McpGuard {
   std::vector<McpCall> calls_;
   std::string refusing_rule_;
   bool has_ended_ = false;
-  Rare<Failure> denial_;
-  Deferred report_denial_;
+  const CallContext& call_;
   std::list<Judged*>::iterator position_;
 };
 

@@ -45,9 +45,7 @@ class SecretStage::Carrier final : public Relay {
         stage_(stage),
         request_(input.request),
         input_(input.with(request_)),
-        send_(stage.loop_, input.call.guarded([this] { send_when_ready(); })),
-        report_failure_(stage.loop_,
-                        input.call.guarded([this] { sink_.on_end(std::move(failure_)); })) {
+        send_(stage.loop_, input.call.guarded([this] { send_when_ready(); })) {
     const TimePoint now = Clock::now();
     for (const SecretUse& use : input.route.secrets) {
       if (use.secret->state->is_fresh(now)) continue;
@@ -61,7 +59,6 @@ class SecretStage::Carrier final : public Relay {
   void cancel(const Failure& reason) override {
     waits_.clear();
     send_.cancel();
-    report_failure_.cancel();
     Relay::cancel(reason);
   }
 
@@ -72,8 +69,7 @@ class SecretStage::Carrier final : public Relay {
     // Part of a compressed file cannot be decoded, and ranges defeat scrubbing anyway.
     if (can_have_body(request_.method, head.status) && head.status != 206 &&
         is_still_encoded(head.headers)) {
-      inner_->cancel(unsearchable_response());
-      return fail(unsearchable_response());
+      return fail(stage_.loop_, input_.call, unsearchable_response());
     }
     // Bytes held back could be the end of a message that the client must answer.
     if (head.status == 101) scrubber_->never_delay();
@@ -97,7 +93,7 @@ class SecretStage::Carrier final : public Relay {
     if (!waits_.empty()) return;
     for (const SecretUse& use : input_.route.secrets) {
       auto value = use.secret->state->usable_value();
-      if (!value) return fail(missing_value(*use.secret, value.error()));
+      if (!value) return fail(stage_.loop_, input_.call, missing_value(*use.secret, value.error()));
       values_.push_back(std::move(*value));
     }
     ask_for_plain_bytes(request_);
@@ -118,11 +114,6 @@ class SecretStage::Carrier final : public Relay {
     input_.report.secrets.push_back(secret.name);
   }
 
-  void fail(Failure failure) {
-    failure_ = std::move(failure);
-    report_failure_.schedule();
-  }
-
   void pass_on(std::string_view bytes) {
     if (!bytes.empty()) sink_.on_data(bytes);
   }
@@ -132,9 +123,7 @@ class SecretStage::Carrier final : public Relay {
   StageInput input_;
   Values values_;  // one for each secret of the route
   std::optional<Scrubber> scrubber_;
-  std::optional<Failure> failure_;
   Deferred send_;
-  Deferred report_failure_;
   std::list<SecretRefresher::Wait> waits_;
 };
 

@@ -135,10 +135,9 @@ ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
 std::unique_ptr<Transfer> ReplayStage::start(const StageInput& input, Sink& sink) {
   // An upload that no entry can answer need not be waited for.
   if (fallback_ != nullptr && !catalog_.covers(input.request.url)) return fetch(input, sink);
-  return gather_body(player_.loop, input, sink, kMaxRecordedBody,
-                     [this](const StageInput& gathered, Sink& next, bool /*is_whole*/) {
-                       return look_up(gathered, next);
-                     });
+  return gather_body(
+      player_.loop, input, sink, kMaxRecordedBody,
+      [this](const StageInput& gathered, Sink& next) { return look_up(gathered, next); });
 }
 
 std::unique_ptr<Transfer> ReplayStage::look_up(const StageInput& input, Sink& sink) {
@@ -198,14 +197,14 @@ std::unique_ptr<Transfer> ReplayStage::hand_over(const StageInput& input, Sink& 
   auto search = std::make_unique<Search>(input, sink);
   const std::size_t size = sizeof job + input.request.memory_size();
   if (!search->pay_for(size))
-    return fail_soon(player_.loop, sink, out_of_memory(input.call.memory));
+    return fail_soon(player_.loop, input.call, sink, out_of_memory(input.call.memory));
   // A copy, because the call may end while the worker reads it. A source is never read there.
   job.asked.request = input.request;
   if (input.request.body.source() == nullptr)
     job.asked.set_request_body(input.request.body.bytes());
   job.search = search->handle();
   if (worker_.try_add(std::move(job), size)) return search;
-  return fail_soon(player_.loop, sink,
+  return fail_soon(player_.loop, input.call, sink,
                    {ErrorKind::overloaded,
                     fmt::format("more than the limit of {} of requests is waiting to be matched",
                                 format_size(kMostQueuedBytes))});
@@ -215,8 +214,8 @@ std::unique_ptr<Transfer> ReplayStage::hand_over(const StageInput& input, Sink& 
 void ReplayStage::work_on(const Job& job) {
   if (!job.is_miss && job.search.expired()) return;
   const auto failing = [this](const Failure& failure) {
-    return [this, failure](const StageInput& /*input*/, Sink& sink) {
-      return fail_soon(player_.loop, sink, failure);
+    return [this, failure](const StageInput& input, Sink& sink) {
+      return fail_soon(player_.loop, input.call, sink, failure);
     };
   };
   Search::Outcome outcome;

@@ -140,9 +140,9 @@ TEST_F(HarReplayStage, ServesATrueContentLength) {
 // The test plays the origin, through the sinks that this stage was given.
 class HarRecordStage : public testing::Test, public Stage {
  protected:
-  std::unique_ptr<Transfer> start(const StageInput& /*input*/, Sink& sink) override {
+  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override {
     sinks_.push_back(&sink);
-    return fail_soon(idle_loop_, sink, {});
+    return fail_soon(idle_loop_, input.call, sink, {});
   }
 
   void answer(const std::vector<std::string>& pieces) {
