@@ -32,6 +32,7 @@ bool is_lost_connection(CURLcode code) {
 }
 
 Failure not_sent_again(Resending::Verdict verdict, Setback setback, const Url& url) {
+  if (setback == Setback::garbled) return broke_http2(false, url);
   const char* event = setback == Setback::lost || setback == Setback::spoilt
                           ? "closed the connection without an answer"
                           : "refused the request unread";
@@ -46,6 +47,13 @@ Failure stream_was_reset(std::string_view reason, bool has_head, const Url& url)
   return {ErrorKind::truncated,
           fmt::format("{} reset the stream ({}) before the response's {} complete",
                       host_and_port(url), reason, has_head ? "body was" : "headers were")};
+}
+
+Failure broke_http2(bool has_head, const Url& url) {
+  return {has_head ? ErrorKind::truncated : ErrorKind::protocol,
+          fmt::format("{} broke a rule of HTTP/2, in this response or one beside it, which ended "
+                      "the connection before the response's {} complete",
+                      host_and_port(url), has_head ? "body was" : "headers were")};
 }
 
 Failure diagnose(const Symptoms& symptoms, const Url& url, const Proxy* proxy) {

@@ -23,6 +23,7 @@ bool is_lost_connection(CURLcode code);
 
 Failure not_sent_again(Resending::Verdict verdict, Setback setback, const Url& url);
 Failure stream_was_reset(std::string_view reason, bool has_head, const Url& url);
+Failure broke_http2(bool has_head, const Url& url);
 Failure diagnose(const Symptoms& symptoms, const Url& url, const Proxy* proxy);
 
 }  // namespace exec_server

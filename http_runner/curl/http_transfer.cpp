@@ -142,12 +142,13 @@ std::size_t HttpTransfer::window() const {
 void HttpTransfer::on_stream_over() {
   if (body_ && seat_->stream().has_ended()) body_->on_end_of_stream();
   // libcurl may yet wait to send the rest of a body.
-  if (!request_.body.is_empty()) step_.schedule();
+  if (!request_.body.is_empty() || seat_->stream().is_broken()) step_.schedule();
 }
 
 void HttpTransfer::proceed() {
   if (failure_) return conclude(CURLE_OK);
-  if (is_http2() && seat_->stream().was_reset()) return conclude(CURLE_HTTP2_STREAM);
+  if (is_http2() && (seat_->stream().was_reset() || seat_->stream().is_broken()))
+    return conclude(CURLE_HTTP2_STREAM);
   if (seat_) seat_->update_window();
   const bool may_have_window = seat_ && (is_http2() || !resending_.is_out());
   const bool is_reader_full = wants_pause_ && !may_have_window;
@@ -289,7 +290,9 @@ void HttpTransfer::look_for_hang_up() {
 
 void HttpTransfer::conclude(CURLcode result) {
   if (seat_ && is_connection_unfit_) seat_->retire_link();
-  if (const auto setback = find_setback(result); setback && may_try_again(*setback)) {
+  const auto setback = find_setback(result);
+  if (setback == Setback::garbled) stage_.links().shun(seat_->key());
+  if (setback && may_try_again(*setback)) {
     release_handle();
     return wait_for_turn();
   }
@@ -300,11 +303,14 @@ void HttpTransfer::conclude(CURLcode result) {
   if (has_succeeded_ || has_whole_response()) return end(std::nullopt);
   if (is_http2() && seat_->stream().was_reset())
     return end(stream_was_reset(seat_->stream().reset_reason(), body_.has_value(), request_.url));
+  if (is_http2() && seat_->stream().is_broken()) return end(broke_http2(true, request_.url));
   end(explain(result, body_.has_value()));
 }
 
 std::optional<Setback> HttpTransfer::find_setback(CURLcode result) const {
-  if (failure_ || head_.bytes() > 0) return std::nullopt;
+  if (failure_ || body_) return std::nullopt;
+  if (is_http2() && seat_->stream().is_broken()) return Setback::garbled;
+  if (head_.bytes() > 0) return std::nullopt;
   if (is_http2()) {
     if (seat_->stream().needs_http1()) return Setback::needs_http1;
     if (seat_->stream().was_refused()) return Setback::refused;
@@ -324,6 +330,7 @@ bool HttpTransfer::may_try_again(Setback setback) {
     return false;
   }
   if (upload_) upload_->rewind();
+  head_ = {};
   return true;
 }
 

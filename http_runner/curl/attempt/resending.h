@@ -9,7 +9,8 @@ enum class Setback : std::uint8_t {
   spoilt,       // its connection was unfit, and nothing left
   refused,      // the origin says that it did not read the request
   needs_http1,  // the same, and it asks for HTTP/1.1
-  lost,  // a connection that had carried other requests died, and the origin may have read it
+  lost,     // a connection that had carried other requests died, and the origin may have read it
+  garbled,  // the same, because the origin broke a rule of HTTP/2
 };
 
 // Decides whether a request may be sent again, and how. It is told what happened, and does no I/O.

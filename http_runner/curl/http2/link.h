@@ -83,6 +83,7 @@ class Link::Seat {
   Seat(const Seat&) = delete;
   ~Seat();
 
+  const Key& key() const { return link_.key_; }
   bool is_waiting() const { return state_ == State::waiting; }
   bool is_lost() const { return state_ == State::turned_away || link_.is_retired(); }
   bool may_dial() const { return link_.sharing_.may_dial(); }

@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t kMaxLinks = 256;
 // Beside its socket, a link has two descriptors that no call pays for.
 constexpr std::size_t kSocketsForEachLink = 16;
+constexpr auto kShunTime = std::chrono::minutes(10);
 
 }  // namespace
 
@@ -21,6 +22,7 @@ std::unique_ptr<Link::Seat> LinkPool::find_seat(const StageInput& input, Link::W
   Link::Key key{std::string(input.call.client), std::string(input.call.asker),
                 input.request.url.origin(),
                 input.route.proxy != nullptr ? input.route.proxy->url : ""};
+  if (is_shunned(key)) return nullptr;
   const bool has_declined = http1_origins_.contains(input.request.url);
   wish.may_wait = wish.may_wait && !has_declined;
   bool has_link = false;
@@ -35,6 +37,18 @@ std::unique_ptr<Link::Seat> LinkPool::find_seat(const StageInput& input, Link::W
     std::erase_if(links_, [&done](const auto& link) { return link.get() == &done; });
   }));
   return std::make_unique<Link::Seat>(*links_.back(), holder, wish);
+}
+
+void LinkPool::shun(const Link::Key& key) {
+  if (is_shunned(key)) return;
+  if (shunned_.size() == kMaxLinks) shunned_.pop_front();
+  shunned_.emplace_back(key, Clock::now() + kShunTime);
+}
+
+bool LinkPool::is_shunned(const Link::Key& key) {
+  while (!shunned_.empty() && shunned_.front().second < Clock::now())
+    shunned_.pop_front();
+  return std::ranges::any_of(shunned_, [&](const auto& entry) { return entry.first == key; });
 }
 
 bool LinkPool::make_room() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -18,17 +19,21 @@ class LinkPool {
   std::unique_ptr<Link::Seat> find_seat(const StageInput& input, Link::Wish wish,
                                         Link::Seat::Holder& holder);
   void on_handshake(const Url& origin, bool is_http2) { http1_origins_.note(origin, !is_http2); }
+  // Such calls go over HTTP/1.1 for a while.
+  void shun(const Link::Key& key);
 
   void act_if_due();
   void retire_all();
   void close_unused();
 
  private:
+  bool is_shunned(const Link::Key& key);
   bool make_room();
 
   CurlStage& stage_;
   std::size_t max_links_;
   Http1Origins http1_origins_;
+  std::deque<std::pair<Link::Key, TimePoint>> shunned_;  // each until then
   std::vector<std::unique_ptr<Link>> links_;
 };
 

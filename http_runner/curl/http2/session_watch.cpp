@@ -77,6 +77,18 @@ struct Nghttp2Hooks {
     }
   }
 
+  // libcurl would notice only when more input came.
+  static void on_ended_by_nghttp2(const nghttp2_session* session) {
+    const auto found = sessions.find(session);
+    if (found == sessions.end()) return;
+    found->second->on_session_over();
+    for (SessionWatch::Stream* stream : found->second->streams_) {
+      if (stream->has_ended_ || stream->was_reset() || stream->was_refused()) continue;
+      stream->is_broken_ = true;
+      stream->reader_->on_stream_over();
+    }
+  }
+
   static void forget(const nghttp2_session* session) {
     const auto node = sessions.extract(session);
     if (!node) return;
@@ -144,6 +156,19 @@ using exec_server::Nghttp2Hooks;
       session, [&] { return submit(session, pri_spec, nva, nvlen, data_prd, stream_user_data); });
 }
 
+[[gnu::visibility("default")]] ssize_t nghttp2_session_mem_recv(nghttp2_session* session,
+                                                                const uint8_t* in, size_t inlen) {
+  const ssize_t count = hidden_by<nghttp2_session_mem_recv>(__func__)(session, in, inlen);
+  if (count < 0) Nghttp2Hooks::on_ended_by_nghttp2(session);
+  return count;
+}
+
+[[gnu::visibility("default")]] int nghttp2_session_send(nghttp2_session* session) {
+  const int error = hidden_by<nghttp2_session_send>(__func__)(session);
+  if (nghttp2_session_want_read(session) == 0) Nghttp2Hooks::on_ended_by_nghttp2(session);
+  return error;
+}
+
 [[gnu::visibility("default")]] void nghttp2_session_del(nghttp2_session* session) {
   Nghttp2Hooks::forget(session);
   hidden_by<nghttp2_session_del>(__func__)(session);
@@ -164,15 +189,20 @@ using exec_server::Nghttp2Hooks;
   return stream_id == 0 ? submit(session, flags, 0, window_size_increment) : 0;
 }
 
-// From 1.67 on, nghttp2 counts the frames that were on their way for a cancelled stream as abuse,
-// and after 1,000 it closes the connection under all the other streams (nghttp2#2597).
+// Not every nghttp2 has these two limits.
 [[gnu::visibility("default")]] int nghttp2_option_new(nghttp2_option** option_ptr) {
-  static const auto set_limit =
+  static const auto limit_glitches =
       reinterpret_cast<void (*)(nghttp2_option*, std::uint64_t, std::uint64_t)>(
           ::dlsym(RTLD_NEXT, "nghttp2_option_set_glitch_rate_limit"));
+  static const auto limit_continuations = reinterpret_cast<void (*)(nghttp2_option*, std::size_t)>(
+      ::dlsym(RTLD_NEXT, "nghttp2_option_set_max_continuations"));
+  if (const int error = hidden_by<nghttp2_option_new>(__func__)(option_ptr)) return error;
+  // From 1.67 on, the frames that were on their way for a cancelled stream count as abuse, and
+  // after 1,000 it closes the connection under all the other streams (nghttp2#2597).
   constexpr std::uint64_t kFramesPerSecond = 1'000'000;
-  const int error = hidden_by<nghttp2_option_new>(__func__)(option_ptr);
-  if (error == 0 && set_limit != nullptr)
-    set_limit(*option_ptr, kFramesPerSecond, kFramesPerSecond);
-  return error;
+  if (limit_glitches != nullptr) limit_glitches(*option_ptr, kFramesPerSecond, kFramesPerSecond);
+  // The usual 8 would not let a head of the size that we allow through.
+  constexpr std::size_t kFramesOfOneHead = 64;
+  if (limit_continuations != nullptr) limit_continuations(*option_ptr, kFramesOfOneHead);
+  return 0;
 }

@@ -63,6 +63,8 @@ class SessionWatch::Stream {
   bool has_ended() const { return has_ended_; }  // the origin marked the end of its response
   bool was_refused() const;                      // the origin did not read the request
   bool needs_http1() const;
+  // nghttp2 has ended the connection under it, because the origin broke a rule on some stream.
+  bool is_broken() const { return is_broken_; }
   bool was_reset() const { return reset_code_.has_value(); }
   const char* reset_reason() const;
 
@@ -75,6 +77,7 @@ class SessionWatch::Stream {
   std::optional<std::size_t> window_;  // once the body has begun
   std::optional<std::uint32_t> reset_code_;
   bool has_ended_ = false;
+  bool is_broken_ = false;
 };
 
 }  // namespace exec_server

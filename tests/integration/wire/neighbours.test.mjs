@@ -80,6 +80,15 @@ for (const size of [20_000, 40_000, 70_000, 250_000]) {
   });
 }
 
+row('200,000 bytes of response headers arrive', async ({ protocol, start }) => {
+  const headers = Object.fromEntries(headersOf(200_000).map(({ name, value }) => [name, value]));
+  const answer = (_request, response) => response.writeHead(200, headers).end();
+  const scene = await start(answer, { origin: { maxSendHeaderBlockLength: MiB } });
+  const result = await scene.client.post('/', '');
+  assert.equal(result.headers?.filter(({ value }) => value.length === 10_000).length, 20);
+  assert.deepEqual(versionsOf(scene), [protocol.version]);
+});
+
 row('a URL of 60,000 bytes arrives', async ({ start }) => {
   const { client } = await start((request, response) => response.end(String(request.url.length)));
   const { error, body } = await client.get(`/${'~'.repeat(59_999)}`);

@@ -35,6 +35,16 @@ TEST(Resending, OnlyAnIdempotentRequestOutlivesItsConnection) {
   EXPECT_FALSE(get.may_share_connection());
 }
 
+TEST(Resending, AGarbledAnswerSendsAnIdempotentRequestOverHttp1) {
+  Resending post(!kIdempotent);
+  EXPECT_EQ(send_and_meet(post, Setback::garbled), Verdict::unsafe);
+
+  Resending get(kIdempotent);
+  EXPECT_EQ(send_and_meet(get, Setback::garbled), Verdict::again);
+  EXPECT_TRUE(get.may_have_arrived());
+  EXPECT_FALSE(get.may_use_http2());
+}
+
 TEST(Resending, ARefusalDoesNotUndoAnEarlierArrival) {
   Resending get(kIdempotent);
   send_and_meet(get, Setback::lost);
