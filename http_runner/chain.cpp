@@ -3,7 +3,8 @@
 #include "http_runner/audit/audit_stage.h"
 #include "http_runner/curl/curl_stage.h"
 #include "http_runner/decode/decode_stage.h"
-#include "http_runner/mcp/mcp_stage.h"
+#include "http_runner/inspect/inspect_stage.h"
+#include "http_runner/inspect/mcp/mcp_inspector.h"
 #include "http_runner/recording/record/record_stage.h"
 #include "http_runner/recording/replay/replay_stage.h"
 #include "http_runner/redirect/redirect_stage.h"
@@ -37,7 +38,7 @@ Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
                                           record_, network);
     add<DecodeStage>(loop, first());
   }
-  add<McpStage>(loop, first(), options.audits_mcp);
+  add<InspectStage>(loop, first(), mcp::make_inspector(options.audits_mcp));
   policy_ = add<PolicyStage>(loop, first(), options.policy, &log);
   if (options.audit_log != nullptr) add<AuditStage>(*options.audit_log, first());
   add<RedirectStage>(loop, log, first());

@@ -32,8 +32,9 @@ class Relay : public Transfer, public Sink {
   explicit Relay(Sink& sink) : sink_(sink) {}
 
   // For a stage that waits for something first, during which it may have been paused.
-  void start_inner(Stage& next, const StageInput& input) {
-    inner_ = next.start(input, *this);
+  void start_inner(Stage& next, const StageInput& input) { set_inner(next.start(input, *this)); }
+  void set_inner(std::unique_ptr<Transfer> inner) {
+    inner_ = std::move(inner);
     if (starts_paused_) inner_->pause();
   }
 

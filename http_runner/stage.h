@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "protocol/failure.h"
-#include "protocol/ip_address.h"
+#include "http_runner/judge.h"
 #include "protocol/request.h"
 #include "support/boundary.h"
 #include "support/clock.h"
@@ -17,22 +16,11 @@
 // A request passes down a chain of stages, and its response comes back up through their sinks.
 namespace exec_server {
 
-class McpGuard;
 struct Proxy;
 struct Secret;
 namespace policy {
 class Policy;
 }
-
-// Judges an address before it is dialled, and again before each use of a connection to it.
-// It is not asked about a proxy's address.
-class AddressGuard {
- public:
-  virtual std::optional<Failure> refuse(const IpAddress& address) = 0;
-
- protected:
-  ~AddressGuard() = default;
-};
 
 // Whom a call is for. The session writes it once.
 struct CallContext {
@@ -66,16 +54,13 @@ struct SecretUse {
 // How a hop goes out. The policy stage writes it for the stages below.
 struct Route {
   std::shared_ptr<const policy::Policy> policy;
-  AddressGuard* address_guard = nullptr;
+  Judge* judge = nullptr;
   const Proxy* proxy = nullptr;  // null: connect directly
   std::vector<SecretUse> secrets;
-  McpGuard* mcp_guard = nullptr;  // null unless a rule about MCP calls covers the hop
 };
 
-enum class Decision : std::uint8_t { allowed, denied, would_deny };
-
-// What became of a hop, for the audit log, the metrics and the deadlines. Each field has one
-// writer, and no stage acts on it.
+// What became of a hop, for those who keep records (the logs, the metrics and a recording) and for
+// the call's deadlines. Each field has one writer, and no stage decides anything from it.
 struct HopReport {
   // From the redirect stage, unless this is the first hop.
   const Url* redirected_to = nullptr;
@@ -85,7 +70,7 @@ struct HopReport {
   Decision decision = Decision::allowed;
   std::string rule;  // the operator's name for the rule that decided; empty if none did
 
-  // From the MCP stage. A batch has several names, with commas between them.
+  // From the MCP inspector. A batch has several names, with commas between them.
   bool is_mcp_audited = false;
   std::string mcp_method;
   std::string mcp_tool;

@@ -132,27 +132,27 @@ int explain_request(const policy::Policy& policy, const CheckOptions& options) {
   const Request request = request_to_check(options);
   policy::Subject subject(request, options.client);
   if (!options.mcp_call.method.empty()) subject.mcp_call = &options.mcp_call;
-  policy::Verdict verdict = policy.judge(subject);
-  const bool has_mcp_rule = verdict.mcp.covering() != nullptr;
-  if (!verdict.refusal && has_mcp_rule && subject.mcp_call != nullptr) {
-    verdict.refusal = policy.judge_mcp_call(subject, verdict, options.mcp_call);
-    if (!verdict.refusal) verdict.allowed_by = verdict.mcp.allowing(options.mcp_call);
+  policy::Standing standing = policy.judge(subject);
+  const bool has_mcp_rule = standing.mcp.covering() != nullptr;
+  if (!standing.refusal && has_mcp_rule && subject.mcp_call != nullptr) {
+    standing.refusal = policy.judge_mcp_call(subject, standing, options.mcp_call);
+    if (!standing.refusal) standing.allowed_by = standing.mcp.allowing(options.mcp_call);
   }
   const bool is_resolved_here = !subject.address && !policy.is_proxied(request.url);
-  if (!verdict.refusal && is_resolved_here && options.address) {
-    verdict.refusal = policy.judge_address(subject, verdict, *options.address);
+  if (!standing.refusal && is_resolved_here && options.address) {
+    standing.refusal = policy.judge_address(subject, standing, *options.address);
   }
-  if (verdict.refusal && verdict.refusal->is_enforced) {
-    fmt::print("denied: {}\n", verdict.refusal->reason);
+  if (standing.refusal && standing.refusal->is_enforced) {
+    fmt::print("denied: {}\n", standing.refusal->reason);
     return kCheckDenied;
   }
-  if (verdict.refusal) {
-    fmt::print("{}\n", policy::describe_unenforced(*verdict.refusal));
+  if (standing.refusal) {
+    fmt::print("{}\n", policy::describe_unenforced(standing.refusal->reason));
     explain_secrets(policy, subject);
     return kCheckDenied;
   }
   fmt::print("allowed: {} by rule `{}`\n", policy::describe_subject(subject),
-             verdict.allowed_by->label);
+             standing.allowed_by->label);
   if (has_mcp_rule && subject.mcp_call == nullptr) {
     fmt::print("the MCP calls in its body are judged too; try one with --mcp-tool\n");
   }

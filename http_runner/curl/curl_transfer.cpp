@@ -11,21 +11,6 @@
 namespace exec_server {
 namespace {
 
-constexpr auto kFirstFamilyPatience = std::chrono::milliseconds(300);
-
-// Before 8.16, libcurl's timer for trying the other address family still fires once the first has
-// connected. It then runs all the overdue handshakes of a burst in one go, past everyone's turn.
-bool has_stray_family_timer() {
-  static const bool is_old = curl_version_info(CURLVERSION_NOW)->version_num < 0x081000;
-  return is_old;
-}
-
-bool has_both_families(const std::vector<IpAddress>& addresses) {
-  return std::ranges::any_of(addresses, [&](const IpAddress& address) {
-    return address.is_v6 != addresses.front().is_v6;
-  });
-}
-
 // libcurl answers these itself, with no lookup.
 bool needs_lookup(const Url& url) {
   return url.host_kind == HostKind::domain && !is_localhost(url.host);
@@ -152,7 +137,7 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   error_text_[0] = '\0';
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_text_.data());
 
-  if (has_stray_family_timer()) time_families(addresses);
+  if (DialWatch::is_needed()) watch_dialling(addresses);
 
   shard_ = add_to_shard(easy);
   if (shard_ == nullptr)
@@ -166,42 +151,47 @@ void CurlTransfer::begin(const std::vector<IpAddress>* addresses) {
   curl_easy_setopt(easy, CURLOPT_RESOLVE, address_lines_.link());
 }
 
-// That timer is put out of reach. If the first family is silent, we start again with both at once.
-void CurlTransfer::time_families(const std::vector<IpAddress>* addresses) {
+void CurlTransfer::watch_dialling(const std::vector<IpAddress>* addresses) {
   curl_easy_setopt(easy_.get(), CURLOPT_HAPPY_EYEBALLS_TIMEOUT_MS,
                    dials_both_families_ ? 0L : long{INT32_MAX});
-  if (dials_both_families_ || addresses == nullptr || !has_both_families(*addresses)) return;
-  family_timer_ = std::make_unique<Timer>(stage_.loop(), call_.guarded([this] {
-    if (is_stopped_ || !is_connecting(opened_sockets_.back())) return;
-    dials_both_families_ = true;
-    release_handle();
-    wait_for_turn();
-  }));
+  if (addresses == nullptr || addresses->size() == 1) return;
+  std::function<void()> start_again;
+  if (!dials_both_families_ && has_both_families(*addresses)) {
+    start_again = call_.guarded([this] {
+      dials_both_families_ = true;
+      release_handle();
+      if (!is_stopped_) wait_for_turn();
+    });
+  }
+  dial_watch_ = std::make_unique<DialWatch>(stage_.loop(), stage_.poller(), easy_.get(),
+                                            std::move(start_again));
 }
 
 Shard* CurlTransfer::add_to_shard(CURL* easy) {
   return stage_.add(easy, logs_connection_in() ? call_.asker : "");
 }
 
-std::optional<Failure> CurlTransfer::refuse(const IpAddress& address) {
+std::optional<Failure> CurlTransfer::refuse(const IpAddress& address, AddressUse use) {
+  if (dial_watch_ && use == AddressUse::send) dial_watch_->on_connected();
   report_.address = address;
-  if (route_.address_guard == nullptr || route_.proxy != nullptr) return std::nullopt;
-  return route_.address_guard->refuse(address);
+  if (route_.judge == nullptr || route_.proxy != nullptr) return std::nullopt;
+  return route_.judge->judge_address(address, use).denial();
 }
 
 curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
   const auto ip = IpAddress::from_sockaddr(address.addr);
   if (!ip || is_stopped_ || !may_dial()) return CURL_SOCKET_BAD;
-  if (auto refusal = refuse(*ip)) {
+  if (dial_watch_) dial_watch_->on_dial(-1);
+  if (auto refusal = refuse(*ip, AddressUse::dial)) {
     dial_failure_ = std::move(refusal);
     return CURL_SOCKET_BAD;
   }
   const int fd = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
   if (fd >= 0) {
     opened_sockets_.push_back(fd);
-    if (family_timer_ && !family_timer_->is_running()) family_timer_->start(kFirstFamilyPatience);
     tls_peer_ = nullptr;
     stage_.poller().on_opened(fd, asker());
+    if (dial_watch_) dial_watch_->on_dial(fd);
   } else if (errno == EMFILE || errno == ENFILE) {
     dial_failure_ = Failure{ErrorKind::overloaded, "the server is out of file descriptors"};
     stage_.close_idle_connections();
@@ -210,6 +200,7 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
 }
 
 CURLcode CurlTransfer::prepare_tls(void* context) {
+  if (dial_watch_) dial_watch_->on_connected();
   auto* tls = static_cast<SSL_CTX*>(context);
   // A blocked write is tried again with the same bytes, which may have moved meanwhile.
   SSL_CTX_set_mode(tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
@@ -251,7 +242,7 @@ void CurlTransfer::end(std::optional<Failure> failure) {
 
 void CurlTransfer::release_handle() {
   if (!easy_) return leave_place();
-  if (family_timer_) family_timer_->cancel();
+  dial_watch_.reset();
   const bool is_reusable = prepare_release();
   if (shard_ != nullptr) std::exchange(shard_, nullptr)->remove(easy_.get());
   leave_place();

@@ -4,6 +4,7 @@
 
 #include "http_runner/curl/curl_stage.h"
 #include "http_runner/curl/diagnosis.h"
+#include "http_runner/curl/dial_watch.h"
 #include "http_runner/stage.h"
 #include "support/rare.h"
 
@@ -57,7 +58,7 @@ class CurlTransfer : public Transfer,
   void release_handle();
   void stop();
   void end(std::optional<Failure> failure);
-  std::optional<Failure> refuse(const IpAddress& address);
+  std::optional<Failure> refuse(const IpAddress& address, AddressUse use);
   Failure explain(CURLcode result, bool has_head);
 
   CurlStage& stage_;
@@ -86,7 +87,7 @@ class CurlTransfer : public Transfer,
   void find_addresses();
   void take_answer(const Resolver::Answer& answer);
   void begin(const std::vector<IpAddress>* addresses);
-  void time_families(const std::vector<IpAddress>* addresses);
+  void watch_dialling(const std::vector<IpAddress>* addresses);
   curl_socket_t open_socket(const curl_sockaddr& address);
   CURLcode prepare_tls(void* context);
   const Url& dialled() const;
@@ -98,7 +99,7 @@ class CurlTransfer : public Transfer,
   const Url* tls_peer_ = nullptr;  // of the latest handshake on the newest socket
   bool has_queued_ = false;
   bool dials_both_families_ = false;
-  std::unique_ptr<Timer> family_timer_;
+  std::unique_ptr<DialWatch> dial_watch_;
 
   Rare<Failure> dial_failure_;  // counts only if no other address could be dialled
   std::array<char, CURL_ERROR_SIZE> error_text_;

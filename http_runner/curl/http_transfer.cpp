@@ -150,8 +150,7 @@ void HttpTransfer::proceed() {
   if (is_http2() && (seat_->stream().was_reset() || seat_->stream().is_broken()))
     return conclude(CURLE_HTTP2_STREAM);
   if (seat_) seat_->update_window();
-  const bool may_have_window = seat_ && (is_http2() || !resending_.is_out());
-  const bool is_reader_full = wants_pause_ && !may_have_window;
+  const bool is_reader_full = wants_pause_ && resending_.is_out() && !is_http2();
   const bool must_watch_peer = body_ && (is_reader_full || has_whole_response()) && is_uploading();
   if (must_watch_peer && !pausing_.has_peer_gone() && !look_again_.is_running())
     look_again_.start(kHangUpCheckInterval);
@@ -176,7 +175,7 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
 
   // A pooled connection may have been opened for a client with other rights.
   const auto address = IpAddress::parse(peer);
-  failure_ = address ? refuse(*address)
+  failure_ = address ? refuse(*address, AddressUse::send)
                      : Failure{ErrorKind::connect, "the connection's address is not known"};
   if (failure_) return false;
 

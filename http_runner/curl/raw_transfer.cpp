@@ -61,7 +61,9 @@ void RawTransfer::conclude(CURLcode result) {
   if (socket_ < 0) return end(explain(result, false));
   const char* peer = nullptr;
   curl_easy_getinfo(easy_.get(), CURLINFO_PRIMARY_IP, &peer);
-  if (peer != nullptr) report_.address = IpAddress::parse(peer);
+  const auto address = IpAddress::parse(peer != nullptr ? peer : "");
+  if (!address) return end(Failure{ErrorKind::connect, "the connection's address is not known"});
+  if (auto refusal = refuse(*address, AddressUse::send)) return end(std::move(refusal));
   report_.was_sent = true;
   report_.last_heard = Clock::now();
 

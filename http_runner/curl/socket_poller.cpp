@@ -137,13 +137,6 @@ bool has_hung_up(int fd) {
   return ::poll(&socket, 1, 0) > 0;
 }
 
-bool is_connecting(int fd) {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  return ::getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-         info.tcpi_state == TCP_SYN_SENT;
-}
-
 bool has_input(int fd) {
   char byte = 0;
   return ::recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) >= 0 || errno != EAGAIN;

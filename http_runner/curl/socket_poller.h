@@ -45,6 +45,12 @@ class SocketPoller {
   // No events means "stop watching". Returns false if the kernel refuses.
   bool watch(int fd, std::uint32_t epoll_events, Watcher& watcher);
 
+  // It tells a socket from a later one with the same number.
+  std::uint32_t generation_of(int fd) { return entry(fd).generation; }
+  bool is_watched(int fd, std::uint32_t generation) {
+    return entry(fd).generation == generation && entry(fd).wanted != 0;
+  }
+
   // When the socket that is being served was taken up. It saves reading the clock for each header.
   TimePoint served_at() const { return served_at_ ? *served_at_ : Clock::now(); }
 
@@ -120,6 +126,5 @@ class SocketPoller {
 // Whether the socket has bytes, its end or an error to report.
 bool has_input(int fd);
 bool has_hung_up(int fd);
-bool is_connecting(int fd);
 
 }  // namespace exec_server

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "http_runner/mcp/guard.h"
+#include "http_runner/intent.h"
 #include "http_runner/policy/rule_set.h"
 
 namespace exec_server::policy {

@@ -21,12 +21,12 @@ bool names_address(const RuleSet::Matches& matches, AddressClass address_class) 
 
 // One that only the address has brought to light, after the calls in the body were judged.
 const Rule* late_mcp_rule(const Definition& definition, const Subject& subject,
-                          const Verdict& verdict, const IpAddress& address) {
+                          const Standing& standing, const IpAddress& address) {
   if (subject.address ||
       (subject.request.body.is_empty() && !subject.is_raw() && subject.mcp_call == nullptr)) {
     return nullptr;
   }
-  const std::vector<const Rule*>& known = verdict.mcp.denies;
+  const std::vector<const Rule*>& known = standing.mcp.denies;
   for (const RuleSet::Match& match : definition.mcp_deny.find_by_address(subject, address)) {
     if (std::find(known.begin(), known.end(), match.rule) == known.end()) return match.rule;
   }
@@ -40,46 +40,46 @@ bool names_loopback(const HostPattern& pattern) {
 
 }  // namespace
 
-Verdict Policy::judge(const Subject& subject) const {
+Standing Policy::judge(const Subject& subject) const {
   // Not even report mode lets a tunnel through that no rule allows.
   if (subject.is_tunnel() && definition_.allow.find(subject).empty()) {
     const auto denials = definition_.deny.find(subject);
     return {.refusal = denials.empty() ? not_allowed(subject, definition_)
                                        : denied_by_rule(subject, *denials.front().rule)};
   }
-  Verdict verdict = definition_.mode == Mode::open ? Verdict() : judge_by_rules(subject);
-  if (verdict.refusal) verdict.refusal->is_enforced = definition_.mode == Mode::enforce;
+  Standing standing = definition_.mode == Mode::open ? Standing() : judge_by_rules(subject);
+  if (standing.refusal) standing.refusal->is_enforced = definition_.mode == Mode::enforce;
 
   std::optional<IpAddress> address = subject.address;
   if (!address && is_proxied(subject.request.url)) address = well_known_address(subject.name);
-  if (!address) return verdict;
-  auto refusal = judge_address(subject, verdict, *address);
-  if (refusal && (!verdict.refusal || (refusal->is_enforced && !verdict.refusal->is_enforced))) {
-    verdict.refusal = std::move(refusal);
+  if (!address) return standing;
+  auto refusal = judge_address(subject, standing, *address);
+  if (refusal && (!standing.refusal || (refusal->is_enforced && !standing.refusal->is_enforced))) {
+    standing.refusal = std::move(refusal);
   }
-  return verdict;
+  return standing;
 }
 
-Verdict Policy::judge_by_rules(const Subject& subject) const {
+Standing Policy::judge_by_rules(const Subject& subject) const {
   if (auto refusal = refuse_evasion(subject.request)) return {.refusal = std::move(refusal)};
   if (const auto denials = definition_.deny.find(subject); !denials.empty()) {
     return {.refusal = denied_by_rule(subject, *denials.front().rule)};
   }
   const RuleSet::Matches matches = definition_.allow.find(subject);
   if (matches.empty()) return {.refusal = not_allowed(subject, definition_)};
-  Verdict verdict{.allowed_by = matches.front().rule};
+  Standing standing{.allowed_by = matches.front().rule};
   for (const RuleSet::Match& match : matches) {
-    verdict.allows_private |= match.rule->allows_private;
-    verdict.allows_loopback |= is_localhost(match.pattern->name);
+    standing.allows_private |= match.rule->allows_private;
+    standing.allows_loopback |= is_localhost(match.pattern->name);
   }
-  if (!definition_.has_mcp_rules) return verdict;
+  if (!definition_.has_mcp_rules) return standing;
   McpRules mcp = find_mcp_rules(subject, matches);
   if (const Rule* rule = mcp.covering(); rule != nullptr && subject.is_raw()) {
-    verdict.refusal = raw_to_mcp_server(subject, *rule);
+    standing.refusal = raw_to_mcp_server(subject, *rule);
   } else if (rule != nullptr) {
-    verdict.mcp = std::move(mcp);
+    standing.mcp = std::move(mcp);
   }
-  return verdict;
+  return standing;
 }
 
 McpRules Policy::find_mcp_rules(const Subject& subject, const RuleSet::Matches& allows) const {
@@ -97,20 +97,20 @@ McpRules Policy::find_mcp_rules(const Subject& subject, const RuleSet::Matches& 
   return rules;
 }
 
-std::optional<Refusal> Policy::judge_mcp_call(const Subject& subject, const Verdict& verdict,
+std::optional<Refusal> Policy::judge_mcp_call(const Subject& subject, const Standing& standing,
                                               const McpCall& call) const {
-  const Rule* denial = verdict.mcp.denying(call);
-  if (denial == nullptr && verdict.mcp.allowing(call) != nullptr) return std::nullopt;
+  const Rule* denial = standing.mcp.denying(call);
+  if (denial == nullptr && standing.mcp.allowing(call) != nullptr) return std::nullopt;
   Subject caller = subject;
   caller.mcp_call = &call;
   Refusal refusal = denial != nullptr
                         ? denied_by_rule(caller, *denial)
-                        : mcp_call_not_allowed(caller, *verdict.allowed_by, definition_.allow);
+                        : mcp_call_not_allowed(caller, *standing.allowed_by, definition_.allow);
   refusal.is_enforced = definition_.mode == Mode::enforce;
   return refusal;
 }
 
-std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdict& verdict,
+std::optional<Refusal> Policy::judge_address(const Subject& subject, const Standing& standing,
                                              const IpAddress& address) const {
   const AddressClass address_class = classify(address);
   const auto is_named = [&] {
@@ -119,7 +119,7 @@ std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdi
   // Report mode lifts neither of these two: it is never looser than having no policy, and secrets
   // go to localhost in the clear.
   if (address_class == AddressClass::metadata && !is_named()) {
-    return metadata_address(subject, verdict, address, definition_.allow);
+    return metadata_address(subject, standing, address, definition_.allow);
   }
   if (definition_.mode == Mode::open) return std::nullopt;
   if (is_localhost(subject.name) && !address.is_loopback()) return false_localhost(subject);
@@ -127,11 +127,11 @@ std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdi
   std::optional<Refusal> refusal;
   if (const auto denials = definition_.deny.find_by_address(subject, address); !denials.empty()) {
     refusal = denied_by_rule(subject, *denials.front().rule);
-  } else if (const Rule* rule = late_mcp_rule(definition_, subject, verdict, address)) {
+  } else if (const Rule* rule = late_mcp_rule(definition_, subject, standing, address)) {
     refusal = unreadable_for_mcp(subject, *rule, "the rule has its address, and the URL a name");
-  } else if (address_class == AddressClass::special && !verdict.allows_private &&
-             !verdict.allows_loopback && !is_named()) {
-    refusal = private_address(subject, verdict, definition_.allow);
+  } else if (address_class == AddressClass::special && !standing.allows_private &&
+             !standing.allows_loopback && !is_named()) {
+    refusal = private_address(subject, standing, definition_.allow);
   }
   if (refusal) refusal->is_enforced = definition_.mode == Mode::enforce;
   return refusal;
@@ -139,6 +139,7 @@ std::optional<Refusal> Policy::judge_address(const Subject& subject, const Verdi
 
 SecretChoice Policy::choose_secrets(const Subject& subject) const {
   const Request& request = subject.request;
+  if (!has_secrets() && request.secret_headers.empty()) return {};
   const bool is_loopback =
       subject.address ? subject.address->is_loopback() : is_localhost(subject.name);
   const bool is_confidential = request.url.is_https || (is_loopback && !is_proxied(request.url));

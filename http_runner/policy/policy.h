@@ -16,9 +16,11 @@ struct Refusal {
   std::string reason;       // for the client: what stood in the way, and what would lift it
   bool is_enforced = true;  // false when it is only to be reported
   std::string allow_flag;   // that would lift it, if one would without overriding a rule's limits
+  std::string cause;        // of one about MCP calls: the reason without its advice
 };
 
-struct Verdict {
+// What the rules say of a request before its address and its body are known.
+struct Standing {
   const Rule* allowed_by = nullptr;  // the first, if any rule allows it
   bool allows_private = false;
   bool allows_loopback = false;
@@ -46,12 +48,12 @@ class Policy {
   explicit Policy(Definition definition) : definition_(std::move(definition)) {}
 
   // All that can be said before a name is resolved.
-  Verdict judge(const Subject& subject) const;
-  // `verdict` is what judge() said.
-  std::optional<Refusal> judge_address(const Subject& subject, const Verdict& verdict,
+  Standing judge(const Subject& subject) const;
+  // `standing` is what judge() said.
+  std::optional<Refusal> judge_address(const Subject& subject, const Standing& standing,
                                        const IpAddress& address) const;
-  // For the body of a request that `verdict.mcp` covers.
-  std::optional<Refusal> judge_mcp_call(const Subject& subject, const Verdict& verdict,
+  // For the body of a request that `standing.mcp` covers.
+  std::optional<Refusal> judge_mcp_call(const Subject& subject, const Standing& standing,
                                         const McpCall& call) const;
   SecretChoice choose_secrets(const Subject& subject) const;
 
@@ -72,7 +74,7 @@ class Policy {
   std::vector<std::string> secret_texts() const;
 
  private:
-  Verdict judge_by_rules(const Subject& subject) const;
+  Standing judge_by_rules(const Subject& subject) const;
   McpRules find_mcp_rules(const Subject& subject, const RuleSet::Matches& allows) const;
 
   Definition definition_;

@@ -25,13 +25,13 @@ class PolicyStage final : public Stage {
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
  private:
-  class Judged;
+  class Hop;
 
   EventLoop& loop_;
   Stage& next_;
   std::shared_ptr<const policy::Policy> policy_;
   Log* log_;
-  std::list<Judged*> hops_;
+  std::list<Hop*> hops_;
 };
 
 }  // namespace exec_server

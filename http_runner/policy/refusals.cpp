@@ -95,8 +95,8 @@ std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
                                        : "this path";
 }
 
-std::string describe_unenforced(const Refusal& refusal) {
-  return "would deny, but report mode lets it through; the refusal would read: " + refusal.reason;
+std::string describe_unenforced(const std::string& reason) {
+  return "would deny, but report mode lets it through; the refusal would read: " + reason;
 }
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule) {
@@ -131,18 +131,20 @@ Refusal not_allowed(const Subject& subject, const Definition& definition) {
 }
 
 Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule, const RuleSet& allow) {
-  return {rule.label,
-          fmt::format("{} is denied by the policy: rule `{}` allows this server, but not this "
-                      "call. {}",
-                      describe_subject(subject), rule.label, advice(subject, allow, ""))};
+  const std::string cause =
+      fmt::format("{} is denied by the policy: rule `{}` allows this server, but not this call",
+                  describe_subject(subject), rule.label);
+  return {.rule = rule.label, .reason = cause + ". " + advice(subject, allow, ""), .cause = cause};
 }
 
-Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view cause) {
-  return {rule.label,
-          fmt::format("{} is denied by the policy: rule `{}` is about MCP calls, and those of this "
-                      "request cannot be judged, since {}. If the URL is not an MCP server's, "
-                      "narrow the rule with `paths`",
-                      describe_subject(subject), rule.label, cause)};
+Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view doubt) {
+  const std::string cause = fmt::format(
+      "{} is denied by the policy: rule `{}` is about MCP calls, and those of this request cannot "
+      "be judged, since {}",
+      describe_subject(subject), rule.label, doubt);
+  return {.rule = rule.label,
+          .reason = cause + ". If the URL is not an MCP server's, narrow the rule with `paths`",
+          .cause = cause};
 }
 
 Refusal raw_to_mcp_server(const Subject& subject, const Rule& rule) {
@@ -155,9 +157,9 @@ Refusal raw_to_mcp_server(const Subject& subject, const Rule& rule) {
                                             "narrow the rule with `paths`")};
 }
 
-Refusal private_address(const Subject& subject, const Verdict& verdict, const RuleSet& allow) {
+Refusal private_address(const Subject& subject, const Standing& standing, const RuleSet& allow) {
   // The address stays out of it: a client has no need to map the private network.
-  const Rule* rule = verdict.allowed_by;
+  const Rule* rule = standing.allowed_by;
   const Url& url = subject.request.url;
   std::string other_way;
   if (rule != nullptr && rule->label == kFlagRuleLabel) {
@@ -173,7 +175,7 @@ Refusal private_address(const Subject& subject, const Verdict& verdict, const Ru
                       advice(subject, allow, other_way, "\nprivate = true"))};
 }
 
-Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address,
+Refusal metadata_address(const Subject& subject, const Standing& standing, const IpAddress& address,
                          const RuleSet& allow) {
   const Url& url = subject.request.url;
   const IpAddress plain = address.unmapped();
@@ -183,7 +185,7 @@ Refusal metadata_address(const Subject& subject, const Verdict& verdict, const I
       .range = {plain, plain.bit_count()},
       .port = url.port == url.default_port() ? std::nullopt : std::optional(url.port)};
   std::vector<std::string> hosts{pattern.to_string()};
-  if (const auto name = pattern_for(url); name && !subject.address && !verdict.allowed_by) {
+  if (const auto name = pattern_for(url); name && !subject.address && !standing.allowed_by) {
     hosts.push_back(*name);
   }
   return {"builtin:metadata-address",

@@ -10,15 +10,15 @@ std::string describe_subject(const Subject& subject);
 // What a rule does not cover, such as "this method".
 std::string describe_mismatch(Mismatch mismatch, const Subject& subject);
 // For the operator, about a refusal that report mode lifts.
-std::string describe_unenforced(const Refusal& refusal);
+std::string describe_unenforced(const std::string& reason);
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule);
 Refusal not_allowed(const Subject& subject, const Definition& definition);
 Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule, const RuleSet& allow);
-Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view cause);
+Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view doubt);
 Refusal raw_to_mcp_server(const Subject& subject, const Rule& rule);
-Refusal private_address(const Subject& subject, const Verdict& verdict, const RuleSet& allow);
-Refusal metadata_address(const Subject& subject, const Verdict& verdict, const IpAddress& address,
+Refusal private_address(const Subject& subject, const Standing& standing, const RuleSet& allow);
+Refusal metadata_address(const Subject& subject, const Standing& standing, const IpAddress& address,
                          const RuleSet& allow);
 Refusal false_localhost(const Subject& subject);
 

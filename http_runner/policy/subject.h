@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "http_runner/mcp/guard.h"
+#include "http_runner/intent.h"
 #include "http_runner/policy/path.h"
 #include "protocol/ip_address.h"
 #include "protocol/request.h"

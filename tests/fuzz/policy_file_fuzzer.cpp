@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "http_runner/mcp/request_reader.h"
-#include "http_runner/mcp/tool_list.h"
+#include "http_runner/inspect/mcp/request_reader.h"
+#include "http_runner/inspect/mcp/tool_list.h"
 #include "http_runner/policy/policy.h"
 
 namespace {
@@ -18,19 +18,19 @@ void check_request(const Policy& policy, const char* method, const char* url) {
   const Request request{.method = method, .url = *parse_url(url)};
   const Subject subject(request, "ci");
   const Definition& definition = policy.definition();
-  const Verdict verdict = policy.judge(subject);
+  const Standing standing = policy.judge(subject);
   const bool is_trace = request.method == "TRACE";
   const bool must_refuse =
       is_trace || !definition.deny.find(subject).empty() || definition.allow.find(subject).empty();
-  if (must_refuse && !verdict.refusal) std::abort();
-  if (definition.mode == Mode::enforce && verdict.refusal && !verdict.refusal->is_enforced) {
+  if (must_refuse && !standing.refusal) std::abort();
+  if (definition.mode == Mode::enforce && standing.refusal && !standing.refusal->is_enforced) {
     std::abort();
   }
   if (is_trace && !policy.choose_secrets(subject).uses.empty()) std::abort();
 
   const IpAddress metadata{.bytes = {169, 254, 169, 254}};
   if (definition.allow.find_by_address(subject, metadata).empty()) {
-    const auto refusal = policy.judge_address(subject, verdict, metadata);
+    const auto refusal = policy.judge_address(subject, standing, metadata);
     if (!refusal || !refusal->is_enforced) std::abort();
   }
 }
@@ -44,8 +44,8 @@ void check_tunnel(const Policy& policy, const char* url) {
   const Request inner{.method = "DELETE", .url = *parse_url(url)};
   if (!policy.wants_tunnel(*parse_url(inner.url.origin()), "ci")) return;
   const Subject subject(inner, "ci");
-  const Verdict verdict = policy.judge(subject);
-  if (verdict.refusal || verdict.mcp.covering() != nullptr ||
+  const Standing standing = policy.judge(subject);
+  if (standing.refusal || standing.mcp.covering() != nullptr ||
       !policy.choose_secrets(subject).uses.empty()) {
     std::abort();
   }
@@ -55,20 +55,20 @@ void check_mcp_hint(const Subject& subject, const McpCall& call, const std::stri
   const std::size_t block = reason.find("\n[[allow]]");
   if (block == std::string::npos) return;
   const Policy hinted = policy_from(reason.substr(block));
-  const Verdict verdict = hinted.judge(subject);
-  if (verdict.refusal || hinted.judge_mcp_call(subject, verdict, call)) std::abort();
+  const Standing standing = hinted.judge(subject);
+  if (standing.refusal || hinted.judge_mcp_call(subject, standing, call)) std::abort();
 }
 
 void check_mcp(const Policy& policy, std::string_view body) {
   const Request request{.method = "POST", .url = *parse_url("https://a.test/mcp"), .body = body};
   const Subject subject(request, "ci");
-  const Verdict verdict = policy.judge(subject);
+  const Standing standing = policy.judge(subject);
   JsonReader reader(mcp::kRequestRules);
   const mcp::Reading reading = mcp::read_request(request, reader);
-  if (reading.doubt || verdict.mcp.covering() == nullptr) return;
+  if (reading.doubt || standing.mcp.covering() == nullptr) return;
   for (const McpCall& call : reading.calls) {
-    const auto refusal = policy.judge_mcp_call(subject, verdict, call);
-    if (!refusal && verdict.mcp.denying(call) != nullptr) std::abort();
+    const auto refusal = policy.judge_mcp_call(subject, standing, call);
+    if (!refusal && standing.mcp.denying(call) != nullptr) std::abort();
     if (refusal) check_mcp_hint(subject, call, refusal->reason);
   }
 }

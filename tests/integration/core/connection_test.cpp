@@ -121,7 +121,7 @@ TEST_F(OriginConnection, StalledResolverDoesNotHoldUpExit) {
   EXPECT_EQ(server.stop(), 0);
 }
 
-TEST(AddressFamilies, TheSecondIsTriedWhileTheFirstIsSilent) {
+TEST_F(OriginConnection, TheOtherFamilyIsTriedWhileTheFirstIsSilent) {
   // The kernel ignores a connection attempt while the backlog is full.
   const Port deaf;
   deaf.listen(0);
@@ -133,10 +133,8 @@ TEST(AddressFamilies, TheSecondIsTriedWhileTheFirstIsSilent) {
     GTEST_SKIP() << error.what();
   }
   v6->on("/", respond_with(200, "six"));
-  FakeDns dns;
-  dns.map("both.test", {"127.0.0.1", "::1"});
-  Scene scene({}, dns.applied_to({}));
-  EXPECT_TRUE(succeeded(scene.client.fetch(post(v6->url_as("both.test", "/"), "text")), "six"));
+  server.dns().map("both.test", {"127.0.0.1", "::1"});
+  EXPECT_TRUE(succeeded(client.fetch(post(v6->url_as("both.test", "/"), "text")), "six"));
 }
 
 TEST_F(OriginConnection, WorksOverIpv6) {

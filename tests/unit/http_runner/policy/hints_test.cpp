@@ -14,11 +14,11 @@ Refusal refusal_for(const Policy& policy, const Request& request,
                     std::string_view client = "anonymous",
                     std::string_view address = "93.184.216.34") {
   const Subject subject(request, client);
-  Verdict verdict = policy.judge(subject);
-  if (!verdict.refusal && !subject.address) {
-    verdict.refusal = policy.judge_address(subject, verdict, ip(address));
+  Standing standing = policy.judge(subject);
+  if (!standing.refusal && !subject.address) {
+    standing.refusal = policy.judge_address(subject, standing, ip(address));
   }
-  return verdict.refusal.value_or(Refusal{"", "allowed"});
+  return standing.refusal.value_or(Refusal{"", "allowed"});
 }
 
 std::string reason_for(const Policy& policy, const std::string& url, const char* method = "GET") {
@@ -178,9 +178,9 @@ std::vector<Attempt> neighbours_of(const Attempt& attempt) {
 
 bool can_call_rm(const Policy& policy, const Request& request) {
   const Subject subject(request, "ci");
-  const Verdict verdict = policy.judge(subject);
-  return !verdict.refusal && (verdict.mcp.covering() == nullptr ||
-                              !policy.judge_mcp_call(subject, verdict, {"tools/call", "rm"}));
+  const Standing standing = policy.judge(subject);
+  return !standing.refusal && (standing.mcp.covering() == nullptr ||
+                               !policy.judge_mcp_call(subject, standing, {"tools/call", "rm"}));
 }
 
 TEST(Refusals, EndInABlockThatAllowsTheRequestAndNoneOfItsNeighbours) {

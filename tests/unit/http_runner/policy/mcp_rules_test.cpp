@@ -11,13 +11,13 @@ std::string passing(const Policy& policy, std::string_view names,
                     std::string_view client = "anonymous") {
   const Request request = request_to("https://h/mcp", "POST");
   const Subject subject(request, client);
-  const Verdict verdict = policy.judge(subject);
+  const Standing standing = policy.judge(subject);
   std::string passed;
   for (const std::string_view name : split_list(names, ' ')) {
     const bool is_method = name.find('/') != std::string_view::npos;
     const McpCall call =
         is_method ? McpCall{std::string(name)} : McpCall{"tools/call", std::string(name)};
-    if (verdict.mcp.covering() != nullptr && policy.judge_mcp_call(subject, verdict, call))
+    if (standing.mcp.covering() != nullptr && policy.judge_mcp_call(subject, standing, call))
       continue;
     passed.append(passed.empty() ? "" : " ").append(name);
   }

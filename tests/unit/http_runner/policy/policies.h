@@ -36,9 +36,9 @@ inline ClientRequest request_to(std::string_view url, const std::string& method 
 inline std::optional<Refusal> refusal_of(const Policy& policy, const ClientRequest& request,
                                          std::string_view address = "93.184.216.34") {
   const Subject subject(request, request.client);
-  const Verdict verdict = policy.judge(subject);
-  if (verdict.refusal || subject.address) return verdict.refusal;
-  return policy.judge_address(subject, verdict, ip(address));
+  const Standing standing = policy.judge(subject);
+  if (standing.refusal || subject.address) return standing.refusal;
+  return policy.judge_address(subject, standing, ip(address));
 }
 
 inline bool allows(const Policy& policy, std::string_view url,

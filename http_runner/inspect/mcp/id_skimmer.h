@@ -1,6 +1,6 @@
 #pragma once
 
-#include "http_runner/mcp/request_reader.h"
+#include "http_runner/inspect/mcp/request_reader.h"
 
 namespace exec_server::mcp {
 

@@ -1,7 +1,7 @@
-#include "http_runner/mcp/list_filter.h"
+#include "http_runner/inspect/mcp/list_filter.h"
 
-#include "http_runner/mcp/request_reader.h"
-#include "http_runner/mcp/tool_list.h"
+#include "http_runner/inspect/mcp/request_reader.h"
+#include "http_runner/inspect/mcp/tool_list.h"
 #include "http_runner/relay.h"
 #include "http_runner/secrets/codings.h"
 #include "http_runner/shortage.h"
@@ -25,8 +25,8 @@ class ListFilter final : public Relay {
         request_(input.request),
         call_(input.call),
         source_(source),
-        may_call_([guard = input.route.mcp_guard](std::string_view tool) {
-          return guard->may_call(tool);
+        may_call_([judge = input.route.judge](std::string_view tool) {
+          return judge->would_allow({"tools/call", std::string(tool)});
         }),
         memory_(input.call.memory) {
     // Any other GET is most likely a download, which should stay as it is.

@@ -1,4 +1,4 @@
-#include "http_runner/mcp/id_skimmer.h"
+#include "http_runner/inspect/mcp/id_skimmer.h"
 
 #include <algorithm>
 

@@ -12,7 +12,7 @@ enum class ListSource : std::uint8_t {
   stream,  // a GET, whose event stream may resume such an answer
 };
 
-// Starts the hop on `next`, and takes the tools that the route's guard forbids out of its response.
+// Starts the hop on `next`, and takes the tools that the route's judge forbids out of its response.
 std::unique_ptr<Transfer> start_filtered(EventLoop& loop, Stage& next, const StageInput& input,
                                          Sink& sink, ListSource source);
 

@@ -1,4 +1,4 @@
-#include "http_runner/mcp/tool_list.h"
+#include "http_runner/inspect/mcp/tool_list.h"
 
 #include "protocol/event_stream.h"
 #include "support/json/damage.h"

@@ -1,10 +1,10 @@
-#include "http_runner/mcp/request_reader.h"
+#include "http_runner/inspect/mcp/request_reader.h"
 
 #include <fmt/core.h>
 
 #include <array>
 
-#include "http_runner/mcp/id_skimmer.h"
+#include "http_runner/inspect/mcp/id_skimmer.h"
 #include "protocol/base64.h"
 #include "support/file.h"
 #include "support/json/damage.h"

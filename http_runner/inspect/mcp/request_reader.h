@@ -1,6 +1,6 @@
 #pragma once
 
-#include "http_runner/mcp/guard.h"
+#include "http_runner/intent.h"
 #include "protocol/request.h"
 #include "support/json/reader.h"
 #include "support/units.h"
