@@ -1,9 +1,6 @@
 #include "http_runner/policy/hint.h"
 
-#include <fmt/ranges.h>
-
-#include <array>
-#include <set>
+#include <fmt/core.h>
 
 #include "http_runner/policy/host_pattern.h"
 #include "support/text.h"
@@ -14,13 +11,6 @@ namespace {
 constexpr std::size_t kMostHintedMethods = 8;
 constexpr std::size_t kLongestName = 254;
 constexpr std::size_t kLongestHintedPath = 1000;
-
-template <typename Texts>
-std::string list_line(std::string_view key, const Texts& texts) {
-  std::vector<std::string> items;
-  std::transform(texts.begin(), texts.end(), std::back_inserter(items), toml_string);
-  return items.empty() ? "" : fmt::format("\n{} = [{}]", key, fmt::join(items, ", "));
-}
 
 std::string host_and_port(const Url& url) {
   return fmt::format("{}{}", without_trailing_dots(url.host),
@@ -52,25 +42,7 @@ bool can_name_client(std::string_view client) {
          trim(client) == client && is_header_value(client) && is_utf8(client);
 }
 
-std::string mcp_lines(const McpCall& call) {
-  return list_line("mcp_methods", std::array{call.method}) +
-         (call.is_tool_call() ? list_line("mcp_tools", std::array{call.tool}) : "");
-}
-
 }  // namespace
-
-std::string toml_string(std::string_view text) {
-  std::string result = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < ' ' || c == 0x7F) {
-      result += fmt::format("\\u{:04X}", static_cast<unsigned char>(c));
-      continue;
-    }
-    if (c == '"' || c == '\\') result += '\\';
-    result += c;
-  }
-  return result + '"';
-}
 
 std::optional<std::string> pattern_for(const Url& url) {
   // A star would allow far more, and without its dots "1.2.3.4.." is an address and not a name.
@@ -99,23 +71,22 @@ const Rule* mcp_rule_in_reach(const Subject& subject, const RuleSet& allow) {
   return nullptr;
 }
 
-std::string allow_block(const Subject& subject, const std::vector<std::string>& hosts,
-                        const RuleSet& allow) {
-  const RequestKind kind = subject.request.kind;
-  std::string block = "[[allow]]" + list_line("hosts", hosts);
-  if (kind != RequestKind::tunnel) {
-    block += list_line("methods", methods_of(subject));
-    block += list_line("paths", std::array{prefix_of(subject)});
+AllowBlock allow_block(const Subject& subject, std::vector<std::string> hosts,
+                       const RuleSet& allow) {
+  AllowBlock block{.hosts = std::move(hosts),
+                   .is_upgrade = subject.is_upgrade(),
+                   .is_tunnel = subject.is_tunnel()};
+  if (!block.is_tunnel) {
+    block.methods = methods_of(subject);
+    block.path = prefix_of(subject);
   }
-  if (can_name_client(subject.client)) block += list_line("clients", std::array{subject.client});
+  if (can_name_client(subject.client)) block.client = subject.client;
   if (subject.mcp_call != nullptr) {
-    block += mcp_lines(*subject.mcp_call);
+    block.mcp_method = subject.mcp_call->method;
+    block.mcp_tool = subject.mcp_call->tool;
   } else if (!subject.is_raw() && mcp_rule_in_reach(subject, allow) != nullptr) {
-    // A block with neither key would allow every tool.
-    block += list_line("mcp_methods", std::array{"initialize"});
+    block.mcp_method = "initialize";  // a block with neither key would allow every tool
   }
-  if (kind == RequestKind::upgrade) block += "\nupgrade = true";
-  if (kind == RequestKind::tunnel) block += "\ntunnel = true";
   return block;
 }
 

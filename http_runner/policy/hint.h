@@ -5,13 +5,11 @@
 #include <vector>
 
 #include "http_runner/policy/rule_set.h"
+#include "protocol/allow_block.h"
 
 // What an operator can paste to allow a request. It quotes the request alone, so it tells a client
 // nothing of others.
 namespace exec_server::policy {
-
-// A client's text as a TOML string.
-std::string toml_string(std::string_view text);
 
 // A pattern for only the scheme, host and port of `url`; nothing if no pattern can name the host.
 std::optional<std::string> pattern_for(const Url& url);
@@ -19,10 +17,9 @@ std::optional<std::string> pattern_for(const Url& url);
 // A rule about MCP calls whose limits a plain block for the request would lift; null if none.
 const Rule* mcp_rule_in_reach(const Subject& subject, const RuleSet& allow);
 
-// The narrowest [[allow]] block for the request, with these patterns as its `hosts`. More keys can
-// follow on lines of their own.
-std::string allow_block(const Subject& subject, const std::vector<std::string>& hosts,
-                        const RuleSet& allow);
+// The narrowest [[allow]] block for the request, with these patterns as its `hosts`.
+AllowBlock allow_block(const Subject& subject, std::vector<std::string> hosts,
+                       const RuleSet& allow);
 
 // `--allow` for the host and port of `url`, as a shell takes it. A pattern can name the host.
 std::string allow_flag(const Url& url, bool names_scheme);

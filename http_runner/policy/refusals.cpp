@@ -12,17 +12,18 @@ bool is_plain_mcp_name(std::string_view name) {
   return name.find_first_of("*,?[{|^$") == std::string_view::npos;
 }
 
-// Ends a refusal. `other_ways` come first, and `more_keys` end the block.
+// Ends a refusal. `other_ways` come first.
 std::string advice(const Subject& subject, const RuleSet& allow, std::string_view other_ways,
-                   std::string_view more_keys = "") {
+                   bool is_private = false) {
   const auto host = pattern_for(subject.request.url);
   if (!host) return "No host pattern can name such a host";
   const McpCall* call = subject.mcp_call;
   if (call != nullptr && !(is_plain_mcp_name(call->method) && is_plain_mcp_name(call->tool))) {
     return "No pattern can name only such a call";
   }
-  return fmt::format("To allow it, add {}this to a policy file:\n{}{}", other_ways,
-                     allow_block(subject, {*host}, allow), more_keys);
+  AllowBlock block = allow_block(subject, {*host}, allow);
+  block.is_private = is_private;
+  return fmt::format("To allow it, add {}this to a policy file:\n{}", other_ways, block.to_toml());
 }
 
 struct NearestRule {
@@ -123,11 +124,10 @@ Refusal not_allowed(const Subject& subject, const Definition& definition) {
                         describe_mismatch(nearest.mismatch, subject));
   const std::string flag = lifting_flag(subject, nearest, definition);
   const bool is_private = nearest.rule != nullptr && nearest.rule->allows_private;
-  return {
-      .reason = fmt::format("{} is denied by the policy: {}. {}", describe_subject(subject), cause,
-                            advice(subject, definition.allow, flag.empty() ? "" : flag + ", or ",
-                                   is_private ? "\nprivate = true" : "")),
-      .allow_flag = flag};
+  return {.reason = fmt::format(
+              "{} is denied by the policy: {}. {}", describe_subject(subject), cause,
+              advice(subject, definition.allow, flag.empty() ? "" : flag + ", or ", is_private)),
+          .allow_flag = flag};
 }
 
 Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule, const RuleSet& allow) {
@@ -171,8 +171,7 @@ Refusal private_address(const Subject& subject, const Standing& standing, const 
   return {"builtin:private-address",
           fmt::format("{} is denied by the policy: the host has a loopback, private or other "
                       "special address. {}",
-                      describe_subject(subject),
-                      advice(subject, allow, other_way, "\nprivate = true"))};
+                      describe_subject(subject), advice(subject, allow, other_way, true))};
 }
 
 Refusal metadata_address(const Subject& subject, const Standing& standing, const IpAddress& address,
@@ -192,7 +191,7 @@ Refusal metadata_address(const Subject& subject, const Standing& standing, const
           fmt::format("{} is denied: {} is a link-local or cloud metadata address. To allow it, "
                       "add this to a policy file:\n{}",
                       describe_subject(subject), address.to_string(),
-                      allow_block(subject, hosts, allow))};
+                      allow_block(subject, hosts, allow).to_toml())};
 }
 
 Refusal false_localhost(const Subject& subject) {

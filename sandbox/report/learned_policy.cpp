@@ -1,10 +1,10 @@
 #include "sandbox/report/learned_policy.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "protocol/allow_block.h"
 #include "protocol/headers.h"
 #include "support/text.h"
 
@@ -41,14 +41,13 @@ std::string LearnedPolicy::to_toml(const IsPrivateName& is_private) const {
     text += fmt::format("# Requests that no rule could be written for: {}\n", left_out_);
   }
   for (const auto& [origin, use] : origins_) {
-    text += fmt::format("\n[[allow]]\nhosts = [\"{}\"]\n", origin);
-    if (use.methods.contains("CONNECT")) {
-      text += "tunnel = true\n";
-    } else {
-      text += fmt::format("methods = [\"{}\"]\n", fmt::join(use.methods, "\", \""));
-      if (use.has_upgrade) text += "upgrade = true\n";
-    }
-    if (!use.name.empty() && is_private(use.name)) text += "private = true\n";
+    const bool is_tunnel = use.methods.contains("CONNECT");
+    const AllowBlock block{.hosts = {origin},
+                           .methods = is_tunnel ? std::set<std::string>() : use.methods,
+                           .is_upgrade = use.has_upgrade && !is_tunnel,
+                           .is_tunnel = is_tunnel,
+                           .is_private = !use.name.empty() && is_private(use.name)};
+    text += fmt::format("\n{}\n", block.to_toml());
   }
   return text;
 }
