@@ -1,5 +1,6 @@
 #include "door/origin_connection.h"
 
+#include "client/session/messages.h"
 #include "door/certificate_authority.h"
 #include "door/client_hello.h"
 #include "door/raw_relay.h"
@@ -72,7 +73,7 @@ void OriginConnection::on_end(std::optional<Error> error) {
   call_ = 0;
   if (error) {
     door_.report({connect_method(), origin_, false, 0, &*error});
-    door_.log_.warn("cannot open a tunnel to {}: {}", name(), reason_for_tool(*error));
+    door_.log_.warn("cannot open a tunnel to {}: {}", name(), in_terms_of_flags(*error));
     arrival_.refusal = Door::Refusal{status_for_tool(*error), *error};
   }
   deadline_.start(kWaitToExplain);

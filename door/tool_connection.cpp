@@ -3,6 +3,7 @@
 #include "door/origin_connection.h"
 #include "door/raw_relay.h"
 #include "door/tool_messages.h"
+#include "net/tls_layer.h"
 #include "protocol/failure.h"
 #include "support/text.h"
 
@@ -149,13 +150,14 @@ void ToolConnection::on_end(std::optional<Error> error) {
 }
 
 void ToolConnection::on_closed() {
-  if (http_.close_reason().starts_with("the TLS handshake")) explain_failed_handshake();
+  const TlsLayer* tls = http_.tls();
+  if (tls != nullptr && tls->state() == TlsLayer::State::failed && !tls->is_established())
+    explain_failed_handshake(*tls);
   std::exchange(on_closed_, nullptr)();
 }
 
-void ToolConnection::explain_failed_handshake() {
-  const std::string& reason = http_.close_reason();
-  if (reason.find("application protocol") != std::string::npos) {
+void ToolConnection::explain_failed_handshake(const TlsLayer& tls) {
+  if (tls.has_no_common_protocol()) {
     return door_.log_.warn(
         "a tool offered {} only h2, as gRPC does, or another protocol that is not HTTP/1. {}",
         origin_name_, kTunnelHint);
@@ -163,7 +165,7 @@ void ToolConnection::explain_failed_handshake() {
   door_.log_.warn(
       "with a tool that asked for {}, {}. It must trust the {}'s CA; if it pins certificates, the "
       "host's allow rule needs `tunnel = true`",
-      origin_name_, reason, door_.options_.name);
+      origin_name_, tls.failure(), door_.options_.name);
 }
 
 void ToolConnection::fail(const Error& error) {
@@ -187,7 +189,7 @@ void ToolConnection::respond_with(int status, const Error& error) {
   if (door_.options_.logs_refusals &&
       (status != 407 || find_header(asked, "proxy-authorization") != nullptr)) {
     door_.log_.warn("answered {}: {}", status,
-                    replace_all(trim(reason_for_tool(error)), "\n", " "));
+                    replace_all(trim(in_terms_of_flags(error)), "\n", " "));
   }
   FailureResponse response(status, error, door_.options_.offers_json && accepts_json(asked));
   http_.respond(status, response.headers, std::move(response.body), response.phrase);

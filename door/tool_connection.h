@@ -30,7 +30,7 @@ class ToolConnection final : public Door::Visit, HttpConnection::Handler, CallOb
 
   Door::Arrival pass_on(std::string_view response_head);
   void switch_protocols(Reply reply);
-  void explain_failed_handshake();
+  void explain_failed_handshake(const TlsLayer& tls);
   void fail(const Error& error);
   void respond_with(int status, const Error& error);
 

@@ -78,17 +78,11 @@ bool asks_for_websocket(const IncomingRequest& request) {
   return !request.is_http_1_0 && lists("upgrade", "websocket") && lists("connection", "upgrade");
 }
 
-std::string reason_for_tool(const Error& error) {
-  std::string reason = in_terms_of_flags(error);
-  if (reason.find(error.allow_flag()) != std::string::npos) return reason;
-  return fmt::format("{}\n{} would allow it", reason, error.allow_flag());
-}
-
 FailureResponse::FailureResponse(int status, const Error& error, bool as_json)
     : headers{{"content-type", as_json ? "application/json" : "text/plain; charset=utf-8"},
               {"x-content-type-options", "nosniff"},
               {kErrorKindHeader, error.kind_name()}} {
-  const std::string reason = reason_for_tool(error);
+  const std::string reason = in_terms_of_flags(error);
   const std::string line =
       replace_all(replace_all(trim(reason), "http/request failed: ", ""), "\n", " ");
   phrase =

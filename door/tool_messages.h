@@ -24,9 +24,6 @@ Headers headers_for_tool(Headers headers);
 // The status that stands for a failure before the response began.
 int status_for_tool(const Error& error);
 
-// Why a request failed, in our flags' terms, and with the flag that would let it through.
-std::string reason_for_tool(const Error& error);
-
 // A response that gives the reason in its phrase and in its body, since tools show either.
 struct FailureResponse {
   FailureResponse(int status, const Error& error, bool as_json);

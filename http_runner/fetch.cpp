@@ -56,29 +56,33 @@ void Fetch::check_deadlines() {
   };
   if (has_passed(deadline_)) {
     deadline_ = TimePoint::max();
-    time_out(is_capped_ ? fmt::format("timed out after {} (--max-request-time)",
-                                      format_duration(deadlines_.cap))
-                        : fmt::format("timed out after {} ms (timeoutMs)", *deadlines_.timeout_ms));
+    if (is_capped_) {
+      time_out(format_duration(deadlines_.cap) + " (--max-request-time)", "");
+    } else {
+      time_out(fmt::format("{} ms (timeoutMs)", *deadlines_.timeout_ms), "timeoutMs");
+    }
   }
   if (const auto& timeout = deadlines_.idle_timeout_ms; timeout && !has_ended_ && !is_paused_) {
     if (has_passed(std::max(quiet_since_, report_.last_heard) + from_milliseconds(*timeout)))
-      time_out(fmt::format("timed out after {} ms of silence (idleTimeoutMs)", *timeout));
+      time_out(fmt::format("{} ms of silence (idleTimeoutMs)", *timeout), "idleTimeoutMs");
   }
   if (const auto& timeout = deadlines_.connect_timeout_ms; timeout && !has_ended_ && !has_head_) {
     // A hop that is not connecting may yet do so, or be followed by another.
     const TimePoint since = report_.was_sent ? now : report_.connecting_since.value_or(now);
     if (has_passed(since + from_milliseconds(*timeout)))
-      time_out(fmt::format("timed out after {} ms (connectTimeoutMs)", *timeout));
+      time_out(fmt::format("{} ms (connectTimeoutMs)", *timeout), "connectTimeoutMs");
   }
   if (next != TimePoint::max()) timer_.start_at(next);
 }
 
-void Fetch::time_out(const std::string& message) {
+void Fetch::time_out(const std::string& after, std::string_view limit) {
   if (has_ended_ && listener_.can_complete()) return;
   const char* phase = report_.was_sent ? "waiting for the response of" : "connecting to";
   stop(
-      {ErrorKind::timeout, fmt::format("{}, {} {}", message, has_head_ ? "in the body from" : phase,
-                                       printable(url().authority()))});
+      {.kind = ErrorKind::timeout,
+       .message = fmt::format("timed out after {}, {} {}", after,
+                              has_head_ ? "in the body from" : phase, printable(url().authority())),
+       .limit = limit});
 }
 
 void Fetch::stop(const Failure& reason) {

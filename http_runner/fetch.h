@@ -64,7 +64,7 @@ class Fetch final : Sink {
   void on_end(std::optional<Failure> failure) override;
 
   void check_deadlines();
-  void time_out(const std::string& message);
+  void time_out(const std::string& after, std::string_view limit);
 
   Request request_;
   CallContext call_;

@@ -173,8 +173,7 @@ std::unique_ptr<Wire> HttpConnection::release_wire() {
   return std::move(wire_);
 }
 
-void HttpConnection::on_closed(const std::string& reason) {
-  close_reason_ = reason;
+void HttpConnection::on_closed(const std::string& /*reason*/) {
   state_ = State::closing;
   read_timeout_.cancel();
   handler_.on_closed();

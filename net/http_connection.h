@@ -61,7 +61,7 @@ class HttpConnection final : Wire::Observer {
   std::uint64_t total_sent() const { return wire_ ? wire_->total_sent() : 0; }
   bool is_reading_body() const { return state_ == State::body; }
   bool has_answered() const { return state_ == State::flushing && unsent() == 0; }
-  const std::string& close_reason() const { return close_reason_; }
+  const TlsLayer* tls() const { return wire_ ? wire_->tls() : nullptr; }
   bool is_idle() const { return state_ == State::head || state_ == State::closing; }
 
  private:
@@ -87,7 +87,6 @@ class HttpConnection final : Wire::Observer {
   bool is_paused_ = false;
   bool has_body_ = false;  // of the response, like the next
   bool is_chunked_ = false;
-  std::string close_reason_;
   Timer read_timeout_;
   Deferred carry_on_;
 };

@@ -132,6 +132,8 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     give_up_.start(Duration::zero());
   }
 
+  const TlsLayer* tls() const { return tls_ ? &*tls_ : nullptr; }
+
   void close() {
     is_closed_ = true;
     flush_.cancel();
@@ -323,6 +325,7 @@ void Wire::write(Buffer bytes) {
   write(owner->view(), owner);
 }
 
+const TlsLayer* Wire::tls() const { return impl_->tls(); }
 std::size_t Wire::unsent() const { return impl_->unsent_; }
 std::uint64_t Wire::total_sent() const { return impl_->total_sent_; }
 void Wire::allow_half_close(bool is_allowed) { impl_->allows_half_close_ = is_allowed; }

@@ -13,6 +13,8 @@ struct ssl_st;
 
 namespace exec_server {
 
+class TlsLayer;
+
 // A connected TCP or Unix socket, with or without TLS. A write is always accepted, and all that
 // was written in one turn leaves in one system call. Back-pressure is the writer's business, by
 // way of unsent(): a write that could block here would also hold up pongs, and with them reading.
@@ -39,6 +41,9 @@ class Wire {
   // Takes over `ssl`, which is in accept or connect state. Later writes wait for the handshake,
   // earlier ones leave in the clear, and what is left of input() is taken for TLS.
   void start_tls(ssl_st* ssl);
+
+  // Null without TLS.
+  const TlsLayer* tls() const;
 
   // Asks for more input(). Does nothing while a read is pending.
   void read();

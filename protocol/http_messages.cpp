@@ -35,6 +35,10 @@ void append_failed_ending(Buffer& out, const Failure& failure) {
   append_json_string(out, failure.message);
   out.append(R"(,"errorKind":)");
   append_json_string(out, to_string(failure.kind));
+  if (!failure.limit.empty()) {
+    out.append(R"(,"errorLimit":)");
+    append_json_string(out, failure.limit);
+  }
   out.append("}}");
 }
 

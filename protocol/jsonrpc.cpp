@@ -41,7 +41,8 @@ RpcError RpcError::from(const Failure& failure, bool was_sent) {
                  failure.kind,
                  was_sent,
                  failure.retry_after_ms,
-                 failure.allow_flag};
+                 failure.allow_flag,
+                 failure.limit};
   if (failure.kind == ErrorKind::cancelled) error.code = rpc_code::kCancelled;
   if (failure.is_invalid_params) {
     error.code = rpc_code::kInvalidParams;
@@ -131,6 +132,7 @@ Buffer error_message(Dialect dialect, std::string_view id, const RpcError& error
     json.key("sent").boolean(error.was_sent);
     if (error.retry_after_ms) json.key("retryAfterMs").number(*error.retry_after_ms);
     if (!error.allow_flag.empty()) json.key("allowFlag").text(error.allow_flag);
+    if (!error.limit.empty()) json.key("limit").text(error.limit);
     json.end();
   }
   json.end().key("id").raw(id).end();

@@ -41,6 +41,7 @@ struct RpcError {
   bool was_sent = false;
   std::optional<std::uint64_t> retry_after_ms;
   std::string allow_flag;
+  std::string_view limit;
 };
 
 // Views the document that it was read from.

@@ -163,9 +163,12 @@ std::optional<std::chrono::milliseconds> as_timeout(Duration flag) {
 }
 
 std::string in_terms_of_flags(const Error& error) {
-  std::string text = replace_all(error.what(), "(timeoutMs)", "(--max-time)");
-  text = replace_all(text, "(idleTimeoutMs)", "(--idle-timeout)");
-  return replace_all(text, "(connectTimeoutMs)", "(--connect-timeout)");
+  const auto with = [&](std::string_view flag) {
+    return fmt::format("{}; {} sets that limit", error.what(), flag);
+  };
+  if (error.limit() == "timeoutMs") return with("--max-time");
+  if (error.limit() == "idleTimeoutMs") return with("--idle-timeout");
+  return error.limit() == "connectTimeoutMs" ? with("--connect-timeout") : error.what();
 }
 
 std::optional<std::string_view> string_member(const JsonValue& object, std::string_view name) {
@@ -214,8 +217,8 @@ Error read_error(const JsonValue& error) {
   Error plain{is_invalid ? "invalid_request" : kind_member(data, "kind", "unknown"),
               std::move(message), sent != nullptr ? sent->text != "false" : !is_invalid,
               retry_after};
-  return {std::move(plain),
-          printable(string_member(data, "allowFlag").value_or(""), kMaxErrorText)};
+  return {std::move(plain), printable(string_member(data, "allowFlag").value_or(""), kMaxErrorText),
+          printable(string_member(data, "limit").value_or(""))};
 }
 
 Result<Reply> read_reply(const JsonValue& result) {
@@ -248,8 +251,10 @@ Result<Delta> read_delta(const JsonValue& params) {
   if (auto error = decode_member(params, "deltaBase64", delta.bytes)) return std::move(*error);
   if (const auto message = string_member(params, "error")) {
     // The reference names no kind, but whatever happened, the body is incomplete.
-    delta.error.emplace(kind_member(params, "errorKind", "truncated"),
-                        std::string(message->substr(0, kMaxErrorText)), true, std::nullopt);
+    Error plain(kind_member(params, "errorKind", "truncated"),
+                std::string(message->substr(0, kMaxErrorText)), true, std::nullopt);
+    delta.error.emplace(std::move(plain), "",
+                        printable(string_member(params, "errorLimit").value_or("")));
   }
   delta.is_eof = is_true_member(params, "eof");
   delta.is_last = delta.error || is_true_member(params, "done");

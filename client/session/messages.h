@@ -68,7 +68,7 @@ Error upload_too_large(const ServerInfo& server);
 
 // Zero, as a flag's value, means no limit.
 std::optional<std::chrono::milliseconds> as_timeout(Duration flag);
-// The error's text, naming our flag where the server names a param of the protocol.
+// The error's text, and which flag of ours sets the limit that it ran into.
 std::string in_terms_of_flags(const Error& error);
 
 // The content of a member that is a string, or else nothing.

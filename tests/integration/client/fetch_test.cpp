@@ -164,7 +164,8 @@ TEST_F(FetchCommand, TakesCurlsOtherEverydayFlags) {
 
 TEST_F(FetchCommand, TellsAnEmptyReplyAndATimeoutInCurlsTerms) {
   EXPECT_EQ(fetch({origin.on("/empty", send_raw(""))}).status, 52);
-  EXPECT_THAT(fetch({"-m", "1", origin.url("/hung")}).errors, HasSubstr("ms (--max-time)"));
+  EXPECT_THAT(fetch({"-m", "1", origin.url("/hung")}).errors,
+              HasSubstr("; --max-time sets that limit"));
 }
 
 }  // namespace
