@@ -54,7 +54,7 @@ function(exec_server_test_programs kind)
   endforeach()
 endfunction()
 
-set(libraries exec_server_server exec_server_sandbox)
+set(libraries exec_server_fetch exec_server_sandbox exec_server_server)
 exec_server_test_programs(unit ${libraries} rapidcheck)
 exec_server_test_programs(integration OpenSSL::Crypto exec_server::client)
 target_sources(unit_http_runner PRIVATE common/preload/clock.cpp)

@@ -94,8 +94,9 @@ TEST_F(OriginConnection, UnknownNameIsADnsFailure) {
 // The second socket gets the number of the first, which libcurl 7.88 closes without telling us.
 TEST_F(OriginConnection, NextAddressIsTriedWhenOneRefuses) {
   const Port closed("127.0.0.2", origin.port());
-  server.dns().map("two.test", {"127.0.0.2", "127.0.0.1"});
-  EXPECT_TRUE(succeeded(client.fetch(post(named("two.test"), "text")), "ok"));
+  const Port also_closed("127.0.0.3", origin.port());
+  server.dns().map("three.test", {"127.0.0.2", "127.0.0.3", "127.0.0.1"});
+  EXPECT_TRUE(succeeded(client.fetch(post(named("three.test"), "text")), "ok"));
 }
 
 TEST_F(OriginConnection, StalledResolverDelaysNothingElse) {

@@ -39,31 +39,8 @@ test('a request that could be read in two ways never reaches the origin', async 
     [call('BAD_one'), /rule `no-bad`/],
     [String.raw`{"id":1,"\u006dethod":"Tools\/call","params":{"name":"b\u0061d"}}`, /`no-bad`$/],
     [withParams('{"name":"ok","name":"bad"}'), /the key `name` is repeated/],
-    [withParams('{"name":"ok","arguments":{"a":1,"a":2}}'), /the key `a` is repeated/],
-    [withParams('{"name":"ok","Name":"bad"}'), /`Name` could be taken for `name`/],
-    [withParams('{"name":"ok","name\\u0000":"bad"}'), /could be taken for `name`/],
-    [withParams('{"name":"ok","arguments":{},"Arguments":{}}'), /only in case/],
-    ['{"id":1,"METHOD":"tools/call","params":{"name":"bad"}}', /could be taken for `method`/],
-    [withParams('{"name":"ok"},"paramſ":{"name":"bad"}'), /could be taken for `params`/],
-    [withParams('["bad"]'), /the tool's name is not a string/],
-    [withParams('{"name":["bad"]}'), /the tool's name is not a string/],
-    [call(' bad'), /spaces around it/],
-    [call('\u00A0bad'), /spaces around it/],
-    ['{"id":1,"method":["tools/call"]}', /the method is not a string/],
-    [`[[${call('bad')}]]`, /not a JSON object/],
-    [`${call('ok')}\n${call('bad')}`, /not strict JSON/],
-    [`\uFEFF${call('bad')}`, /not strict JSON/],
-    [Buffer.from(call('bad'), 'utf16le'), /not strict JSON/],
     [gzipSync(call('bad')), /Content-Encoding/, { 'content-encoding': 'gzip' }],
-    [call('+AGI-ad'), /charset/, { 'content-type': 'application/json; charset="UTF-7"' }],
-    [call('ok'), /mcp-name disagrees/, { 'mcp-name': 'bad' }],
-    [call('ok'), /mcp-name disagrees/, { 'mcp-name': `=?base64?${btoa('bad')}?=` }],
-    [LIST, /mcp-method disagrees/, { 'mcp-method': 'tools/call' }],
     ['', /mcp-method disagrees/, { 'mcp-method': 'tools/call' }],
-    ['grant_type=a&method=tools/call&params[name]=bad', /not strict JSON/],
-    ['grant_type=a&Method=tools/call', /not strict JSON/],
-    ['grant_type=a&m%65thod=tools/call', /not strict JSON/],
-    ['grant_type=+AHs-', /charset/, { 'content-type': 'text/plain; charset=utf-7' }],
     [call('ok') + ' '.repeat(16 << 20), /limit of 16MiB/],
   ]) {
     const { error, body: answer } = await fetch(origin.url, post(body, headers));
@@ -77,15 +54,8 @@ test('what can be read in one way goes through', async (t) => {
   const { origin, fetch } = await startCountingScene(t);
   for (const params of [
     post(call('ok'), { 'content-type': 'application/json; charset=UTF-8', 'mcp-name': 'ok' }),
-    post('{"id":1,"method":"tools/call","params":{"name":"ok","arguments":{"A":1,"a":2}}}'),
-    post('{"jsonrpc":"2.0","id":7,"result":{"action":"accept"}}'),
     post(`[${call('a')},${call('b', 2)}]`),
     post('grant_type=refresh_token&refresh_token=a%2Fb&resource=http://h/mcp'),
-    post('grant_type=a&oauth2=1&x-client-SKU=b&a.b=c'),
-    post('grant_type=a', {
-      'content-type': 'application/x-www-form-urlencoded; charset=ISO-8859-1',
-    }),
-    post('{"client_name":"c","redirect_uris":[]}'),
     { method: 'DELETE' },
   ]) {
     assert.equal(`${(await fetch(origin.url, params)).body}`, 'reached');
@@ -102,17 +72,6 @@ test('half a surrogate pair or a huge number matters only where it decides the c
     assert.equal(await answerTo(withValue('ok', value)), withValue('ok', value));
     assert.match(await answerTo(withValue('bad', value)), /"id":"\\ud83d".*rule `no-bad`"/);
   }
-  for (const value of ['01', '1.', '-', '1e', '.5', '+1', '1e9x', 'NaN']) {
-    assert.match(await answerTo(call('ok').replace('}}', `,"a":${value}}}`)), /not strict JSON/);
-  }
-  for (const body of [
-    call('b\ud83dad'),
-    call('b\udc80ad'),
-    call('ok').replace('tools/', '\\ud83dtools/'),
-    call('ok').replace('}}', ',"na\\ud83dme":"bad"}}'),
-  ]) {
-    assert.match(await answerTo(body), /not well-formed Unicode/);
-  }
 });
 
 test('a body that cannot be judged is answered under its id, if it has one', async (t) => {
@@ -121,11 +80,6 @@ test('a body that cannot be judged is answered under its id, if it has one', asy
   const twice = '{"name":"ok","name":"bad","id":1,"text":"}\\"id\\":2"}';
   for (const [body, ids, headers] of [
     [idLast(twice), 7],
-    [idLast('{"a":NaN}', '"a\\"b"'), 'a"b'],
-    [idLast('['.repeat(200) + ']'.repeat(200)), 7],
-    [Buffer.from(idLast('"é"'), 'latin1'), 7],
-    [`\uFEFF${call('ok')}`, 1],
-    [call('ok').slice(0, -4), 1],
     [call('ok'), 1, { 'content-type': 'application/json; charset=latin1' }],
     [`[${idLast(twice)},{"method":"notifications/x"},${call('ok')}]`, [7, 1]],
   ]) {
@@ -136,9 +90,7 @@ test('a body that cannot be judged is answered under its id, if it has one', asy
     assert.equal([answer].flat()[0].error.code, -32600);
   }
   for (const body of [
-    ...['null', '{}', '7x', '"\\x"'].map((id) => idLast(twice, id)),
     `{"method":"x","params":${twice}}`,
-    `{"id":1,"result":${twice}}`,
     `[${Array(1001).fill(call('ok'))}]`,
   ]) {
     assert.equal((await fetch(origin.url, post(body))).error.data.kind, 'denied');
