@@ -1,4 +1,4 @@
-// Runs the examples of docs/record-replay.md.
+// Runs the examples of docs/testing.md.
 
 #include <exec_server/client.h>
 
@@ -32,7 +32,7 @@ TEST(RecordReplayManual, ShowsWhatIsTested) {
   const auto read = [](const std::string& path) {
     return *exec_server::read_file(TESTS_SOURCE_DIR "/" + path, exec_server::test::MiB);
   };
-  const std::string manual = read("../docs/record-replay.md");
+  const std::string manual = read("../docs/testing.md");
   EXPECT_THAT(manual, testing::HasSubstr(read("fixtures/har/faults.har")));
 
   const std::string fence = "```cpp\n";
