@@ -1,4 +1,4 @@
-// The examples of docs/run.md, as written: npm under `exec-server run`.
+// The examples of README.md and docs/sandbox.md, as written: npm under `exec-server run`.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import net from 'node:net';
@@ -10,7 +10,7 @@ import { has, startSites, testAsEach } from '../common/node/run-scene.mjs';
 
 const NPMRC = 'registry=https://registry.example/\nupdate-notifier=false\n';
 const MANIFEST = { name: '@acme/app', version: '1.0.0' };
-const [install, , record, replay] = example('run.md', '--replay').split('\n');
+const [install, , record, replay] = example('../README.md', '--replay').split('\n');
 
 // A registry with one package, and a project in `folder` that needs it.
 async function startRegistry(t, caller, folder, scripts) {
@@ -36,7 +36,7 @@ testAsEach('npm install, denied and then allowed', async (t, caller) => {
 
 testAsEach('npm install, under the policy that --learn wrote', async (t, caller) => {
   const expectInstalled = await startRegistry(t, caller, '.');
-  const [learn, use] = example('run.md', '--learn').split('\n');
+  const [learn, use] = example('sandbox.md', '--learn').split('\n');
   await tryAsWritten(caller, `${learn}; rm -r node_modules package-lock.json .npm; ${use}`);
   expectInstalled();
 });
@@ -64,7 +64,7 @@ testAsEach(
     const expectInstalled = await startRegistry(t, caller, 'project', {
       install: `{ test -e ${socket}; echo $?; test -e ~/.ssh/key; echo $?; test -w /var/tmp; echo $?; } >seen`,
     });
-    await tryAsWritten(caller, example('run.md', 'bwrap'), { cwd: path.join(caller.home, 'project') });
+    await tryAsWritten(caller, example('sandbox.md', 'bwrap'), { cwd: path.join(caller.home, 'project') });
     expectInstalled();
     assert.equal(caller.read('project/seen'), '1\n1\n1\n');
   },

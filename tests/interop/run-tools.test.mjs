@@ -76,7 +76,7 @@ testAsEach('git clones and pushes with a secret that it never sees', async (t, c
     if (request.headers.authorization === credentials) repository.serve(request, response);
     else response.writeHead(401).end();
   });
-  caller.write('policy.toml', example('run.md', 'GIT_TOKEN'));
+  caller.write('policy.toml', example('sandbox.md', 'GIT_TOKEN'));
   const env = { GIT_TOKEN: 'the-git-token' };
   await caller.output(
     ['--policy', 'policy.toml'],
@@ -84,7 +84,7 @@ testAsEach('git clones and pushes with a secret that it never sees', async (t, c
      git add large && git -c user.name=T -c user.email=t@example.test commit -m Pushed`,
     { env },
   );
-  const push = example('run.md', 'git push').split('\n')[1];
+  const push = example('sandbox.md', 'git push');
   await tryAsWritten(caller, `cd repo; cp ../policy.toml .; ${push}`, { env });
   assert.equal(caller.read('repo/README'), 'private code');
   assert.equal(await git(repository.folder, 'log', '-1', '--format=%s'), 'Pushed');

@@ -1,4 +1,4 @@
-// The hosts that the examples of docs/run.md and docs/mcp.md name, and a way to try those as written.
+// The hosts that the examples of the guides name, and a way to try those as written.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import http from 'node:http';
