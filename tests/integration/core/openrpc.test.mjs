@@ -276,6 +276,14 @@ test('a window, and each way to cancel', async (t) => {
   }
 });
 
+test('a timeout names the param that ran out', async (t) => {
+  const origin = await startOrigin(t, (_, response) => response.write('a'));
+  const client = await startSession(t);
+  assert.equal((await client.get(origin.url, { timeoutMs: 0 })).error.data.limit, 'timeoutMs');
+  await client.get(origin.url, { ...STREAM, idleTimeoutMs: 1000 });
+  assert.equal((await client.delta(({ done }) => done)).errorLimit, 'idleTimeoutMs');
+});
+
 test('an upload', async (t) => {
   const origin = await startOrigin(t, (request, response) => request.resume().on('end', () => response.end()));
   const client = await startSession(t);
