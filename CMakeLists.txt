@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(exec_server VERSION 1.1.0 LANGUAGES CXX
+project(exec_server VERSION 1.2.0 LANGUAGES CXX
         DESCRIPTION "Makes HTTP requests for clients that cannot or should not make them")
 
 option(EXEC_SERVER_BUILD_SERVER "Build the server as well as the client library"
