@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <random>
 
-#include "http_runner/recording/format/archive_file.h"
-#include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/har/archive_file.h"
+#include "http_runner/recording/har/entry_writer.h"
 #include "http_runner/recording/match/catalog.h"
 
 namespace exec_server::recording {

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "http_runner/recording/format/entry_writer.h"
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/har/entry_writer.h"
+#include "http_runner/recording/http_text.h"
 #include "http_runner/recording/match/catalog.h"
 #include "http_runner/recording/record/redaction.h"
 #include "http_runner/recording/record/stable.h"

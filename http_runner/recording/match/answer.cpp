@@ -5,7 +5,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/http_text.h"
 #include "protocol/event_stream.h"
 #include "support/text.h"
 

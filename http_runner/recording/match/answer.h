@@ -3,7 +3,7 @@
 #include <atomic>
 #include <span>
 
-#include "http_runner/recording/format/archive.h"
+#include "http_runner/recording/har/archive.h"
 #include "http_runner/recording/match/rpc_messages.h"
 
 namespace exec_server::recording {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "http_runner/recording/format/coding.h"
+#include "http_runner/recording/coding.h"
 #include "http_runner/recording/match/difference.h"
 #include "http_runner/recording/match/wildcards.h"
 #include "support/text.h"

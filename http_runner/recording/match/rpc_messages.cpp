@@ -1,6 +1,6 @@
 #include "http_runner/recording/match/rpc_messages.h"
 
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/http_text.h"
 #include "protocol/event_stream.h"
 #include "support/json/canonical.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "http_runner/recording/format/entry.h"
+#include "http_runner/recording/entry.h"
 #include "support/json/places.h"
 
 // What replay knows of JSON-RPC, and of MCP on top of it. Ids and tokens are JSON text.

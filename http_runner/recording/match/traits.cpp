@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "http_runner/recording/format/coding.h"
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/coding.h"
+#include "http_runner/recording/http_text.h"
 #include "support/json/canonical.h"
 #include "support/text.h"
 

@@ -1,6 +1,6 @@
 #include "http_runner/recording/match/wildcards.h"
 
-#include "http_runner/recording/format/entry.h"
+#include "http_runner/recording/entry.h"
 #include "support/text.h"
 
 namespace exec_server::recording {

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/har/entry_writer.h"
 #include "http_runner/recording/record/stable.h"
 #include "support/json/writer.h"
 #include "support/text.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "http_runner/recording/format/archive_file.h"
+#include "http_runner/recording/har/archive_file.h"
 #include "http_runner/recording/options.h"
 #include "http_runner/recording/record/redaction.h"
 

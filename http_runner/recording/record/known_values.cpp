@@ -1,6 +1,6 @@
 #include "http_runner/recording/record/known_values.h"
 
-#include "http_runner/recording/format/entry.h"
+#include "http_runner/recording/entry.h"
 #include "protocol/base64.h"
 #include "support/text.h"
 #include "support/units.h"

@@ -1,7 +1,7 @@
 #include "http_runner/recording/record/recorder.h"
 
 #include "http_runner/policy/policy.h"
-#include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/har/entry_writer.h"
 #include "support/text.h"
 #include "support/units.h"
 

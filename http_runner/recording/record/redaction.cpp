@@ -1,7 +1,7 @@
 #include "http_runner/recording/record/redaction.h"
 
-#include "http_runner/recording/format/coding.h"
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/coding.h"
+#include "http_runner/recording/http_text.h"
 #include "http_runner/recording/record/escapes.h"
 #include "http_runner/secrets/codings.h"
 #include "protocol/base64.h"

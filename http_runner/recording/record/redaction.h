@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "http_runner/recording/format/entry.h"
+#include "http_runner/recording/entry.h"
 #include "http_runner/recording/record/credential_names.h"
 
 namespace exec_server::recording {

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "http_runner/decode/decoder.h"
-#include "http_runner/recording/format/coding.h"
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/coding.h"
+#include "http_runner/recording/http_text.h"
 #include "http_runner/recording/match/catalog.h"
 #include "protocol/event_stream.h"
 #include "support/text.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "http_runner/recording/format/archive.h"
+#include "http_runner/recording/har/archive.h"
 #include "http_runner/recording/options.h"
 
 namespace exec_server::recording {

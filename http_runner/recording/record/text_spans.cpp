@@ -1,7 +1,7 @@
 #include "http_runner/recording/record/text_spans.h"
 
-#include "http_runner/recording/format/entry.h"
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/entry.h"
+#include "http_runner/recording/http_text.h"
 #include "support/json/reader.h"
 #include "support/text.h"
 

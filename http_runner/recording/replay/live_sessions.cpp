@@ -1,6 +1,6 @@
 #include "http_runner/recording/replay/live_sessions.h"
 
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/http_text.h"
 #include "http_runner/relay.h"
 #include "support/text.h"
 

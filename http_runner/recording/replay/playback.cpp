@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/http_text.h"
 #include "support/text.h"
 
 namespace exec_server::recording {

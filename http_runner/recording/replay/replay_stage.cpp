@@ -3,7 +3,7 @@
 #include "http_runner/decode/decode_stage.h"
 #include "http_runner/gather.h"
 #include "http_runner/policy/policy.h"
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/http_text.h"
 #include "http_runner/recording/record/redaction.h"
 #include "http_runner/relay.h"
 #include "http_runner/shortage.h"

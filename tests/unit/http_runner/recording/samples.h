@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "http_runner/recording/format/archive.h"
-#include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/har/archive.h"
+#include "http_runner/recording/har/entry_writer.h"
 #include "http_runner/recording/match/catalog.h"
 
 namespace exec_server::recording {

@@ -1,4 +1,4 @@
-#include "http_runner/recording/format/archive_file.h"
+#include "http_runner/recording/har/archive_file.h"
 
 #include <nlohmann/json.hpp>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "http_runner/recording/format/coding.h"
+#include "http_runner/recording/coding.h"
 
 #include "http_runner/decode/decoder.h"
 #include "support/units.h"

@@ -1,4 +1,4 @@
-#include "http_runner/recording/format/archive_file.h"
+#include "http_runner/recording/har/archive_file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "http_runner/recording/format/archive.h"
+#include "http_runner/recording/har/archive.h"
 #include "support/text.h"
 
 namespace exec_server::recording {

@@ -1,7 +1,7 @@
-#include "http_runner/recording/format/content_reader.h"
+#include "http_runner/recording/import/content_reader.h"
 
-#include "http_runner/recording/format/http_text.h"
-#include "http_runner/recording/format/saved_content.h"
+#include "http_runner/recording/http_text.h"
+#include "http_runner/recording/import/saved_content.h"
 #include "protocol/base64.h"
 #include "support/file.h"
 #include "support/json/damage.h"
@@ -115,8 +115,6 @@ void read_content(const JsonField& response, const EntrySource& source, Entry& e
   const JsonField json = response["content"];
   const JsonField encoding = json["encoding"];
   Headers& headers = entry.head.headers;
-  entry.is_raw = json["_raw"].flag();
-  entry.not_recorded = json["_notRecorded"].text();
   // An entry with pieces says itself what its bytes are, and may have been edited since.
   const bool is_exact = response["_pieces"] || entry.is_raw;
   const SavedContent saved(response, headers, source.is_by_hand);

@@ -1,10 +1,9 @@
-#include "http_runner/recording/format/archive.h"
+#include "http_runner/recording/har/archive.h"
 
 #include <future>
-#include <set>
 
-#include "http_runner/recording/format/entry_reader.h"
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/har/entry_reader.h"
+#include "http_runner/recording/import/quirks.h"
 #include "support/file.h"
 #include "support/json/damage.h"
 #include "support/text.h"
@@ -176,26 +175,6 @@ std::string describe_syntax_error(std::string_view text, const Error& refusal) {
   }
   const std::string place = describe_path(path);
   return entry + (place.empty() ? "" : fmt::format("near {}: ", place)) + error.cause;
-}
-
-// Where a file does not mark bytes, a Location in Latin-1 reads like one in UTF-8. The entry of the
-// next hop shows which it was.
-void restore_latin1_locations(std::vector<Entry>& entries) {
-  std::set<std::string> urls;
-  for (Entry& entry : entries) {
-    const auto location = std::ranges::find(entry.head.headers, "location", &Header::name);
-    if (location == entry.head.headers.end() || !is_utf8(location->value)) continue;
-    const std::optional<std::string> bytes = to_latin1(location->value);
-    if (!bytes || bytes == location->value) continue;
-    for (std::size_t i = 0, count = urls.empty() ? entries.size() : 0; i < count; ++i) {
-      urls.insert(percent_decode(entries[i].request.url.to_string()));
-    }
-    const auto is_recorded = [&](const std::string& reference) {
-      const auto url = parse_url(reference, &entry.request.url);
-      return url && urls.contains(percent_decode(url->to_string()));
-    };
-    if (!is_recorded(location->value) && is_recorded(*bytes)) location->value = *bytes;
-  }
 }
 
 Archive read_text(std::string& text, EntrySource source) {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "http_runner/recording/format/entry.h"
+#include "http_runner/recording/entry.h"
 
 // Undoing the Content-Encoding of a body that is held whole.
 namespace exec_server::recording {

@@ -71,4 +71,10 @@ struct Entry {
   bool is_open = false;  // it had not ended when its client left
 };
 
+// For a failure that does not say.
+inline bool may_have_been_sent(ErrorKind kind) {
+  return kind != ErrorKind::dns && kind != ErrorKind::connect && kind != ErrorKind::tls &&
+         kind != ErrorKind::proxy && kind != ErrorKind::denied && kind != ErrorKind::overloaded;
+}
+
 }  // namespace exec_server::recording

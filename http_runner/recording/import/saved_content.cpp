@@ -1,10 +1,10 @@
-#include "http_runner/recording/format/saved_content.h"
+#include "http_runner/recording/import/saved_content.h"
 
 #include <charconv>
 
 #include "http_runner/decode/decoder.h"
-#include "http_runner/recording/format/coding.h"
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/coding.h"
+#include "http_runner/recording/http_text.h"
 #include "protocol/base64.h"
 #include "support/text.h"
 #include "support/units.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "http_runner/recording/format/entry.h"
+#include "http_runner/recording/entry.h"
 #include "support/log.h"
 #include "support/units.h"
 

@@ -1,8 +1,8 @@
-#include "http_runner/recording/format/entry_reader.h"
+#include "http_runner/recording/har/entry_reader.h"
 
-#include "http_runner/recording/format/content_reader.h"
-#include "http_runner/recording/format/http_text.h"
-#include "http_runner/recording/format/stub_check.h"
+#include "http_runner/recording/har/stub_check.h"
+#include "http_runner/recording/http_text.h"
+#include "http_runner/recording/import/quirks.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -24,23 +24,6 @@ std::string read_exact_bytes(const JsonField& json, bool will_be_served = true) 
   return *bytes;
 }
 
-void add_header_values(Headers& headers, const std::string& name, const JsonField& json,
-                       bool will_be_served) {
-  // Some tools save the values that a program gave, before they became text.
-  if (json.is(JsonType::array)) {
-    return json.for_each(
-        [&](const JsonField& item) { add_header_values(headers, name, item, will_be_served); });
-  }
-  const JsonType type = json.is_number()             ? JsonType::number
-                        : json.is(JsonType::boolean) ? JsonType::boolean
-                                                     : JsonType::string;
-  // Browsers join the values of a repeated header with line breaks.
-  for (const std::string_view line : split_at(trim(json.as(type).text), '\n')) {
-    if (will_be_served && has_control_character(trim(line))) json.fail("holds a control character");
-    headers.push_back({name, std::string(trim(line))});
-  }
-}
-
 Headers read_headers(const JsonField& json, bool will_be_served) {
   Headers headers;
   headers.reserve(json.as(JsonType::array).size);
@@ -58,14 +41,6 @@ Headers read_headers(const JsonField& json, bool will_be_served) {
     json.fail(fmt::format("holds more than the limit of {} headers", kMaxHeaderCount));
   }
   return headers;
-}
-
-// HAR has fields that repeat a header, and a stub may give only the field.
-void add_missing_header(Headers& headers, std::string_view name, const JsonField& json) {
-  if (find_header(headers, name) != nullptr) return;
-  const std::string_view value = trim(json.text());
-  if (has_control_character(value)) json.fail("holds a control character");
-  if (!value.empty()) headers.push_back({std::string(name), std::string(value)});
 }
 
 void read_request(const JsonField& json, const EntrySource& source, Entry& entry) {
@@ -109,11 +84,6 @@ void read_pieces(const JsonField& json, Entry& entry) {
   entry.pieces.back().size += entry.body.size() - covered;
 }
 
-bool may_have_been_sent(ErrorKind kind) {
-  return kind != ErrorKind::dns && kind != ErrorKind::connect && kind != ErrorKind::tls &&
-         kind != ErrorKind::proxy && kind != ErrorKind::denied && kind != ErrorKind::overloaded;
-}
-
 void read_failure(const JsonField& json, Entry& entry) {
   const JsonField name = json.is_text() ? json : json["kind"];
   const std::optional<ErrorKind> kind = parse_error_kind(name.required().text());
@@ -131,44 +101,9 @@ void read_failure(const JsonField& json, Entry& entry) {
   if (const JsonField sent = json["sent"]) entry.was_sent = sent.flag();
 }
 
-// Other tools give status 0 or -1, and at best their own words for the cause.
-void read_foreign_failure(const JsonField& response, Entry& entry) {
-  constexpr std::array<std::pair<std::string_view, ErrorKind>, 15> kSigns = {{
-      {"incomplete_chunked", ErrorKind::truncated},
-      {"length_mismatch", ErrorKind::truncated},
-      {"name_not_resolved", ErrorKind::dns},
-      {"unknown_host", ErrorKind::dns},
-      {"not known", ErrorKind::dns},
-      {"timed", ErrorKind::timeout},
-      {"timeout", ErrorKind::timeout},
-      {"cert", ErrorKind::tls},
-      {"ssl", ErrorKind::tls},
-      {"tls", ErrorKind::tls},
-      {"proxy", ErrorKind::proxy},
-      {"tunnel", ErrorKind::proxy},
-      {"reset", ErrorKind::protocol},
-      {"closed", ErrorKind::protocol},
-      {"empty_response", ErrorKind::protocol},
-  }};
-  const JsonField error = response["_error"] ? response["_error"] : response["_failureText"];
-  const std::string_view cause = error.is_text() ? error.text() : "";
-  const std::string lowered = to_lower(cause);
-  const auto* sign = std::find_if(kSigns.begin(), kSigns.end(), [&](const auto& candidate) {
-    return lowered.find(candidate.first) != std::string::npos;
-  });
-  const ErrorKind kind = sign != kSigns.end() ? sign->second : ErrorKind::connect;
-  // Browsers also note an error when a page merely loses interest in a good response.
-  if (entry.head.status != 0 && kind != ErrorKind::truncated) return;
-  if (!entry.body.empty()) entry.not_recorded.clear();  // it is short because it broke off
-  entry.failure = Failure{kind, cause.empty() ? "the recorded request got no response"
-                                              : "the recorded request failed: " + printable(cause)};
-  entry.was_sent = may_have_been_sent(kind);
-}
-
 void read_response(const JsonField& json, const EntrySource& source, Entry& entry) {
   const JsonField status = json["status"];
   const JsonField failure = json["_failure"];
-  const JsonField content = json["content"];
   entry.is_open = json["_open"].flag();
   if (!failure && !entry.is_open) status.required();
   if (status.number() > 0) {
@@ -181,17 +116,13 @@ void read_response(const JsonField& json, const EntrySource& source, Entry& entr
     entry.head.status_text = phrase.text();
   }
   entry.head.headers = read_headers(json["headers"], true);
-  // Browsers write x-unknown where the origin named no type.
-  if (const JsonField type = content["mimeType"];
-      type.text().find("x-unknown") == std::string_view::npos) {
-    add_missing_header(entry.head.headers, "content-type", type);
-  }
-  if (entry.head.status / 100 == 3) {
-    add_missing_header(entry.head.headers, "location", json["redirectURL"]);
-  }
+  add_missing_headers(json, entry.head);
   entry.head_due.delay = read_milliseconds(json["_delay"]);
   entry.end_due.after = json["_endAfter"].count();
   entry.end_due.needs = read_orders(json["_endNeeds"]);
+  const JsonField content = json["content"];
+  entry.is_raw = content["_raw"].flag();
+  entry.not_recorded = content["_notRecorded"].text();
   read_content(json, source, entry);
   read_pieces(json["_pieces"], entry);
   if (!status && !entry.pieces.empty()) status.fail("is missing, though there is a body");
@@ -223,15 +154,8 @@ std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source
   auto url = parse_url(is_glob ? replace_all(replace_all(address.text(), ":*", ":1"), "*", "x")
                                : address.required().text());
   if (is_glob && !url && address.text().starts_with('*')) url = parse_url("http://x/");
-  if (!url) {
-    // A browser has many schemes of its own. In an entry written by hand, an odd one is a slip.
-    const std::string& scheme = url.error().other_scheme;
-    const bool is_usual = scheme == "data" || scheme == "blob" || scheme == "ws" || scheme == "wss";
-    if (is_usual || (!scheme.empty() && json["startedDateTime"])) return std::nullopt;
-    // A long data: URL fails on its length before its scheme is seen.
-    if (address.text().starts_with("data:")) return std::nullopt;
-    address.fail("is not an http or https URL: " + url.error().message);
-  }
+  if (!url && has_browsers_scheme(json, url.error().other_scheme)) return std::nullopt;
+  if (!url) address.fail("is not an http or https URL: " + url.error().message);
   response.required();
   refuse_wrong_keys(json, source.is_by_hand);
 

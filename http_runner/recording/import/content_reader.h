@@ -1,10 +1,18 @@
 #pragma once
 
-#include "http_runner/recording/format/entry_reader.h"
+#include "http_runner/recording/entry.h"
+#include "support/json/field.h"
 
 // Reading an entry's two bodies. Tools save them in many ways, and often leave them out or cut
 // them. What decides is what the entry states, never who wrote it.
 namespace exec_server::recording {
+
+struct EntrySource {
+  std::optional<std::string> folder;  // where attached bodies are, if they may be read
+  bool has_escaped_bytes = false;     // see replace_lone_surrogates()
+  bool is_by_hand = false;            // the file names no creator
+  bool has_format_version = false;    // so its uploads are saved whole
+};
 
 // The entry has its request's headers.
 void read_post_data(const JsonField& request, const EntrySource& source, Entry& entry);

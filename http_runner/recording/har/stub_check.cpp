@@ -1,4 +1,4 @@
-#include "http_runner/recording/format/stub_check.h"
+#include "http_runner/recording/har/stub_check.h"
 
 #include "support/text.h"
 

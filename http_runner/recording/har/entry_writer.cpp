@@ -1,8 +1,8 @@
-#include "http_runner/recording/format/entry_writer.h"
+#include "http_runner/recording/har/entry_writer.h"
 
 #include <fmt/ranges.h>
 
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/http_text.h"
 #include "protocol/base64.h"
 #include "support/json/writer.h"
 #include "support/text.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "http_runner/recording/format/entry.h"
+#include "http_runner/recording/entry.h"
 
 namespace exec_server::recording {
 

@@ -1,4 +1,4 @@
-#include "http_runner/recording/format/http_text.h"
+#include "http_runner/recording/http_text.h"
 
 #include "protocol/url.h"
 #include "support/text.h"
