@@ -12,8 +12,7 @@
 
 namespace exec_server::recording {
 
-// Of the fields that we add to HAR. docs/record-replay.md defines them. A file keeps version 1
-// until it has an entry that a reader of that version would get wrong.
+// Of the fields that we add to HAR. docs/record-replay.md defines them.
 constexpr std::uint64_t kFormatVersion = 2;
 
 constexpr std::size_t kMaxRecordedBody = 64 * kMiB;
@@ -54,7 +53,6 @@ struct Entry {
   Request request;  // its body views `request_body`
   Buffer request_body;
   bool has_any_request_body = false;  // the body is unknown, so every body matches
-  bool is_request_decoded = false;    // the recorder undid the body's content-encoding
   std::string url_pattern;            // if there is one, it stands in for the request's URL
   bool repeats = false;               // it is never used up
 

@@ -80,7 +80,8 @@ struct EntriesRead {
 
 // Fills the entries from `first` to `last`. One that is of no use keeps the number 0.
 EntriesRead read_entries(const JsonValue& list, std::size_t first, std::size_t last,
-                         const EntrySource& source, std::vector<Entry>& entries) {
+                         EntrySource source, Archive& archive) {
+  std::vector<Entry>& entries = archive.entries;
   JsonReader reader(kFileJson);
   EntriesRead result;
   for (std::size_t i = first; i < last; ++i) {
@@ -89,6 +90,7 @@ EntriesRead read_entries(const JsonValue& list, std::size_t first, std::size_t l
     if (!json) return {.syntax_error = json.error()};
     const JsonValue* order = (*json)->find("_order");
     result.has_order_0 = result.has_order_0 || (order != nullptr && order->text == "0");
+    source.is_imported = i < archive.imported;
     try {
       std::optional<Entry> entry = read_entry(JsonField(**json), source);
       if (!entry) continue;
@@ -112,7 +114,7 @@ std::optional<Error> read_all_entries(const JsonValue& list, const EntrySource& 
     reads.push_back(std::async(
         i == 0 ? std::launch::deferred : std::launch::async | std::launch::deferred, [&, i] {
           return read_entries(list, list.size * i / shares, list.size * (i + 1) / shares, source,
-                              archive.entries);
+                              archive);
         }));
   }
   bool has_foreign_orders = false;
@@ -146,10 +148,10 @@ Result<Archive> read_document(std::string& text, EntrySource source) {
   const JsonField log = root["log"];
   check_log(log);
   source.is_by_hand = !log["creator"];
-  source.has_format_version = static_cast<bool>(log["_formatVersion"]);
 
   const JsonValue& entries = log["entries"].required().as(JsonType::array);
   Archive archive;
+  archive.imported = log["_formatVersion"] ? log["_imported"].count() : entries.size;
   if (auto error = read_all_entries(entries, source, archive)) return std::move(*error);
   const std::string_view last =
       entries.size == 0 ? entries.source.substr(0, 1) : (&entries)[entries.size].source;

@@ -24,8 +24,9 @@ struct Archive {
   bool is_torn = false;              // what follows that offset is a write that was cut off
   std::vector<std::string> skipped;  // what is wrong with each entry that could not be read
   std::size_t version_offset = 0;    // of _formatVersion's value; 0 if there is none
-  std::uint64_t version = 1;
-  std::string sorted_by;  // the match rules by which --record-stable put the entries in order
+  std::uint64_t version = 0;
+  std::size_t imported = 0;  // how many of the first entries were written with no such version
+  std::string sorted_by;     // the match rules by which --record-stable put the entries in order
 };
 
 // These throw ConfigError, which names the file, the entry and the field.

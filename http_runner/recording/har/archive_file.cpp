@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "http_runner/recording/har/archive.h"
+#include "support/json/writer.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -17,13 +18,20 @@ std::string empty_archive() {
   "log": {{
     "version": "1.2",
     "creator": {{"name": "exec-server", "version": "{}"}},
-    "_formatVersion": 1,
+    "_formatVersion": {},
     "entries": [{})",
-                     EXEC_SERVER_VERSION, kArchiveEnd);
+                     EXEC_SERVER_VERSION, kFormatVersion, kArchiveEnd);
 }
 
 ConfigError cannot_record(const std::string& path, const std::string& cause) {
   return ConfigError(fmt::format("cannot record to {}: {}", path, cause));
+}
+
+// Unless it is there. `ending` is what follows the entries.
+void add_to_log(std::string& ending, std::string_view name, std::string_view json) {
+  const std::string key = fmt::format(",\n    \"{}\": ", name);
+  if (ending.find(key) == std::string::npos)
+    ending.insert(ending.find(']') + 1, key + std::string(json));
 }
 
 }  // namespace
@@ -59,87 +67,58 @@ ArchiveFile::ArchiveFile(const std::string& path, Log& log, Start start)
 void ArchiveFile::adopt(const std::string& text, Log& log) {
   const Archive archive = parse_archive(path_, text, true);
   last_order_ = archive.last_order;
-  layout_ = {
-      .end_of_entries = archive.end_of_entries,
-      .ending = archive.is_torn ? std::string(kArchiveEnd) : text.substr(archive.end_of_entries),
-      .has_entries = text[archive.end_of_entries - 1] != '[',
-      .version = archive.version,
-      .version_offset = archive.version_offset};
+  end_of_entries_ = archive.end_of_entries;
+  has_entries_ = text[end_of_entries_ - 1] != '[';
+  next_ending_ = ending_ =
+      archive.is_torn ? std::string(kArchiveEnd) : text.substr(end_of_entries_);
+  static_assert(kFormatVersion < 10, "it is written over one digit");
+  const std::string version = std::to_string(kFormatVersion);
+  if (archive.version_offset == 0) {
+    // With a version, the old entries would otherwise be read as ours.
+    if (has_entries_) add_to_log(next_ending_, "_imported", std::to_string(archive.imported));
+    add_to_log(next_ending_, "_formatVersion", version);
+  } else if (archive.version < kFormatVersion && archive.version_offset > end_of_entries_) {
+    next_ending_.replace(archive.version_offset - end_of_entries_, 1, version);
+  } else if (archive.version < kFormatVersion) {
+    old_version_offset_ = archive.version_offset;
+  }
   if (!archive.is_torn) return;
   log.warn("{} was cut off; removing what follows its last whole entry", path_);
   if (const auto error = describe(restore_ending())) throw ConfigError(error->message);
 }
 
-std::optional<Error> ArchiveFile::append(std::string_view entries, std::uint64_t version) {
-  Layout next = layout_;
-  std::optional<Error> error = write_entries(entries, version, next);
-  return keep_or_undo(std::move(next), std::move(error));
-}
-
-std::optional<Error> ArchiveFile::append_sorted(std::string_view entries, std::uint64_t version,
-                                                std::string_view sorted_by_json) {
+std::optional<Error> ArchiveFile::append(std::string_view entries, std::string_view sorted_by) {
   if (entries.empty()) return sync();
-  Layout next = layout_;
-  next.add_to_log("_sortedBy", sorted_by_json);
-  std::optional<Error> error = write_entries(entries, version, next);
-  if (!error) error = sync();
-  return keep_or_undo(std::move(next), std::move(error));
-}
-
-std::optional<Error> ArchiveFile::write_entries(std::string_view entries, std::uint64_t version,
-                                                Layout& next) {
-  static_assert(kFormatVersion < 10, "it is written over one digit");
-  if (version > next.version) {
-    next.version = version;
-    const std::string digit = std::to_string(version);
-    if (next.version_offset == 0) {
-      next.add_to_log("_formatVersion", digit);
-    } else if (next.version_offset > next.end_of_entries) {
-      next.ending.replace(next.version_offset - next.end_of_entries, 1, digit);
-    }
+  std::string ending = next_ending_;
+  if (Buffer json; !sorted_by.empty()) {
+    append_json_string(json, sorted_by);
+    add_to_log(ending, "_sortedBy", json.view());
   }
-  const std::string_view comma = next.has_entries ? "," : "";
+  const std::string_view comma = has_entries_ ? "," : "";
   const std::size_t added = comma.size() + entries.size();
-  if (next.end_of_entries + added + next.ending.size() > kMaxArchiveSize) {
+  if (end_of_entries_ + added + ending.size() > kMaxArchiveSize) {
     return Error{fmt::format("cannot write {}: it would pass the limit of {}", path_,
                              format_size(kMaxArchiveSize))};
   }
   // In one write, because a kill can end one only between two pages, and rarely gets the chance.
   std::string bytes;
-  bytes.reserve(added + next.ending.size());
-  bytes.append(comma).append(entries).append(next.ending);
-  int error = next.version != layout_.version ? write_version(next) : 0;
-  if (error == 0) error = write_at(next.end_of_entries, bytes);
-  if (next.version_offset > next.end_of_entries) next.version_offset += added;
-  next.end_of_entries += added;
-  next.has_entries = true;
-  return describe(error);
-}
-
-std::optional<Error> ArchiveFile::keep_or_undo(Layout next, std::optional<Error> error) {
-  if (!error) {
-    layout_ = std::move(next);
-    return std::nullopt;
+  bytes.reserve(added + ending.size());
+  bytes.append(comma).append(entries).append(ending);
+  std::optional<Error> error = describe(write_at(end_of_entries_, bytes));
+  if (!error && !sorted_by.empty()) error = sync();
+  // Last, so that it never has to be undone.
+  if (!error && old_version_offset_ != 0)
+    error = describe(write_at(old_version_offset_, std::to_string(kFormatVersion)));
+  if (error) {
+    if (const int cause = restore_ending())
+      error->message += "; nor can its old ending be put back: " + describe_errno(cause);
+    return error;
   }
-  int undo_error = restore_ending();
-  if (undo_error == 0 && next.version != layout_.version) undo_error = write_version(layout_);
-  if (undo_error != 0) {
-    error->message += "; nor can its old ending be put back: " + describe_errno(undo_error);
-  }
-  return error;
-}
-
-// One that stands after the entries is written with the ending.
-int ArchiveFile::write_version(const Layout& layout) {
-  if (layout.version_offset == 0 || layout.version_offset > layout.end_of_entries) return 0;
-  return write_at(layout.version_offset, std::to_string(layout.version));
-}
-
-void ArchiveFile::Layout::add_to_log(std::string_view name, std::string_view json) {
-  const std::string key = fmt::format(",\n    \"{}\": ", name);
-  if (ending.find(key) != std::string::npos) return;
-  ending.insert(ending.find(']') + 1, key + std::string(json));
-  if (version_offset > end_of_entries) version_offset += key.size() + json.size();
+  end_of_entries_ += added;
+  has_entries_ = true;
+  next_ending_ = ending_ = std::move(ending);
+  old_version_offset_ = 0;
+  return std::nullopt;
 }
 
 std::optional<Error> ArchiveFile::sync() {
@@ -156,9 +135,9 @@ int ArchiveFile::write_at(std::size_t offset, std::string_view bytes) {
 }
 
 int ArchiveFile::restore_ending() {
-  const auto size = static_cast<off_t>(layout_.end_of_entries + layout_.ending.size());
+  const auto size = static_cast<off_t>(end_of_entries_ + ending_.size());
   if (::ftruncate(file_.get(), size) != 0) return errno;
-  return write_at(layout_.end_of_entries, layout_.ending);
+  return write_at(end_of_entries_, ending_);
 }
 
 std::optional<Error> ArchiveFile::describe(int error) const {

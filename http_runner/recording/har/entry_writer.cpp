@@ -173,16 +173,4 @@ void write_entry(Buffer& out, const Entry& entry, EntryStyle style) {
   EntryWriter(out, entry, style).write();
 }
 
-std::uint64_t version_needed(const Entry& entry) {
-  const auto has_needs = [](const Piece& piece) { return !piece.due.needs.empty(); };
-  const auto is_misread = [](const Header& header) {
-    return has_control_character(header.value) ||
-           (header.name == "location" && !is_utf8(header.value));
-  };
-  const bool is_new = entry.is_request_decoded || !entry.end_due.needs.empty() ||
-                      std::ranges::any_of(entry.pieces, has_needs) ||
-                      std::ranges::any_of(entry.head.headers, is_misread);
-  return is_new ? 2 : 1;
-}
-
 }  // namespace exec_server::recording

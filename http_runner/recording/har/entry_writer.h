@@ -12,7 +12,4 @@ enum class EntryStyle : std::uint8_t {
 // Appends the entry as HAR 1.2, starting with a line break and laid out for a diff.
 void write_entry(Buffer& out, const Entry& entry, EntryStyle style = EntryStyle::full);
 
-// The lowest format version whose readers get the entry right.
-std::uint64_t version_needed(const Entry& entry);
-
 }  // namespace exec_server::recording

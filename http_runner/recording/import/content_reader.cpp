@@ -104,7 +104,7 @@ void read_post_data(const JsonField& request, const EntrySource& source, Entry& 
     if (std::optional<Buffer> form = read_params(data["params"], headers)) body = std::move(form);
   }
   if (body) entry.set_request_body(body->view());
-  if (!source.has_format_version) mark_unsaved_files(entry);
+  if (source.is_imported) mark_unsaved_files(entry);
   // Playwright gives an empty text for an upload that it could not see.
   const JsonField size = request["bodySize"];
   entry.has_any_request_body =

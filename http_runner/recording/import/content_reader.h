@@ -11,7 +11,7 @@ struct EntrySource {
   std::optional<std::string> folder;  // where attached bodies are, if they may be read
   bool has_escaped_bytes = false;     // see replace_lone_surrogates()
   bool is_by_hand = false;            // the file names no creator
-  bool has_format_version = false;    // so its uploads are saved whole
+  bool is_imported = false;           // so it may lack the files of an upload
 };
 
 // The entry has its request's headers.

@@ -8,7 +8,6 @@
 
 #include "http_runner/recording/har/entry_writer.h"
 #include "http_runner/recording/record/stable.h"
-#include "support/json/writer.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -75,29 +74,24 @@ std::optional<Error> Destination::sort_entries(Redactor& redactor) {
   std::vector<Entry> entries =
       make_stable(std::move(archive), options_.match, final_ ? final_->last_order() : 0);
   Buffer text;
-  std::uint64_t version = 1;
   for (Entry& entry : entries) {
     if (!text.empty()) text.append(',');
     write_entry(text, entry, EntryStyle::stable);
-    version = std::max(version, version_needed(entry));
     entry = Entry();  // so that no body is held twice
   }
-  Buffer rules;
-  append_json_string(rules, options_.match.describe());
-  if (!final_) return replace_partial(text.view(), version, rules.view());
-  if (auto error = final_->append_sorted(text.view(), version, rules.view())) return error;
+  if (!final_) return replace_partial(text.view());
+  if (auto error = final_->append(text.view(), options_.match.describe())) return error;
   ::unlink(partial_path_.c_str());
   return std::nullopt;
 }
 
 // Not in place, because the partial file is the only copy of the run.
-std::optional<Error> Destination::replace_partial(std::string_view entries, std::uint64_t version,
-                                                  std::string_view sorted_by) {
+std::optional<Error> Destination::replace_partial(std::string_view entries) {
   const std::string sorted_path = path_ + ".sorting";
   std::optional<Error> error;
   const auto write = [&] {
     sorted_.emplace(sorted_path, log_, ArchiveFile::Start::empty);
-    error = sorted_->append_sorted(entries, version, sorted_by);
+    error = sorted_->append(entries, options_.match.describe());
   };
   if (auto exception = contain(write)) error = exception;
   if (!error) error = move_file(sorted_path, partial_path_);

@@ -20,8 +20,7 @@ class Destination {
 
  private:
   std::optional<Error> sort_entries(Redactor& redactor);
-  std::optional<Error> replace_partial(std::string_view entries, std::uint64_t version,
-                                       std::string_view sorted_by);
+  std::optional<Error> replace_partial(std::string_view entries);
   bool has_old_response() const;
   std::optional<Error> replace_file();
 

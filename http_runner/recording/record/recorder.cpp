@@ -79,7 +79,6 @@ void Recorder::work_on(Job& job) {
   } else {
     batch_.append(text.view());
   }
-  batch_version_ = std::max(batch_version_, version_needed(entry));
   ++batch_count_;
 }
 
@@ -103,7 +102,7 @@ void Recorder::flush() {
   const Buffer text = std::exchange(batch_, {});
   const std::size_t count = std::exchange(batch_count_, 0);
   if (count == 0) return;
-  if (const auto error = destination_.file().append(text.view(), std::exchange(batch_version_, 1)))
+  if (const auto error = destination_.file().append(text.view()))
     report_loss(count, error->message);
 }
 

@@ -65,7 +65,6 @@ class Recorder {
   // The entries of the next write.
   Buffer batch_;
   std::size_t batch_count_ = 0;
-  std::uint64_t batch_version_ = 1;
 
   Worker<Job> worker_;
 };

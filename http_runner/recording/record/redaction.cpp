@@ -221,7 +221,6 @@ void Redactor::hide_in_request_body(Entry& entry, std::string_view body) const {
     if (names_.has_field(part.name)) spans.push_back({start, start + part.content.size()});
   }
   if (spans.empty()) return;
-  entry.is_request_decoded = body.data() != entry.request_body.data();
   entry.set_request_body(replace_spans(body, joined(std::move(spans))));
 }
 

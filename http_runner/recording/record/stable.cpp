@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "http_runner/decode/decoder.h"
 #include "http_runner/recording/coding.h"
 #include "http_runner/recording/http_text.h"
 #include "http_runner/recording/match/catalog.h"
@@ -60,8 +59,6 @@ void settle_request_body(Entry& entry, JsonReader& reader) {
   // The header of gzip holds a time.
   if (const std::optional<Buffer> decoded = decode_whole(headers, entry.request_body.view()))
     entry.set_request_body(decoded->view());
-  entry.is_request_decoded =
-      !entry.request_body.empty() && Decoder::for_headers(headers) != nullptr;
 
   const std::string_view body = entry.request_body.view();
   constexpr std::string_view kBoundary = "exec-server-stable-boundary";

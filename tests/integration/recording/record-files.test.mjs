@@ -92,7 +92,7 @@ test('--record-stable writes the same file whatever the times, ids, order and cu
   }
   assert.equal(texts[1], texts[0]);
   const log = await readLog(file);
-  assert.equal(log._formatVersion, 1);
+  assert.equal(log._formatVersion, 2);
   const { response } = log.entries.find(({ request }) => request.url.endsWith('/events'));
   assert.deepEqual(response._pieces, [{ size: 11 }, { size: 13 }, { size: 13 }]);
   assert.deepEqual(

@@ -45,14 +45,14 @@ test('ranges and repeated parameters get their own bytes in any order', async (t
   );
 });
 
-test('a Location in Latin-1 replays, and raises the format version', async (t) => {
+test('a Location in Latin-1 replays', async (t) => {
   const origin = await startOrigin(t, (request, response) => {
     if (request.url === '/old') response.writeHead(302, { location: '/caf\xe9' });
     response.end(request.url);
   });
   const file = harPath(t);
   await withTape(t, ['--record', file], (ask) => ask(origin.url));
-  assert.equal((await readLog(file))._formatVersion, 1);
+  assert.equal((await readLog(file))._formatVersion, 2);
   const follow = async (ask) => (await ask(`${origin.url}/old`)).text;
   assert.equal(await withTape(t, ['--record', file], follow), '/caf%E9');
   assert.equal((await readLog(file))._formatVersion, 2);

@@ -126,7 +126,7 @@ TEST_F(HarArchiveFile, StaysAsItWasWhereverTheDiskFills) {
       ArchiveFile file(path_, log_);
       const auto append_within = [&](std::size_t size) {
         const FullDisk disk(size);
-        return is_sorted ? file.append_sorted(entry, 2, R"("url")") : file.append(entry, 2);
+        return file.append(entry, is_sorted ? "url" : "");
       };
       std::size_t size = text.size();
       for (; append_within(size); ++size) {
@@ -159,11 +159,37 @@ TEST(HarFileVersion, IsRaisedWhereverItStandsOrIsAdded) {
     const std::string path = folder.write("a.har", text);
     Log log(LogLevel::off);
     ArchiveFile file(path, log);
-    for (const std::uint64_t version : {1U, 2U, 1U}) {
-      EXPECT_FALSE(file.append(text_of(entry_for("GET", "http://a.test/")), version));
+    EXPECT_EQ(folder.read("a.har"), text);
+    for (const std::size_t count : {1U, 2U, 3U}) {
+      EXPECT_FALSE(file.append(text_of(entry_for("GET", "http://a.test/"))));
+      EXPECT_EQ(load_archive(path).version, kFormatVersion) << text;
+      EXPECT_EQ(load_archive(path).entries.size(), count);
     }
-    EXPECT_EQ(load_archive(path).version, 2) << text;
-    EXPECT_EQ(load_archive(path).entries.size(), 3);
+  }
+}
+
+TEST_F(HarArchiveFile, IsBegunAtTheCurrentVersion) {
+  const ArchiveFile file(path_, log_);
+  EXPECT_EQ(load_archive(path_).version, kFormatVersion);
+}
+
+TEST_F(HarArchiveFile, KeepsTheMeaningOfOldEntriesWhenItGainsAVersion) {
+  // From a browser, an empty file is one that was not saved. From us it is an empty file.
+  const std::string form =
+      "--b\r\nContent-Disposition: form-data; name=\"a\"; filename=\"a\"\r\n\r\n\r\n--b--\r\n";
+  const std::string upload = text_of(entry_for(
+      "POST", "http://a.test/", form, {{"content-type", "multipart/form-data; boundary=b"}}));
+  for (const std::string version : {"", R"("_formatVersion": 1, )"}) {
+    folder_.write("a.har", R"({"log": {)" + version + R"("entries": [)" + upload + "]}}");
+    const std::string before(load_archive(path_).entries.at(0).request_body.view());
+    EXPECT_EQ(before == form, !version.empty());
+    for (const std::size_t added : {1U, 2U}) {
+      ASSERT_FALSE(ArchiveFile(path_, log_).append(upload));
+      const Archive archive = load_archive(path_);
+      EXPECT_EQ(archive.version, kFormatVersion);
+      EXPECT_EQ(archive.entries.at(0).request_body.view(), before);
+      EXPECT_EQ(archive.entries.at(added).request_body.view(), form);
+    }
   }
 }
 
