@@ -107,11 +107,6 @@ bool depends_on_charset(const Headers& headers, std::string_view body) {
          });
 }
 
-bool has_control_character(std::string_view text) {
-  return std::ranges::any_of(text,
-                             [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; });
-}
-
 bool is_conditional(const Headers& headers) {
   return find_header(headers, "if-none-match") != nullptr ||
          find_header(headers, "if-modified-since") != nullptr;

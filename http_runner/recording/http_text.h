@@ -46,7 +46,7 @@ bool starts_like_json(std::string_view body);
 // Whether `body` would read differently as UTF-8 than in the charset that the headers name.
 bool depends_on_charset(const Headers& headers, std::string_view body);
 
-bool has_control_character(std::string_view text);  // other than tab
+inline bool has_control_character(std::string_view text) { return !is_header_value(text); }
 
 // Whether a 304 is an answer to a request with these headers.
 bool is_conditional(const Headers& headers);

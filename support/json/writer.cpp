@@ -12,8 +12,7 @@ bool is_plain_json(char c) {
   return byte >= 0x20 && byte < 0x80 && c != '"' && c != '\\';
 }
 
-void append_escaped(Buffer& out, std::string_view text) {
-  const bool is_latin1 = !is_utf8(text);
+void append_escaped(Buffer& out, std::string_view text, bool is_latin1) {
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
     if (c == '"' || c == '\\') {
@@ -44,7 +43,7 @@ void append_json_string(Buffer& out, std::string_view text) {
       std::find_if_not(text.begin(), text.end(), is_plain_json) - text.begin());
   out.append('"');
   out.append(text.substr(0, plain));
-  if (plain < text.size()) append_escaped(out, text.substr(plain));
+  if (plain < text.size()) append_escaped(out, text.substr(plain), !is_utf8(text.substr(plain)));
   out.append('"');
 }
 
@@ -67,6 +66,12 @@ JsonWriter& JsonWriter::raw(std::string_view json) {
 
 JsonWriter& JsonWriter::text(std::string_view value) {
   append_json_string(raw("").out_, value);
+  return *this;
+}
+
+JsonWriter& JsonWriter::latin1(std::string_view bytes) {
+  append_escaped(raw("\"").out_, bytes, true);
+  out_.append('"');
   return *this;
 }
 

@@ -28,6 +28,7 @@ class JsonWriter {
 
   JsonWriter& key(std::string_view name);
   JsonWriter& text(std::string_view value);
+  JsonWriter& latin1(std::string_view bytes);  // a character for each byte, even if they are UTF-8
   JsonWriter& number(std::uint64_t value);
   JsonWriter& boolean(bool value) { return raw(value ? "true" : "false"); }
   JsonWriter& raw(std::string_view json);

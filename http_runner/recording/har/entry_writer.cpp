@@ -15,21 +15,6 @@ std::string as_milliseconds(Duration value) {
   return fmt::format("{}.{:03}", micro / 1000, micro % 1000);
 }
 
-// Such bytes are written as Latin-1, and marked.
-bool is_not_text(std::string_view bytes) { return !is_utf8(bytes) || has_control_character(bytes); }
-
-std::string as_latin1_text(std::string_view bytes) {
-  // The writer takes care of what is not UTF-8.
-  if (!is_utf8(bytes)) return std::string(bytes);
-  std::string text;
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte >= 0x80) text += byte >= 0xC0 ? '\xC3' : '\xC2';
-    text += static_cast<char>(byte >= 0xC0 ? byte - 0x40 : byte);
-  }
-  return text;
-}
-
 void write_body(JsonWriter& json, const Headers& headers, std::string_view body,
                 std::string_view encoding_field) {
   const auto is_binary = [](char c) { return static_cast<unsigned char>(c) < '\t'; };
@@ -84,9 +69,10 @@ class EntryWriter {
     if (!orders.empty()) json_.key(name).raw(fmt::format("[{}]", fmt::join(orders, ", ")));
   }
 
+  // Bytes that are not text are written as Latin-1, and marked.
   void write_bytes(std::string_view name, std::string_view bytes, std::string_view mark) {
-    if (is_not_text(bytes)) {
-      json_.key(name).text(as_latin1_text(bytes)).key(mark).boolean(true);
+    if (!is_utf8(bytes) || has_control_character(bytes)) {
+      json_.key(name).latin1(bytes).key(mark).boolean(true);
     } else {
       json_.key(name).text(bytes);
     }

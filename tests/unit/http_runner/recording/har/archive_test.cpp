@@ -50,6 +50,14 @@ TEST(HarArchive, KeepsAnyBytesThroughWritingAndReading) {
   }
 }
 
+TEST(HarArchive, KeepsTheBytesOfAHeadThatIsNotText) {
+  Entry entry = entry_for("GET", "http://a.test/");
+  entry.head = {418, {{"a", "a\2b"}, {"b", "caf\xE9"}, {"c", "café\1"}, {"d", "café"}}, "Th\xE9"};
+  const Entry read = std::move(archive_of(text_of(entry)).entries.at(0));
+  EXPECT_EQ(read.head.headers, entry.head.headers);
+  EXPECT_EQ(read.head.status_text, entry.head.status_text);
+}
+
 TEST(HarArchive, OrdersEntriesAsTheyBegan) {
   const auto ordered = [](const std::string& order) {
     return R"({"_order": )" + order + "," + answering(R"({"status": 200})").substr(1);
