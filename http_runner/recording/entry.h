@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "http_runner/credentials/known_values.h"
 #include "protocol/failure.h"
 #include "protocol/request.h"
 #include "support/buffer.h"
@@ -17,9 +18,7 @@ constexpr std::uint64_t kFormatVersion = 2;
 
 constexpr std::size_t kMaxRecordedBody = 64 * kMiB;
 
-// Stands for a value that was kept out of the file. It needs no escaping in a URL or in JSON.
-constexpr std::string_view kRedacted = "__REDACTED__";
-// In a path: for a value with a slash in it.
+// In a path, in place of kRedacted: for a value with a slash in it.
 constexpr std::string_view kRedactedSegments = "__REDACTED____REDACTED__";
 
 // When a part of a response is due.

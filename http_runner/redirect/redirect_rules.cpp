@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "http_runner/credentials/credential_names.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -80,13 +81,8 @@ Result<std::optional<Request>, Failure> next_hop(const Request& request,
 std::vector<std::string> dropped_credentials(const Request& request, const Request& next) {
   std::vector<std::string> names;
   for (const Header& header : request.headers) {
-    for (const std::string_view sign : {"auth", "cookie", "key", "token", "secret"}) {
-      if (header.name.find(sign) == std::string::npos ||
-          find_header(next.headers, header.name) != nullptr)
-        continue;
+    if (hints_at_credential(header.name) && find_header(next.headers, header.name) == nullptr)
       names.push_back(header.name);
-      break;
-    }
   }
   return names;
 }

@@ -1,6 +1,7 @@
 #include "http_runner/secrets/scrubber.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/text.h"
 
@@ -9,18 +10,11 @@ namespace {
 
 constexpr char kMask = '*';
 
-void mask_before(std::string& text, std::size_t end, std::size_t size) {
-  size = std::min(size, end);
-  std::fill_n(text.data() + end - size, size, kMask);
-}
-
 void mask_all(const TextSet& texts, std::string& text) {
-  TextSet::State state = 0;
-  std::size_t at = 0;
-  for (;;) {
-    const std::size_t size = texts.find_next(text, at, state);
-    if (size == 0) return;
-    mask_before(text, at, size);
+  std::vector<TextSpan> spans;
+  texts.find_all(text, spans);
+  for (const TextSpan span : spans) {
+    std::fill(text.data() + span.start, text.data() + span.end, kMask);
   }
 }
 
@@ -47,25 +41,28 @@ void Scrubber::scrub(Headers& headers) const {
 }
 
 std::string_view Scrubber::feed(std::string_view piece) {
-  std::size_t at = 0;
-  std::size_t size = texts_->find_next(piece, at, state_);
-  std::string_view bytes = piece;
-  if (size > 0 || !tail_.empty()) {
-    bytes = output_.assign(tail_).append(piece);
-    for (; size > 0; size = texts_->find_next(piece, at, state_)) {
-      mask_before(output_, tail_.size() + at, size);
-    }
-  }
-  const std::size_t settled = bytes.size() - (may_delay_ ? texts_->open_size(state_) : 0);
+  const std::size_t passed = may_delay_ ? 0 : tail_.size();
+  std::string_view bytes = tail_.empty() ? piece : output_.assign(tail_).append(piece);
+  std::vector<TextSpan> spans;
+  if (masked_in_tail_ > 0) spans.push_back({0, std::exchange(masked_in_tail_, 0)});
+  texts_->find_all(bytes, spans);
+  const std::size_t settled = bytes.size() - texts_->open_size(bytes);
+  if (!spans.empty() && tail_.empty()) bytes = output_.assign(piece);
   tail_ = bytes.substr(settled);
-  return bytes.substr(0, settled);
+  for (const TextSpan span : spans) {
+    std::fill(output_.data() + span.start, output_.data() + span.end, kMask);
+    if (span.start <= settled && span.end > settled + masked_in_tail_)
+      masked_in_tail_ = span.end - settled;
+  }
+  return may_delay_ ? bytes.substr(0, settled) : bytes.substr(passed);
 }
 
 std::string_view Scrubber::finish(bool is_cut_off) {
-  output_ = is_cut_off ? std::string(tail_.size(), kMask) : tail_;
-  tail_.clear();
-  state_ = 0;
-  return output_;
+  output_ = std::exchange(tail_, {});
+  scrub(output_);
+  std::fill_n(output_.begin(), is_cut_off ? output_.size() : masked_in_tail_, kMask);
+  masked_in_tail_ = 0;
+  return may_delay_ ? output_ : std::string_view();
 }
 
 }  // namespace exec_server

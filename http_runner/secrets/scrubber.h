@@ -1,11 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include "http_runner/secrets/text_set.h"
+#include "http_runner/credentials/text_set.h"
 #include "protocol/headers.h"
 
 namespace exec_server {
@@ -19,8 +16,8 @@ class Scrubber {
   void scrub(std::string& text) const;
   void scrub(Headers& headers) const;
 
-  // From now on feed() holds nothing back. Of a text that is cut across pieces, it then masks only
-  // the part in the last one.
+  // Before any feed(), which then holds nothing back. Of a text that is cut across pieces, it then
+  // masks only the part in the last one.
   void never_delay() { may_delay_ = false; }
 
   // Returns what of the stream can go on, which may be nothing. Only a tail that could be the
@@ -34,8 +31,8 @@ class Scrubber {
   // A header's name has been put in lower case since the origin wrote it.
   std::shared_ptr<const TextSet> lower_case_texts_;
   bool may_delay_ = true;
-  TextSet::State state_ = 0;
-  std::string tail_;  // masked where it overlaps a text that has ended
+  std::string tail_;                // as it came
+  std::size_t masked_in_tail_ = 0;  // by a text that began before it
   std::string output_;
 };
 

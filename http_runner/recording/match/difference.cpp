@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "http_runner/credentials/credential_names.h"
 #include "support/json/canonical.h"
 #include "support/text.h"
 
@@ -16,11 +17,8 @@ constexpr std::size_t kLongestQuote = 60;
 
 // Misses end up in logs, so a value is not quoted if its name suggests a credential.
 bool may_quote(std::string_view pointer, const JsonValue& value) {
-  const std::string name = to_lower(pointer);
-  for (const std::string_view sign : {"token", "secret", "passw", "key", "auth", "credential"}) {
-    if (name.find(sign) != std::string::npos) return false;
-  }
-  return !value.is_container() && value.text.size() <= kLongestQuote;
+  return !hints_at_credential(pointer) && !value.is_container() &&
+         value.text.size() <= kLongestQuote;
 }
 
 std::string quote_value(const JsonValue& value) {

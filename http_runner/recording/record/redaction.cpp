@@ -24,20 +24,11 @@ TextKind kind_at_depth(TextKind kind, int depth) {
   return depth == 0 || kind == TextKind::program ? kind : TextKind::other;
 }
 
-// As against a name, an address, a time zone or a date.
-bool is_like_a_token(std::string_view value) {
-  const bool has_digit = std::ranges::any_of(value, is_digit);
-  const bool is_date = value.size() > 7 && value[4] == '-' && value[7] == '-' && is_digit(value[0]);
-  return value.size() >= KnownValues::kUnmistakable && !is_date &&
-         value.find("://") == std::string_view::npos &&
-         value.find_first_of(has_digit ? "@ ," : "@ ,/.") == std::string_view::npos;
-}
-
 }  // namespace
 
 void Redactor::redact(Entry& entry, std::span<const std::string> secrets) {
   Request& request = entry.request;
-  secrets_ = secrets;
+  secrets_ = TextSet(secrets);
   known_.make_room();
   noted_ = 0;
   const std::optional<Buffer> decoded_request = decode_whole(request.headers, request.body.bytes());
@@ -73,7 +64,6 @@ void Redactor::redact(Entry& entry, std::span<const std::string> secrets) {
   } else if (decoded && !decoded->is_all) {
     blank(entry.body, kind);
   }
-  secrets_ = {};
 }
 
 void Redactor::note(std::string_view value) {
@@ -87,15 +77,7 @@ void Redactor::note_named(std::string_view text, TextKind kind, bool is_from_ori
   };
   for (const TextSpan span : joined(find_under_escapes(text, find_named))) {
     const std::string_view value = part_of(text, span);
-    // From an origin, "password": "Your password" is a label or an error.
-    const std::string before =
-        to_lower(part_of(text, {span.start - std::min<std::size_t>(span.start, 16), span.start}));
-    if (is_from_origin &&
-        (before.find("password") != std::string::npos ||
-         before.find("authorization") != std::string::npos) &&
-        std::ranges::all_of(value, [](char c) { return is_letter(c) || c == ' '; })) {
-      continue;
-    }
+    if (is_from_origin && is_label(text.substr(0, span.start), value)) continue;
     note(value);
     if (value.find_first_of("\\%+") == std::string_view::npos) continue;
     note(without_json_escapes(value));
@@ -153,16 +135,12 @@ void Redactor::note_request(const Request& request) {
 }
 
 std::vector<TextSpan> Redactor::find(std::string_view text, TextKind kind) const {
-  std::vector<TextSpan> spans = find_under_escapes(text, [&](std::string_view view, int depth,
-                                                             std::vector<TextSpan>& found) {
-    names_.find_values(view, kind_at_depth(kind, depth), found);
-    known_.find(view, found);
-    for (const std::string& secret : secrets_) {
-      for (std::size_t at = view.find(secret); at < view.size(); at = view.find(secret, at + 1)) {
-        found.push_back({at, at + secret.size()});
-      }
-    }
-  });
+  std::vector<TextSpan> spans =
+      find_under_escapes(text, [&](std::string_view view, int depth, std::vector<TextSpan>& found) {
+        names_.find_values(view, kind_at_depth(kind, depth), found);
+        known_.find(view, found);
+        secrets_.find_all(view, found);
+      });
   return fit_to_json(text, joined(std::move(spans)));
 }
 
@@ -229,14 +207,6 @@ bool Redactor::blank(Buffer& body, TextKind kind) const {
   const std::vector<TextSpan> spans = find(body.view(), kind);
   blank_spans(body, spans);
   return !spans.empty();
-}
-
-std::string hide_secrets(std::string_view text, std::span<const std::string> secrets) {
-  std::string result(text);
-  for (const std::string& secret : secrets) {
-    if (result.find(secret) != std::string::npos) result = replace_all(result, secret, kRedacted);
-  }
-  return result;
 }
 
 }  // namespace exec_server::recording

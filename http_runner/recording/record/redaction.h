@@ -1,10 +1,7 @@
 #pragma once
 
-#include <span>
-#include <string>
-
+#include "http_runner/credentials/credential_names.h"
 #include "http_runner/recording/entry.h"
-#include "http_runner/recording/record/credential_names.h"
 
 namespace exec_server::recording {
 
@@ -37,10 +34,7 @@ class Redactor {
   CredentialNames names_;
   KnownValues known_;
   std::size_t noted_ = 0;
-  std::span<const std::string> secrets_;  // of the entry at hand
+  TextSet secrets_;  // of the entry at hand
 };
-
-// With kRedacted in place of each of `secrets`.
-std::string hide_secrets(std::string_view text, std::span<const std::string> secrets);
 
 }  // namespace exec_server::recording

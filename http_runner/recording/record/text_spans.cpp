@@ -1,6 +1,5 @@
 #include "http_runner/recording/record/text_spans.h"
 
-#include "http_runner/recording/entry.h"
 #include "http_runner/recording/http_text.h"
 #include "support/json/reader.h"
 #include "support/text.h"

@@ -1,21 +1,10 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include "http_runner/credentials/known_values.h"
 #include "support/buffer.h"
 
 // Hiding parts of a text without breaking the JSON that they may stand in.
 namespace exec_server::recording {
-
-struct TextSpan {
-  std::size_t start = 0;
-  std::size_t end = 0;
-};
-
-inline std::string_view part_of(std::string_view text, TextSpan span) {
-  return text.substr(span.start, span.end - span.start);
-}
 
 // Whether the character at `at` follows a backslash that escapes it.
 bool is_escaped(std::string_view text, std::size_t at);

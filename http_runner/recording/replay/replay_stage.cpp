@@ -4,7 +4,6 @@
 #include "http_runner/gather.h"
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/http_text.h"
-#include "http_runner/recording/record/redaction.h"
 #include "http_runner/relay.h"
 #include "http_runner/shortage.h"
 #include "support/text.h"
@@ -240,7 +239,7 @@ std::string ReplayStage::note_miss(const Job& job, JsonReader& reader) {
       fmt::format("no recorded answer for {} {}: {}", printable(request.method),
                   printable(request.url.without_query(), kKiB),
                   job.cause.empty() ? catalog_.explain_miss(request, reader) : job.cause);
-  if (job.policy) message = hide_secrets(message, job.policy->secret_texts());
+  if (job.policy) message = hide_secrets(message, TextSet(job.policy->secret_texts()));
   player_.log.warn("replay: {}", message);
   if (first_misses_.size() < kMostListed) first_misses_.push_back(message);
   return message;

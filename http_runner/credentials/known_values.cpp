@@ -1,21 +1,16 @@
-#include "http_runner/recording/record/known_values.h"
+#include "http_runner/credentials/known_values.h"
 
-#include "http_runner/recording/entry.h"
+#include <utility>
+
 #include "protocol/base64.h"
 #include "support/text.h"
 #include "support/units.h"
 
-namespace exec_server::recording {
+namespace exec_server {
 namespace {
 
 constexpr std::size_t kLongestValue = 16 * kKiB;
 constexpr std::size_t kMostRemembered = 64 * kMiB;
-
-std::size_t hash_of_start(const char* text) {
-  std::uint64_t start = 0;
-  std::memcpy(&start, text, sizeof start);
-  return (start * 0x9E3779B97F4A7C15U) >> 44U;  // 20 bits
-}
 
 bool is_word_character(char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '-'; }
 
@@ -60,9 +55,8 @@ bool KnownValues::add(std::string_view value, std::size_t label_size) {
 
 void KnownValues::insert(std::string_view form, std::size_t label_size) {
   constexpr std::size_t kOverhead = 96;
-  if (size_ > 2 * kMostRemembered || !forms_.emplace(form, label_size).second) return;
-  size_ += form.size() + kOverhead;
-  starts_[hash_of_start(form.data())] = true;
+  if (size_ <= 2 * kMostRemembered && forms_.add(form, label_size))
+    size_ += form.size() + kOverhead;
 }
 
 void KnownValues::make_room() {
@@ -70,27 +64,20 @@ void KnownValues::make_room() {
 }
 
 void KnownValues::find(std::string_view text, std::vector<TextSpan>& found) const {
-  for (std::size_t at = 0; !forms_.empty() && at + kShortest <= text.size();) {
-    const TextSpan span =
-        starts_[hash_of_start(text.data() + at)] ? longest_at(text, at) : TextSpan();
-    if (span.end > 0) found.push_back(span);
-    at = std::max(span.end, at + 1);
+  for (TextSpan last; const auto span = forms_.find_next(text, last.end, is_whole_value);) {
+    last = found.emplace_back(*span);
   }
 }
 
-// A form that starts a text sorts before it, and whatever lies between the two starts the same.
-TextSpan KnownValues::longest_at(std::string_view text, std::size_t at) const {
-  for (std::string_view rest = text.substr(at); rest.size() >= kShortest;) {
-    const auto next = forms_.upper_bound(rest);
-    if (next == forms_.begin()) break;
-    const auto& [form, label_size] = *std::prev(next);
-    const auto shared =
-        static_cast<std::size_t>(std::ranges::mismatch(form, rest).in1 - form.begin());
-    if (shared == form.size() && is_whole_value(text, at, shared))
-      return {at + label_size, at + shared};
-    rest = rest.substr(0, shared == form.size() ? shared - 1 : shared);
+std::string hide_secrets(std::string_view text, const TextSet& secrets) {
+  std::vector<TextSpan> spans;
+  secrets.find_all(text, spans);
+  std::string result;
+  std::size_t done = 0;
+  for (const TextSpan span : spans) {
+    result.append(part_of(text, {std::exchange(done, span.end), span.start})).append(kRedacted);
   }
-  return {};
+  return result.append(text.substr(done));
 }
 
-}  // namespace exec_server::recording
+}  // namespace exec_server

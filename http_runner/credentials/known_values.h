@@ -1,14 +1,13 @@
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
+#include "http_runner/credentials/text_set.h"
 
-#include "http_runner/recording/record/text_spans.h"
+namespace exec_server {
 
-namespace exec_server::recording {
+// Stands for a value that was kept out of the file. It needs no escaping in a URL or in JSON.
+constexpr std::string_view kRedacted = "__REDACTED__";
 
-// The credentials that a recording has met so far. Finding them all takes one pass over a text.
+// The credentials that a recording has met so far.
 class KnownValues {
  public:
   // A shorter value could stand in a text by chance.
@@ -26,14 +25,13 @@ class KnownValues {
   void find(std::string_view text, std::vector<TextSpan>& found) const;
 
  private:
-  static constexpr std::size_t kFilterBits = std::size_t{1} << 20U;
-
   void insert(std::string_view form, std::size_t label_size);
-  TextSpan longest_at(std::string_view text, std::size_t at) const;
 
-  std::map<std::string, std::size_t, std::less<>> forms_;  // to the size of the label
+  TextSet forms_ = TextSet(kShortest);
   std::size_t size_ = 0;
-  std::vector<bool> starts_ = std::vector<bool>(kFilterBits);  // by a hash of the first 8 bytes
 };
 
-}  // namespace exec_server::recording
+// With kRedacted in place of each of `secrets`.
+std::string hide_secrets(std::string_view text, const TextSet& secrets);
+
+}  // namespace exec_server

@@ -1,11 +1,11 @@
-#include "http_runner/recording/record/credential_names.h"
+#include "http_runner/credentials/credential_names.h"
 
 #include <array>
 
 #include "protocol/url.h"
 #include "support/text.h"
 
-namespace exec_server::recording {
+namespace exec_server {
 namespace {
 
 constexpr std::array<std::string_view, 11> kCredentialHeaders = {"authorization",
@@ -28,6 +28,9 @@ constexpr std::array<std::string_view, 9> kCredentialMembers = {
 // The challenge is no secret. It is as new in each run as its verifier, and must match as freely.
 constexpr std::array<std::string_view, 3> kCredentialFields = {
     "x-amz-signature", "x-goog-signature", "code_challenge"};
+constexpr std::array<std::string_view, 7> kCredentialHints = {
+    "auth", "cookie", "credential", "key", "passw", "secret", "token"};
+constexpr std::array<std::string_view, 2> kLabelledCredentials = {"password", "authorization"};
 
 constexpr std::size_t kLongestName = 256;
 constexpr std::string_view kJsonSpace = " \t\r\n";
@@ -35,6 +38,12 @@ constexpr std::string_view kJsonSpace = " \t\r\n";
 bool is_among(const auto& names, std::string_view name) {
   return std::ranges::any_of(
       names, [&](std::string_view known) { return equals_ignoring_case(known, name); });
+}
+
+bool holds_any(std::string_view text, std::span<const std::string_view> parts) {
+  const std::string lowered = to_lower(text);
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return lowered.find(part) != std::string::npos; });
 }
 
 // So that access_token is also accessToken and access-token.
@@ -54,6 +63,22 @@ std::size_t end_of_embedded_value(std::string_view text, std::size_t start) {
 }
 
 }  // namespace
+
+bool hints_at_credential(std::string_view name) { return holds_any(name, kCredentialHints); }
+
+bool is_like_a_token(std::string_view value) {
+  const bool has_digit = std::ranges::any_of(value, is_digit);
+  const bool is_date = value.size() > 7 && value[4] == '-' && value[7] == '-' && is_digit(value[0]);
+  return value.size() >= KnownValues::kUnmistakable && !is_date &&
+         value.find("://") == std::string_view::npos &&
+         value.find_first_of(has_digit ? "@ ," : "@ ,/.") == std::string_view::npos;
+}
+
+bool is_label(std::string_view before, std::string_view value) {
+  return holds_any(before.substr(before.size() - std::min<std::size_t>(before.size(), 16)),
+                   kLabelledCredentials) &&
+         std::ranges::all_of(value, [](char c) { return is_letter(c) || c == ' '; });
+}
 
 bool CredentialNames::is_own(std::string_view name) const { return is_among(own_, name); }
 
@@ -142,4 +167,4 @@ void CredentialNames::find_pairs(std::string_view text, TextKind kind,
   }
 }
 
-}  // namespace exec_server::recording
+}  // namespace exec_server

@@ -1,13 +1,17 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "http_runner/credentials/known_values.h"
 
-#include "http_runner/recording/record/known_values.h"
+namespace exec_server {
 
-namespace exec_server::recording {
+// For a message, where a false alarm costs nothing: whether any part of `name` suggests one.
+bool hints_at_credential(std::string_view name);
+
+// As against a name, an address, a time zone or a date.
+bool is_like_a_token(std::string_view value);
+
+// From an origin, "password": "Your password" is a label or an error. `before` leads up to `value`.
+bool is_label(std::string_view before, std::string_view value);
 
 // How the values in a text end.
 enum class TextKind : std::uint8_t { form, url, program, other };
@@ -34,4 +38,4 @@ class CredentialNames {
   std::vector<std::string> own_;
 };
 
-}  // namespace exec_server::recording
+}  // namespace exec_server
