@@ -5,6 +5,7 @@
 #include "http_runner/decode/decode_stage.h"
 #include "http_runner/inspect/inspect_stage.h"
 #include "http_runner/inspect/mcp/mcp_inspector.h"
+#include "http_runner/recording/conversation/mcp/live_sessions.h"
 #include "http_runner/recording/record/record_stage.h"
 #include "http_runner/recording/replay/replay_stage.h"
 #include "http_runner/redirect/redirect_stage.h"
@@ -36,6 +37,7 @@ Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
     const recording::Player player{loop, log, tape.timing.value_or(recording::Timing::instant)};
     replay_ = add<recording::ReplayStage>(player, recording::load_replayed(tape, log), tape,
                                           record_, network);
+    if (network != nullptr) network->add_recorded(replay_->answers());
     add<DecodeStage>(loop, first());
   }
   add<InspectStage>(loop, first(), mcp::make_inspector(options.audits_mcp));

@@ -52,4 +52,8 @@ void DecodedBody::move_to(Entry& entry) {
   remove_header(entry.head.headers, "content-length");
 }
 
+void undo_coding(Entry& entry) {
+  if (DecodedBody decoded(entry); entry.is_raw && decoded.is_all) decoded.move_to(entry);
+}
+
 }  // namespace exec_server::recording

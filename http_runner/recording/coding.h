@@ -22,4 +22,7 @@ struct DecodedBody {
   bool is_all = false;  // no byte was left unread
 };
 
+// Gives a raw entry its decoded body, if all of it can be decoded.
+void undo_coding(Entry& entry);
+
 }  // namespace exec_server::recording

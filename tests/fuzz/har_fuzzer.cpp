@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "http_runner/recording/conversation/mcp/rpc_messages.h"
 #include "http_runner/recording/har/entry_writer.h"
 #include "http_runner/recording/http_text.h"
 #include "http_runner/recording/match/catalog.h"
@@ -43,6 +44,7 @@ void check_answers(Archive archive) {
   Catalog catalog(std::move(archives), {.headers = {"accept"}, .ignored_pointers = {"/a/*/0"}},
                   true);
   JsonReader reader(kMatchedJson);
+  JsonReader echo_reader({.allows_repeated_keys = true, .unread_level = 5});
   for (const Answer& answer : catalog.answers()) {
     const Entry& entry = *answer.entry;
     const auto add = [](std::size_t sum, const Piece& piece) { return sum + piece.size; };
@@ -52,7 +54,7 @@ void check_answers(Archive archive) {
          catalog.take(catalog.find(entry.request, reader)) == nullptr)) {
       std::abort();
     }
-    for (const Echo& echo : answer.echoes) {
+    for (const Echo& echo : find_echoes(entry, echo_reader)) {
       if (echo.start < echo.event_start || echo.end > entry.body.size()) std::abort();
     }
   }

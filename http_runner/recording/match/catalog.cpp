@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "http_runner/recording/coding.h"
 #include "http_runner/recording/match/difference.h"
 #include "http_runner/recording/match/wildcards.h"
 #include "support/text.h"
@@ -25,34 +24,23 @@ Catalog::Catalog(std::vector<Archive> archives, MatchRules rules, bool repeats_l
   answers_ = std::vector<Answer>(count);
   index_.reserve(count);
   JsonReader reader(kMatchedJson);
-  JsonReader echo_reader(
-      {.max_values = UINT32_MAX, .allows_repeated_keys = true, .unread_level = 5});
   std::vector<const Mask*> mask_of_answer;
   for (Archive& archive : archives_) {
     const std::size_t first = mask_of_answer.size();
-    for (Entry& entry : archive.entries) {
+    for (const Entry& entry : archive.entries) {
       Answer& answer = answers_[mask_of_answer.size()];
       answer.archive = &archive;
-      mask_of_answer.push_back(&add(answer, entry, reader, echo_reader));
+      mask_of_answer.push_back(&add(answer, entry, reader));
     }
-    link_answers(std::span(answers_).subspan(first, archive.entries.size()));
+    link_answers(std::span(answers_).subspan(first, archive.entries.size()), archive.entries);
   }
   index_masks(mask_of_answer, reader);
 }
 
-const Mask& Catalog::add(Answer& answer, Entry& entry, JsonReader& reader,
-                         JsonReader& echo_reader) {
+const Mask& Catalog::add(Answer& answer, const Entry& entry, JsonReader& reader) {
   const RequestTraits traits(rules_, entry.request, reader);
   answer.entry = &entry;
-  answer.sent = traits.sent();
-  if (!answer.sent.calls.empty() || answer.is_standing_stream()) {
-    // Ids cannot be changed under a coding.
-    if (DecodedBody decoded(entry); entry.is_raw && decoded.is_all) decoded.move_to(entry);
-    answer.echoes = find_echoes(entry, echo_reader);
-  } else if (entry.has_any_request_body &&
-             entry.body.view().find("\"jsonrpc\"") != std::string_view::npos) {
-    answer.echoes = find_echoes(entry, echo_reader);
-  }
+  answer.conversation = traits.conversation();
   hosts_.insert(entry.url_pattern.empty() ? entry.request.url.host : "");
 
   Mask own = traits.mask_of(entry);
@@ -125,7 +113,7 @@ std::vector<const Mask*> Catalog::masks_for(const Request& request,
 
 Catalog::Lookup Catalog::find(const Request& request, JsonReader& reader) const {
   const RequestTraits traits(rules_, request, reader);
-  Lookup lookup{.sent = traits.sent()};
+  Lookup lookup{.conversation = traits.conversation()};
   for (const Mask* mask : masks_for(request, traits)) {
     const Fingerprint print = traits.under(*mask);
     const std::string key = print.key();
@@ -149,12 +137,13 @@ Answer* Catalog::Queue::next_unused() {
 }
 
 const Answer* Catalog::take_asked(const Lookup& lookup) {
-  if (lookup.sent.answered.empty()) return nullptr;
+  if (!lookup.conversation->is_reply()) return nullptr;
   for (const auto& [group, variant] : lookup.groups) {
     group->all.next_unused();
     for (Answer* answer : std::span(group->all.answers).subspan(group->all.next)) {
       const Answer* asker = answer->asker;
-      if (answer->is_used || asker == nullptr || !asker->is_used || asker->is_standing_stream())
+      if (answer->is_used || asker == nullptr || !asker->is_used ||
+          asker->conversation->is_standing_stream())
         continue;
       answer->is_used = true;
       return answer;

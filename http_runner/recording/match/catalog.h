@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "http_runner/recording/match/answer.h"
+#include "http_runner/recording/conversation/answer.h"
 #include "http_runner/recording/match/traits.h"
 
 namespace exec_server::recording {
@@ -21,7 +21,7 @@ class Catalog {
   // The entries that a request equals.
   struct Lookup {
     std::vector<std::pair<Group*, std::size_t>> groups;  // each with the request's variant
-    SentMessages sent;
+    std::shared_ptr<const Conversation> conversation;
   };
 
   Catalog(std::vector<Archive> archives, MatchRules rules, bool repeats_last);
@@ -40,7 +40,7 @@ class Catalog {
   // Whether two entries of this file answer the same request.
   bool has_equal_requests(const Archive& archive) const;
   const std::vector<Archive>& archives() const { return archives_; }
-  // The catalog is of no use after this.
+  // After this, only the conversations of its answers are of any use.
   std::vector<Archive> release_archives() { return std::move(archives_); }
 
  private:
@@ -64,7 +64,7 @@ class Catalog {
   };
   using Index = std::unordered_map<std::string, Group>;
 
-  const Mask& add(Answer& answer, Entry& entry, JsonReader& reader, JsonReader& echo_reader);
+  const Mask& add(Answer& answer, const Entry& entry, JsonReader& reader);
   void index_masks(const std::vector<const Mask*>& mask_of_answer, JsonReader& reader);
   bool admits(const Mask& mask, const Url& url) const;
   std::vector<const Mask*> masks_for(const Request& request, const RequestTraits& traits) const;

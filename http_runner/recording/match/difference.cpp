@@ -57,7 +57,7 @@ class Comparison {
       case Aspect::range:
         return add(2, "the Range header differs");
       case Aspect::session:
-        return add(3, "it belongs to another MCP session");
+        return add(3, fmt::format("it belongs to another {} session", trait.name));
       case Aspect::json:
         if (has_both) return compare_documents(recorded->value, requested->value);
         break;
@@ -111,7 +111,7 @@ class Comparison {
     if (++body_points_ > kMostBodyPoints) return;
     const std::string place =
         pointer.empty() ? "the body" : "the body at " + printable(pointer, kKiB);
-    // Another JSON-RPC method is another request altogether.
+    // Many APIs name the operation there, and another one is another request altogether.
     const std::size_t weight = pointer == "/method" ? 5 : 1;
     if (has_both && may_quote(pointer, *recorded) && may_quote(pointer, *requested)) {
       return add(weight, fmt::format("{} is {} instead of {}", place, quote_value(*requested),

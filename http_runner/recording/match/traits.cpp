@@ -27,7 +27,7 @@ bool is_left_out(Aspect aspect, const Mask& mask) {
 std::string Mask::signature() const {
   std::string text =
       fmt::format("{:d}{:d}{:d}{:d}{:d}{}:{}", has_unknown_segments, takes_any_body, compares_range,
-                  compares_session, compares_rpc_ids, url_pattern.size(), url_pattern);
+                  compares_session, compares_ids, url_pattern.size(), url_pattern);
   unknown_strings.append_signature(text);
   for (const auto& [aspect, name] : unknown_values) {
     text += fmt::format("{},{}:{}", static_cast<int>(aspect), name.size(), name);
@@ -68,8 +68,9 @@ RequestTraits::RequestTraits(const MatchRules& rules, const Request& request, Js
   traits_.reserve(8);
   if (rules.method) traits_.push_back({Aspect::method, "", to_upper(request.method)});
   if (rules.url) add_url();
-  add_headers();
   add_body(reader);
+  conversation_ = Conversation::of(request, json_);
+  add_headers();
 }
 
 Fingerprint RequestTraits::under(const Mask& mask) const {
@@ -124,8 +125,7 @@ Mask RequestTraits::mask_of(const Entry& entry) const {
   }
   if (json_ != nullptr && rules_.body)
     mask.unknown_strings = JsonPlaces::of_strings(*json_, kRedacted);
-  // The reply to such a call comes in another response, which keeps its recorded id.
-  mask.compares_rpc_ids = status == 202 && !sent_.calls.empty();
+  mask.compares_ids = conversation_->keeps_ids(entry);
   return mask;
 }
 
@@ -146,7 +146,8 @@ void RequestTraits::add_url() {
 void RequestTraits::add_headers() {
   for (const Header& header : request_.headers) {
     const std::string_view value = trim(header.value);
-    if (header.name == kSessionHeader) traits_.push_back({Aspect::session, "", std::string(value)});
+    if (!header.name.empty() && header.name == conversation_->session_header())
+      traits_.push_back({Aspect::session, std::string(conversation_->name()), std::string(value)});
     if (header.name == "range")
       traits_.push_back(
           {Aspect::range, "",
@@ -173,7 +174,6 @@ void RequestTraits::add_body(JsonReader& reader) {
   if (starts_like_json(body)) {
     if (const auto root = reader.parse_copy(body)) {
       json_ = *root;
-      sent_ = SentMessages::read(*json_);
       return;
     }
   }
@@ -206,7 +206,7 @@ void RequestTraits::add_body(JsonReader& reader) {
 
 std::string RequestTraits::canonical_body(const Mask& mask,
                                           std::vector<std::string>& masked) const {
-  const bool is_plain = mask.unknown_strings.empty() && !mask.compares_rpc_ids;
+  const bool is_plain = mask.unknown_strings.empty() && !mask.compares_ids;
   if (is_plain && !plain_json_.empty()) return plain_json_;
   JsonValues ignored;
   JsonValues unknown;
@@ -215,7 +215,7 @@ std::string RequestTraits::canonical_body(const Mask& mask,
     places.add_pointer(pointer);
   }
   places.find(*json_, ignored);
-  find_rpc_noise(*json_, mask.compares_rpc_ids, ignored);
+  conversation_->find_noise(*json_, mask.compares_ids, ignored);
   mask.unknown_strings.find(*json_, unknown);
   std::string text =
       canonical_json(*json_, std::move(ignored), std::move(unknown), kRedacted, &masked);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "http_runner/recording/match/rpc_messages.h"
+#include "http_runner/recording/conversation/conversation.h"
 #include "http_runner/recording/options.h"
 
 namespace exec_server::recording {
@@ -30,7 +30,7 @@ struct Trait {
   auto operator<=>(const Trait&) const = default;
 
   Aspect aspect = Aspect::path;
-  std::string name;  // of a parameter or header; the position of a path segment
+  std::string name;  // of a parameter, a header or a protocol; the position of a path segment
   std::string value;
 };
 
@@ -47,7 +47,7 @@ struct Mask {
   // What counts only for some entries.
   bool compares_range = false;
   bool compares_session = false;
-  bool compares_rpc_ids = false;
+  bool compares_ids = false;
 };
 
 struct Fingerprint {
@@ -75,7 +75,7 @@ class RequestTraits {
   Fingerprint under(const Mask& mask) const;
   // `entry` is the one whose request this is.
   Mask mask_of(const Entry& entry) const;
-  const SentMessages& sent() const { return sent_; }
+  const std::shared_ptr<Conversation>& conversation() const { return conversation_; }
 
  private:
   void add_url();
@@ -88,7 +88,7 @@ class RequestTraits {
   std::vector<Trait> traits_;  // as the request has them, but for a JSON body
   const JsonValue* json_ = nullptr;
   mutable std::string plain_json_;  // its canonical form under a mask that leaves it alone
-  SentMessages sent_;
+  std::shared_ptr<Conversation> conversation_;
 };
 
 }  // namespace exec_server::recording

@@ -54,7 +54,7 @@ void remove_cookie_date(std::string& value) {
     value.erase(start, end - start);
 }
 
-void settle_request_body(Entry& entry, JsonReader& reader) {
+void settle_request_body(Entry& entry) {
   Headers& headers = entry.request.headers;
   // The header of gzip holds a time.
   if (const std::optional<Buffer> decoded = decode_whole(headers, entry.request_body.view()))
@@ -66,22 +66,8 @@ void settle_request_body(Entry& entry, JsonReader& reader) {
   if (!boundary.empty() && body.find(kBoundary) == std::string_view::npos) {
     std::string& type = std::ranges::find(headers, "content-type", &Header::name)->value;
     type.replace(type.rfind(boundary), boundary.size(), kBoundary);
-    return entry.set_request_body(
-        replace_all(body, "--" + boundary, "--" + std::string(kBoundary)));
+    entry.set_request_body(replace_all(body, "--" + boundary, "--" + std::string(kBoundary)));
   }
-
-  // Of a JSON-RPC message's _meta, which is not matched, replay needs only the progress token.
-  if (body.find("\"_meta\"") == std::string_view::npos) return;
-  Buffer text(body);
-  const auto root = reader.parse(text);
-  const JsonValue* params =
-      root && (*root)->find("jsonrpc") != nullptr ? (*root)->find("params") : nullptr;
-  const JsonValue* meta = params != nullptr ? params->find("_meta") : nullptr;
-  if (meta == nullptr) return;
-  const JsonValue* token = meta->find("progressToken");
-  entry.set_request_body(std::string(body).replace(
-      static_cast<std::size_t>(meta->source.data() - text.data()), meta->source.size(),
-      token != nullptr ? fmt::format(R"({{"progressToken":{}}})", token->source) : "{}"));
 }
 
 // A stream gets a piece for each event or line of JSON, and any other body gets one.
@@ -90,9 +76,7 @@ void cut_at_events(Entry& entry) {
   const bool has_events = is_event_stream(entry.head.headers);
   const bool has_lines =
       type.ends_with("ndjson") || type.ends_with("jsonl") || type.ends_with("jsonlines");
-  if (has_events || has_lines) {
-    if (DecodedBody decoded(entry); entry.is_raw && decoded.is_all) decoded.move_to(entry);
-  }
+  if (has_events || has_lines) undo_coding(entry);
   const bool is_stream =
       (has_events || has_lines) &&
       !(entry.is_raw && find_header(entry.head.headers, "content-encoding") != nullptr);
@@ -135,12 +119,8 @@ Arrangement arrange(const std::vector<Answer>& answers, const MatchRules& rules,
   std::ranges::stable_sort(plan.sequence, {},
                            [&](std::size_t i) -> const std::string& { return keys[i]; });
 
-  // Each session follows its `initialize`, and is named after that entry's place.
-  const auto opened_by = [&](std::size_t i) {
-    return answers[i].sent.method == "initialize"
-               ? header_value(answers[i].entry->head.headers, kSessionHeader)
-               : "";
-  };
+  // Each session follows the entry that opened it, and is named after that entry's place.
+  const auto opened_by = [&](std::size_t i) { return answers[i].opened_session(); };
   std::map<std::string_view, std::size_t> ranks;
   for (const std::size_t i : plan.sequence) {
     if (!opened_by(i).empty() && opened_by(i) != kRedacted)
@@ -161,16 +141,12 @@ Arrangement arrange(const std::vector<Answer>& answers, const MatchRules& rules,
 // For each piece and then the end, the new orders of what it waits for.
 std::vector<std::vector<std::uint64_t>> find_needs(const Answer& answer, const Arrangement& plan) {
   const Entry& entry = *answer.entry;
-  const bool is_understood = answer.sent.is_rpc || answer.is_standing_stream();
-  Dependencies dependencies(answer);
+  const Answer* next = answer.next_of_origin;
   std::vector<std::vector<std::uint64_t>> needs(entry.pieces.size() + 1);
   for (std::size_t i = 0; i < needs.size(); ++i) {
     for (const Answer* other :
-         dependencies.of(i < entry.pieces.size() ? entry.pieces[i].due : entry.end_due)) {
-      // Any other overlap may be chance, and be gone in the next run.
-      const bool may_be_reply =
-          is_event_stream(entry.head.headers) && i > 0 && other->entry->request.method != "GET";
-      if (is_understood || may_be_reply)
+         answer.awaited_at(i < entry.pieces.size() ? entry.pieces[i].due : entry.end_due, next)) {
+      if (answer.conversation->always_awaits(entry, i, *other->entry))
         needs[i].push_back(
             plan.orders[static_cast<std::size_t>(other - answer.of_same_file.data())]);
     }
@@ -203,7 +179,9 @@ std::vector<Entry> make_stable(Archive archive, const MatchRules& rules, std::ui
     entry.end_due = {.needs = std::move(needs[index].back())};
     std::ranges::sort(entry.end_due.needs);
     cut_at_events(entry);
-    settle_request_body(entry, reader);
+    settle_request_body(entry);
+    const Conversation& conversation = *catalog.answers()[index].conversation;
+    conversation.make_stable(entry, reader);
     for (Headers* headers : {&entry.request.headers, &entry.head.headers}) {
       std::erase_if(*headers, [&](const Header& header) {
         return differs_between_runs(header) && std::ranges::count(rules.headers, header.name) == 0;
@@ -211,7 +189,7 @@ std::vector<Entry> make_stable(Archive archive, const MatchRules& rules, std::ui
       for (Header& header : *headers) {
         if (header.name == "set-cookie") remove_cookie_date(header.value);
         const auto name = plan.session_names.find(header.value);
-        if (header.name == kSessionHeader && name != plan.session_names.end())
+        if (header.name == conversation.session_header() && name != plan.session_names.end())
           header.value = name->second;
       }
       // Some programs send their headers in the order of a hash table.

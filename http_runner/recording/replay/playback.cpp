@@ -41,7 +41,7 @@ ResponseHead head_to_serve(const Entry& entry, int status, bool has_body, std::p
 
 class Playback final : public Transfer {
  public:
-  Playback(Player& player, const Answer& answer, const std::vector<SentCall>& calls,
+  Playback(Player& player, const Answer& answer, const Conversation& caller,
            const StageInput& input, Sink& sink)
       : player_(player),
         answer_(answer),
@@ -52,18 +52,13 @@ class Playback final : public Transfer {
         has_body_(can_have_body(input.request.method, status_)),
         has_head_to_send_(entry_.head.status != 0),
         next_piece_(has_body_ ? 0 : entry_.pieces.size()),
-        dependencies_(answer),
+        rewriter_(answer.conversation->rewriter_for(caller)),
+        next_begun_(answer.next_of_origin),
         continue_(player.loop, input.call.guarded([this] { advance(); })),
         wake_(player.loop, input.call.guarded([this] { advance(); })),
         give_up_(player.loop, input.call.guarded([this] { give_up_waiting(); })) {
     report_.was_sent = entry_.was_sent || has_head_to_send_;
     if (has_head_to_send_) report_.sent_bytes = input.request.body.bytes().size();
-    own_renaming_.add(answer.sent.calls, calls);
-    if (!answer.session().empty()) {
-      Renaming& shared = player.renamings_of_sessions[{answer.archive, answer.session()}];
-      if (!answer.sent.calls.empty()) shared.add(answer.sent.calls, calls);
-      if (calls.empty()) renaming_ = &shared;
-    }
     continue_.schedule();
   }
 
@@ -94,8 +89,10 @@ class Playback final : public Transfer {
         if (!slice.empty()) sink_.on_data(slice);
       } else if (next_piece_ < entry_.pieces.size()) {
         if (!has_come(entry_.pieces[next_piece_].due)) return;
+        const std::size_t start = piece_end_;
         piece_end_ += entry_.pieces[next_piece_++].size;
-        rename_in_piece();
+        // As late as this, because a standing stream speaks of requests that began after it.
+        std::ranges::move(rewriter_(start, piece_end_), std::back_inserter(substitutions_));
       } else {
         if (entry_.is_open || !has_come(entry_.end_due)) return;
         stop();
@@ -104,26 +101,13 @@ class Playback final : public Transfer {
     }
   }
 
-  // What the caller's ids add to the size of the body.
+  // What rewriting adds to the size of the body.
   std::ptrdiff_t growth() const {
     std::ptrdiff_t total = 0;
-    for (const Echo& echo : answer_.echoes) {
-      const std::optional<Substitution> change = renaming_->apply(echo);
-      if (change)
-        total +=
-            std::ssize(change->text) - static_cast<std::ptrdiff_t>(change->end - change->start);
+    for (const Substitution& change : rewriter_(0, entry_.body.size())) {
+      total += std::ssize(change.text) - static_cast<std::ptrdiff_t>(change.end - change.start);
     }
     return total;
-  }
-
-  // As late as this, because a standing stream echoes calls that began after it.
-  void rename_in_piece() {
-    const std::vector<Echo>& echoes = answer_.echoes;
-    for (; next_echo_ < echoes.size() && echoes[next_echo_].event_start < piece_end_;
-         ++next_echo_) {
-      if (auto change = renaming_->apply(echoes[next_echo_]))
-        substitutions_.push_back(std::move(*change));
-    }
   }
 
   // The next bytes of the piece. A substitution may reach into the pieces after it.
@@ -134,21 +118,21 @@ class Playback final : public Transfer {
       return entry_.body.view().substr(start, offset_ - start);
     };
     if (substitutions_.empty() || substitutions_.front().start >= end) return take_until(end);
-    renamed_.clear();
+    rewritten_.clear();
     for (; !substitutions_.empty() && substitutions_.front().start < end;
          substitutions_.pop_front()) {
       const Substitution& change = substitutions_.front();
       if (change.end <= offset_) continue;  // it was in an event that is left out
-      renamed_.append(take_until(change.start)).append(change.text);
+      rewritten_.append(take_until(change.start)).append(change.text);
       offset_ = change.end;
     }
-    return renamed_.append(take_until(end));
+    return rewritten_.append(take_until(end));
   }
 
   // If not, advance() will be called again when it may have.
   bool has_come(const Moment& moment) {
     if (&moment != &entry_.head_due && std::exchange(moment_, &moment) != &moment)
-      awaited_ = dependencies_.of(moment);
+      awaited_ = answer_.awaited_at(moment, next_begun_);
     if (!have_requests_begun()) return false;
     const TimePoint now = Clock::now();
     if (!due_) {
@@ -176,7 +160,8 @@ class Playback final : public Transfer {
       if (awaited.is_used) continue;
       place_in_queue_ = player_.waiting.emplace(&awaited, &continue_);
       // So that it can be woken when it is hurried.
-      if (answer_.is_standing_stream()) own_place_ = player_.waiting.emplace(&answer_, &continue_);
+      if (answer_.conversation->is_standing_stream())
+        own_place_ = player_.waiting.emplace(&answer_, &continue_);
       if (awaited.asker != nullptr && awaited.asker != &answer_) {
         const auto [place, is_new] =
             player_.hurried.try_emplace(awaited.asker, awaited.question_offset);
@@ -229,17 +214,15 @@ class Playback final : public Transfer {
   bool is_paused_ = false;
   bool is_over_ = false;
 
-  Renaming own_renaming_;
-  const Renaming* renaming_ = &own_renaming_;
-  std::size_t next_echo_ = 0;
+  Rewriter rewriter_;
   std::list<Substitution> substitutions_;
-  std::string renamed_;
+  std::string rewritten_;
 
   TimePoint start_ = Clock::now();
   std::optional<TimePoint> due_;
-  Dependencies dependencies_;
+  const Answer* next_begun_;  // the first request that no moment has covered
   const Moment* moment_ = nullptr;
-  std::vector<const Answer*> awaited_;  // by that moment
+  Answers awaited_;  // by that moment
   std::optional<decltype(Player::waiting)::iterator> place_in_queue_;
   std::optional<decltype(Player::waiting)::iterator> own_place_;
   bool has_waited_ = false;
@@ -265,10 +248,9 @@ int status_to_serve(const Entry& entry, const Request& request) {
              : entry.head.status;
 }
 
-std::unique_ptr<Transfer> play(Player& player, const Answer& answer,
-                               const std::vector<SentCall>& calls, const StageInput& input,
-                               Sink& sink) {
-  return std::make_unique<Playback>(player, answer, calls, input, sink);
+std::unique_ptr<Transfer> play(Player& player, const Answer& answer, const Conversation& caller,
+                               const StageInput& input, Sink& sink) {
+  return std::make_unique<Playback>(player, answer, caller, input, sink);
 }
 
 }  // namespace exec_server::recording

@@ -2,9 +2,8 @@
 
 #include <map>
 
-#include "http_runner/recording/match/answer.h"
+#include "http_runner/recording/conversation/answer.h"
 #include "http_runner/recording/options.h"
-#include "http_runner/recording/replay/renaming.h"
 #include "http_runner/stage.h"
 #include "net/event_loop.h"
 #include "support/log.h"
@@ -21,8 +20,6 @@ struct Player {
   Timing timing = Timing::instant;
   Duration patience = std::chrono::seconds(5);  // with a request that a piece waits for
   std::multimap<const Answer*, Deferred*> waiting;
-  // A standing stream carries the progress and the replies of its session's calls.
-  std::map<std::pair<const Archive*, std::string_view>, Renaming> renamings_of_sessions;
   // How far each standing stream goes without waiting, because a call needs a question in it.
   std::map<const Answer*, std::size_t> hurried;
 };
@@ -30,9 +27,8 @@ struct Player {
 // The status that answers this request. A browser's 304 may hold the body of the 200.
 int status_to_serve(const Entry& entry, const Request& request);
 
-// Gives `sink` the answer as a live origin would have to a request that holds `calls`.
-std::unique_ptr<Transfer> play(Player& player, const Answer& answer,
-                               const std::vector<SentCall>& calls, const StageInput& input,
-                               Sink& sink);
+// Gives `sink` the answer as a live origin would have given it to `caller`.
+std::unique_ptr<Transfer> play(Player& player, const Answer& answer, const Conversation& caller,
+                               const StageInput& input, Sink& sink);
 
 }  // namespace exec_server::recording

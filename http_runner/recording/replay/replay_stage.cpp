@@ -105,8 +105,29 @@ class ReplayStage::Search final : public Relay, Stage {
   const std::shared_ptr<Search*> self_ = std::make_shared<Search*>(this);
 };
 
+// A request that was passed on. A stage below may still find that it cannot be fetched.
+class ReplayStage::LiveFetch final : public Relay {
+ public:
+  LiveFetch(ReplayStage& stage, Stage& next, const std::string& session, const StageInput& input,
+            Sink& sink)
+      : Relay(sink), stage_(stage) {
+    start_inner(next, input);
+    place_ = stage.live_sessions_.emplace(input.request.url.host, session);
+  }
+  ~LiveFetch() override { stage_.live_sessions_.erase(place_); }
+
+  void on_end(std::optional<Failure> failure) override {
+    if (failure && failure->kind == ErrorKind::replay_miss) ++stage_.miss_count_;
+    sink_.on_end(std::move(failure));
+  }
+
+ private:
+  ReplayStage& stage_;
+  decltype(live_sessions_)::iterator place_;
+};
+
 ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
-                         const RecordingOptions& options, Stage* recorder, LiveSessions* network)
+                         const RecordingOptions& options, Stage* recorder, Stage* network)
     : player_(std::move(player)),
       post_(player_.loop.poster()),
       catalog_(std::move(archives), options.match, options.repeats_last),
@@ -118,7 +139,6 @@ ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
           work_on(jobs.front());
         }
       }) {
-  if (network != nullptr) network->add_recorded(catalog_.answers());
   for (const Archive& archive : catalog_.archives()) {
     if (archive.sorted_by.empty() || archive.sorted_by == options.match.describe() ||
         !catalog_.has_equal_requests(archive))
@@ -133,7 +153,7 @@ ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
 
 std::unique_ptr<Transfer> ReplayStage::start(const StageInput& input, Sink& sink) {
   // An upload that no entry can answer need not be waited for.
-  if (fallback_ != nullptr && !catalog_.covers(input.request.url)) return fetch(input, sink);
+  if (fallback_ != nullptr && !catalog_.covers(input.request.url)) return fetch(input, sink, "");
   return gather_body(
       player_.loop, input, sink, kMaxRecordedBody,
       [this](const StageInput& gathered, Sink& next) { return look_up(gathered, next); });
@@ -152,21 +172,24 @@ std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sin
                                               const Catalog::Lookup& lookup) {
   const Answer* found = catalog_.take_asked(lookup);
   // A live session numbers its questions as the recorded one did.
-  const bool is_for_live = !lookup.sent.answered.empty() && network_ != nullptr &&
-                           network_->is_busy_with_session_of(input.request);
+  const std::string session(lookup.conversation->session_in(input.request.headers));
+  const bool is_for_live = lookup.conversation->is_reply() && !session.empty() &&
+                           live_sessions_.contains({input.request.url.host, session});
   if (found == nullptr && !is_for_live) found = catalog_.take(lookup);
-  if (found == nullptr) return fallback_ != nullptr ? fetch(input, sink) : miss(input, sink, "");
+  if (found == nullptr)
+    return fallback_ != nullptr ? fetch(input, sink, session) : miss(input, sink, "");
   if (fallback_ != nullptr && !has_served_blanks_)
     has_served_blanks_ = has_blanked_value(found->entry->body.view().substr(0, kMiB));
   const auto start = [&](Sink& inner) {
-    return play(player_, *found, lookup.sent.calls, input, inner);
+    return play(player_, *found, *lookup.conversation, input, inner);
   };
   std::unique_ptr<Transfer> transfer;
   if (std::string lack = find_lack(*found, input.request); !lack.empty()) {
     // Recording it again would only add a second entry behind this one.
     const bool is_fetched = network_ != nullptr &&
                             (fallback_ == network_ || input.request.kind != RequestKind::ordinary);
-    transfer = is_fetched ? network_->start(input, sink) : miss(input, sink, std::move(lack));
+    transfer = is_fetched ? std::make_unique<LiveFetch>(*this, *network_, session, input, sink)
+                          : miss(input, sink, std::move(lack));
   } else {
     transfer = has_unoffered_coding(*found->entry, input.request)
                    ? decoded(player_.loop, input.call, sink, start)
@@ -177,9 +200,10 @@ std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sin
   return transfer;
 }
 
-std::unique_ptr<Transfer> ReplayStage::fetch(const StageInput& input, Sink& sink) {
+std::unique_ptr<Transfer> ReplayStage::fetch(const StageInput& input, Sink& sink,
+                                             const std::string& session) {
   if (!has_served_blanks_ || !has_blanked_credential(input.request))
-    return fallback_->start(input, sink);
+    return std::make_unique<LiveFetch>(*this, *fallback_, session, input, sink);
   return miss(input, sink,
               "it cannot be fetched, because its credential is the asterisks of a replayed login; "
               "record the whole run again");
@@ -247,7 +271,6 @@ std::string ReplayStage::note_miss(const Job& job, JsonReader& reader) {
 
 bool ReplayStage::finish() {
   worker_.finish();
-  if (network_ != nullptr) miss_count_ += network_->refusals();
   Log& log = player_.log;
   for (const std::string& message : first_misses_) {
     log.error("replay miss: {}", message);

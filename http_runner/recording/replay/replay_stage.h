@@ -1,7 +1,6 @@
 #pragma once
 
 #include "http_runner/recording/match/catalog.h"
-#include "http_runner/recording/replay/live_sessions.h"
 #include "http_runner/recording/replay/playback.h"
 #include "support/worker.h"
 
@@ -15,7 +14,7 @@ class ReplayStage final : public Stage {
  public:
   // Misses go to `recorder` if there is one, or else to `network`, or else fail.
   ReplayStage(Player player, std::vector<Archive> archives, const RecordingOptions& options,
-              Stage* recorder = nullptr, LiveSessions* network = nullptr);
+              Stage* recorder = nullptr, Stage* network = nullptr);
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 
@@ -26,6 +25,7 @@ class ReplayStage final : public Stage {
 
  private:
   class Search;
+  class LiveFetch;
 
   // Work whose cost grows with a body, so that it is not for the loop.
   struct Job {
@@ -39,7 +39,7 @@ class ReplayStage final : public Stage {
   std::unique_ptr<Transfer> look_up(const StageInput& input, Sink& sink);
   std::unique_ptr<Transfer> answer(const StageInput& input, Sink& sink,
                                    const Catalog::Lookup& lookup);
-  std::unique_ptr<Transfer> fetch(const StageInput& input, Sink& sink);
+  std::unique_ptr<Transfer> fetch(const StageInput& input, Sink& sink, const std::string& session);
   std::unique_ptr<Transfer> miss(const StageInput& input, Sink& sink, std::string cause);
   std::unique_ptr<Transfer> hand_over(const StageInput& input, Sink& sink, Job job);
   void work_on(const Job& job);
@@ -50,9 +50,11 @@ class ReplayStage final : public Stage {
   Catalog catalog_;
   JsonReader reader_{kMatchedJson};
   Stage* fallback_;
-  LiveSessions* network_;
+  Stage* network_;
   bool fails_on_unused_;
   bool has_served_blanks_ = false;
+  std::multiset<std::pair<std::string, std::string>>
+      live_sessions_;  // host and session of each fetch
   std::size_t miss_count_ = 0;
   std::vector<std::string> first_misses_;  // the worker's, until it has finished
   Worker<Job> worker_;

@@ -1,4 +1,4 @@
-#include "http_runner/recording/match/rpc_messages.h"
+#include "http_runner/recording/conversation/mcp/rpc_messages.h"
 
 #include "http_runner/recording/http_text.h"
 #include "protocol/event_stream.h"

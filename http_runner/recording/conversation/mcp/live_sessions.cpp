@@ -1,5 +1,6 @@
-#include "http_runner/recording/replay/live_sessions.h"
+#include "http_runner/recording/conversation/mcp/live_sessions.h"
 
+#include "http_runner/recording/conversation/mcp/rpc_messages.h"
 #include "http_runner/recording/http_text.h"
 #include "http_runner/relay.h"
 #include "support/text.h"
@@ -30,10 +31,6 @@ Request handshake_request(const Request& cause, std::string_view body, const std
   return request;
 }
 
-std::pair<std::string, std::string> session_key(const Request& request) {
-  return {request.url.host, std::string(header_value(request.headers, kSessionHeader))};
-}
-
 }  // namespace
 
 // One request of a recorded session. Until it has been sent, what it hears is the handshake.
@@ -48,14 +45,12 @@ class LiveSessions::Visit final : public Relay {
         input_(input),
         proceed_(stage.loop_, input.call.guarded([this] { proceed(); })) {
     session_.waiting.push_back(this);
-    ++session_.visits;
     proceed_.schedule();
   }
 
   ~Visit() override {
     handshake_.reset();
     inner_.reset();
-    --session_.visits;
     leave_queue();
   }
 
@@ -73,9 +68,9 @@ class LiveSessions::Visit final : public Relay {
       return;
     }
     // Servers give either status to a session that they do not know.
-    if (head.status == 404 || (head.status == 400 && session_.handshake == nullptr)) {
+    if (head.status == 404 || (head.status == 400 && !session_.handshake)) {
       inner_->cancel({ErrorKind::cancelled, "the session is gone"});
-      if (session_.handshake != nullptr) session_.live_id.reset();
+      if (session_.handshake) session_.live_id.reset();
       problem_ = fmt::format("the server does not know it (status {})", head.status);
       return proceed_.schedule();
     }
@@ -113,9 +108,8 @@ class LiveSessions::Visit final : public Relay {
     if (session_.waiting.front() != this) return;
     constexpr std::string_view kInitialized =
         R"({"jsonrpc":"2.0","method":"notifications/initialized"})";
-    request_ = handshake_request(
-        input_.request, steps_done_ == 0 ? session_.handshake->request.body.bytes() : kInitialized,
-        new_id_);
+    request_ = handshake_request(input_.request,
+                                 steps_done_ == 0 ? *session_.handshake : kInitialized, new_id_);
     handshake_report_ = {};
     handshake_ =
         stage_.next_.start({request_, input_.call, input_.route, handshake_report_}, *this);
@@ -128,7 +122,6 @@ class LiveSessions::Visit final : public Relay {
         "record the whole session again",
         printable(input_.request.method), printable(input_.request.url.origin()), problem_);
     stage_.log_.error("replay: {}", message);
-    ++stage_.refusals_;
     leave_queue();
     sink_.on_end(Failure{ErrorKind::replay_miss, message});
   }
@@ -159,9 +152,8 @@ class LiveSessions::Visit final : public Relay {
 void LiveSessions::add_recorded(const std::vector<Answer>& answers) {
   for (const Answer& answer : answers) {
     const std::string& host = answer.entry->request.url.host;
-    const std::string opened(header_value(answer.entry->head.headers, kSessionHeader));
-    if (answer.sent.method == "initialize" && !opened.empty()) {
-      sessions_[{host, opened}] = {.handshake = answer.entry};
+    if (const std::string opened(answer.opened_session()); !opened.empty()) {
+      sessions_[{host, opened}] = {.handshake = std::string(answer.entry->request.body.bytes())};
     } else if (const std::string id(answer.session()); !id.empty()) {
       // With no handshake to repeat, all that can be tried is the id itself.
       sessions_.try_emplace({host, id}, StandIn{.live_id = id});
@@ -169,13 +161,9 @@ void LiveSessions::add_recorded(const std::vector<Answer>& answers) {
   }
 }
 
-bool LiveSessions::is_busy_with_session_of(const Request& request) const {
-  const auto found = sessions_.find(session_key(request));
-  return found != sessions_.end() && found->second.visits > 0;
-}
-
 std::unique_ptr<Transfer> LiveSessions::start(const StageInput& input, Sink& sink) {
-  const auto found = sessions_.find(session_key(input.request));
+  const std::string id(header_value(input.request.headers, kSessionHeader));
+  const auto found = sessions_.find({input.request.url.host, id});
   if (found == sessions_.end()) return next_.start(input, sink);
   return std::make_unique<Visit>(*this, found->first.second, found->second, input, sink);
 }

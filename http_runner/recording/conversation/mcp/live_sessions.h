@@ -3,7 +3,7 @@
 #include <list>
 #include <map>
 
-#include "http_runner/recording/match/answer.h"
+#include "http_runner/recording/conversation/answer.h"
 #include "http_runner/stage.h"
 #include "net/event_loop.h"
 
@@ -16,30 +16,23 @@ class LiveSessions final : public Stage {
  public:
   LiveSessions(EventLoop& loop, Log& log, Stage& next) : loop_(loop), log_(log), next_(next) {}
 
-  // `answers` outlive all transfers.
   void add_recorded(const std::vector<Answer>& answers);
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
-
-  // Whether a request of the same session is under way in a live one.
-  bool is_busy_with_session_of(const Request& request) const;
-  std::size_t refusals() const { return refusals_; }
 
  private:
   class Visit;
 
   struct StandIn {
-    const Entry* handshake = nullptr;    // the `initialize` that opened the recorded session
-    std::optional<std::string> live_id;  // empty if the server keeps no sessions
-    std::list<Visit*> waiting;           // the first of these is opening it
-    std::size_t visits = 0;
+    std::optional<std::string> handshake;  // the `initialize` that opened the recorded session
+    std::optional<std::string> live_id;    // empty if the server keeps no sessions
+    std::list<Visit*> waiting;             // the first of these is opening it
   };
 
   EventLoop& loop_;
   Log& log_;
   Stage& next_;
   std::map<std::pair<std::string, std::string>, StandIn> sessions_;  // by host and recorded id
-  std::size_t refusals_ = 0;
 };
 
 }  // namespace exec_server::recording
