@@ -280,6 +280,9 @@ test('a timeout names the param that ran out', async (t) => {
   const origin = await startOrigin(t, (_, response) => response.write('a'));
   const client = await startSession(t);
   assert.equal((await client.get(origin.url, { timeoutMs: 0 })).error.data.limit, 'timeoutMs');
+  const silent = await listen(t, net.createServer());
+  const { error } = await client.get(`https://127.0.0.1:${silent.port}`, { connectTimeoutMs: 50 });
+  assert.equal(error.data.limit, 'connectTimeoutMs');
   await client.get(origin.url, { ...STREAM, idleTimeoutMs: 1000 });
   assert.equal((await client.delta(({ done }) => done)).errorLimit, 'idleTimeoutMs');
 });
