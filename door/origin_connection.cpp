@@ -49,7 +49,7 @@ void OriginConnection::ask_for_route() {
   params.append('}');
   call_ = door_.session_.ask("http/route", params.view(), [this](const JsonValue* result) {
     call_ = 0;
-    if (result != nullptr && is_true_member(*result, "tunnel")) return open_tunnel();
+    if (result != nullptr && (*result)["tunnel"].is_true()) return open_tunnel();
     carry_on();
   });
 }

@@ -29,11 +29,9 @@ constexpr char kCloseFrameStart = '\x88';
 
 // Ours is a JSON-RPC error, and the reference's is text.
 std::string refusal_text(std::string_view body) {
-  Buffer json(body);
   JsonReader reader;
-  const auto parsed = reader.parse(json);
-  const JsonValue* error = parsed ? (*parsed)->find("error") : nullptr;
-  const JsonValue* message = error != nullptr ? error->find("message") : nullptr;
+  const auto parsed = reader.parse_copy(body);
+  const JsonValue* message = parsed ? (**parsed)["error"].find("message") : nullptr;
   return printable(message != nullptr ? message->text : trim(body), 400);
 }
 

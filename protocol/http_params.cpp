@@ -190,8 +190,7 @@ Result<Request> make_request(const HttpParams& params) {
 
 bool asks_for_stream(const Message& message) {
   if (message.method != "http/request" || message.params == nullptr) return false;
-  const JsonValue* flag = message.params->find("streamResponse");
-  return flag != nullptr && flag->is_true();
+  return (*message.params)["streamResponse"].is_true();
 }
 
 }  // namespace exec_server

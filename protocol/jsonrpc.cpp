@@ -18,13 +18,9 @@ bool is_int64(std::string_view number) {
   return error == std::errc() && end == number.data() + number.size();
 }
 
-bool holds_text(const JsonValue* value, std::string_view text) {
-  return value != nullptr && value->is_text(text);
-}
-
 std::optional<Error> check_standard_members(const JsonValue& value, const JsonValue* params) {
   const JsonValue* version = value.find("jsonrpc");
-  if (version != nullptr && !holds_text(version, "2.0")) {
+  if (version != nullptr && !version->is_text("2.0")) {
     return Error{"`jsonrpc` must be \"2.0\""};
   }
   if (params != nullptr && !params->is_container()) {
@@ -64,7 +60,7 @@ std::string id_text(const JsonValue& value, Dialect dialect) {
 }
 
 bool asks_for_standard(const JsonValue& value) {
-  return holds_text(value.find("method"), "initialize") && holds_text(value.find("jsonrpc"), "2.0");
+  return value["method"].is_text("initialize") && value["jsonrpc"].is_text("2.0");
 }
 
 Result<Message> read_message(const JsonValue& value, Dialect dialect) {

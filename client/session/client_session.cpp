@@ -157,21 +157,20 @@ void ClientSession::on_ready(ServerConnection& connection) {
 }
 
 void ClientSession::on_message(const JsonValue& message) {
-  const auto method = string_member(message, "method");
+  const auto method = message["method"].as_text();
   if (!method) {
-    const CallId id = unsigned_member(message, "id").value_or(kInitializeId);
+    const CallId id = message["id"].as_unsigned().value_or(kInitializeId);
     if (OpenCall* call = find(id)) take_reply(id, *call, message);
     return;
   }
-  const JsonValue* params = message.find("params");
-  if (params == nullptr) return;
+  const JsonValue& params = message["params"];
   const CallId id =
-      parse_unsigned(string_member(*params, "requestId").value_or("")).value_or(kInitializeId);
+      parse_unsigned(params["requestId"].as_text().value_or("")).value_or(kInitializeId);
   OpenCall* call = find(id);
   if (call == nullptr || call->observer == nullptr) return;
-  if (*method == "http/request/bodyDelta") return take_delta(id, *call, *params);
+  if (*method == "http/request/bodyDelta") return take_delta(id, *call, params);
   if (*method != "http/request/uploadCredit" || !call->upload) return;
-  call->upload->grant(unsigned_member(*params, "bytes").value_or(0));
+  call->upload->grant(params["bytes"].as_unsigned().value_or(0));
   wake_writer(id);
 }
 

@@ -39,7 +39,7 @@ void append_request_headers(Buffer& out, const std::vector<Header>& headers) {
 
 std::optional<exec_server::Error> decode_member(const JsonValue& object, std::string_view name,
                                                 Buffer& out) {
-  const auto text = string_member(object, name);
+  const auto text = object[name].as_text();
   if (!text) return exec_server::Error{fmt::format("`{}` is not a string", name)};
   auto error = decode_base64(*text, out);
   if (error) error->message = fmt::format("`{}` is not base64: {}", name, error->message);
@@ -48,16 +48,16 @@ std::optional<exec_server::Error> decode_member(const JsonValue& object, std::st
 
 std::optional<std::string> bytes_member(const JsonValue& object, std::string_view name,
                                         std::string_view latin1_flag) {
-  const auto text = string_member(object, name);
+  const auto text = object[name].as_text();
   if (!text) return std::nullopt;
-  auto bytes = is_true_member(object, latin1_flag) ? to_latin1(*text) : std::string(*text);
+  auto bytes = object[latin1_flag].is_true() ? to_latin1(*text) : std::string(*text);
   if (bytes && !is_response_header_value(*bytes)) return std::nullopt;
   return bytes;
 }
 
 // A kind goes into headers and messages, so one that is not a plain word counts as none.
 std::string kind_member(const JsonValue& object, std::string_view name, std::string_view fallback) {
-  const std::string_view kind = string_member(object, name).value_or("");
+  const std::string_view kind = object[name].as_text().value_or("");
   return std::string(is_http_token(kind) ? kind : fallback);
 }
 
@@ -171,68 +171,42 @@ std::string in_terms_of_flags(const Error& error) {
   return error.limit() == "connectTimeoutMs" ? with("--connect-timeout") : error.what();
 }
 
-std::optional<std::string_view> string_member(const JsonValue& object, std::string_view name) {
-  const JsonValue* value = object.find(name);
-  if (value == nullptr || !value->is(JsonType::string)) return std::nullopt;
-  return value->text;
-}
-
-std::optional<std::uint64_t> unsigned_member(const JsonValue& object, std::string_view name) {
-  const JsonValue* value = object.find(name);
-  return value != nullptr ? value->as_unsigned() : std::nullopt;
-}
-
-bool is_true_member(const JsonValue& object, std::string_view name) {
-  const JsonValue* value = object.find(name);
-  return value != nullptr && value->is_true();
-}
-
 ServerInfo read_server_info(const JsonValue& result) {
   ServerInfo info;
-  if (const JsonValue* extensions = result.find("extensions")) {
-    for (const JsonValue& name : *extensions) {
-      info.extensions.emplace_back(name.text);
-    }
+  for (const JsonValue& name : result["extensions"]) {
+    info.extensions.emplace_back(name.text);
   }
-  if (const JsonValue* limits = result.find("limits")) {
-    info.max_message_size =
-        unsigned_member(*limits, "maxMessageSize").value_or(info.max_message_size);
-    info.upload_window = unsigned_member(*limits, "uploadWindowBytes").value_or(0);
-  }
+  const JsonValue& limits = result["limits"];
+  info.max_message_size = limits["maxMessageSize"].as_unsigned().value_or(info.max_message_size);
+  info.upload_window = limits["uploadWindowBytes"].as_unsigned().value_or(0);
   return info;
 }
 
 Error read_error(const JsonValue& error) {
-  std::string message(string_member(error, "message")
-                          .value_or("the server gave no reason")
-                          .substr(0, kMaxErrorText));
-  const JsonValue* code = error.find("code");
-  const bool is_invalid = code != nullptr && code->text == kInvalidParamsCode;
-  const JsonValue none;
-  const JsonValue* found = error.find("data");
-  const JsonValue& data = found != nullptr ? *found : none;
+  std::string message(
+      error["message"].as_text().value_or("the server gave no reason").substr(0, kMaxErrorText));
+  const bool is_invalid = error["code"].text == kInvalidParamsCode;
+  const JsonValue& data = error["data"];
   const JsonValue* sent = data.find("sent");
   std::optional<std::chrono::milliseconds> retry_after;
-  if (const auto delay = unsigned_member(data, "retryAfterMs")) retry_after.emplace(*delay);
+  if (const auto delay = data["retryAfterMs"].as_unsigned()) retry_after.emplace(*delay);
   Error plain{is_invalid ? "invalid_request" : kind_member(data, "kind", "unknown"),
               std::move(message), sent != nullptr ? sent->text != "false" : !is_invalid,
               retry_after};
-  return {std::move(plain), printable(string_member(data, "allowFlag").value_or(""), kMaxErrorText),
-          printable(string_member(data, "limit").value_or(""))};
+  return {std::move(plain), printable(data["allowFlag"].as_text().value_or(""), kMaxErrorText),
+          printable(data["limit"].as_text().value_or(""))};
 }
 
 Result<Reply> read_reply(const JsonValue& result) {
   Reply reply;
-  const std::uint64_t status = unsigned_member(result, "status").value_or(0);
+  const std::uint64_t status = result["status"].as_unsigned().value_or(0);
   if (status < 100 || status > 999) return exec_server::Error{"`status` is not an HTTP status"};
   reply.head.status = static_cast<int>(status);
-  const JsonValue* headers = result.find("headers");
-  if (headers == nullptr || !headers->is(JsonType::array)) {
-    return exec_server::Error{"`headers` is not an array"};
-  }
-  reply.head.headers.reserve(headers->size);
-  for (const JsonValue& header : *headers) {
-    const auto name = string_member(header, "name");
+  const JsonValue& headers = result["headers"];
+  if (!headers.is(JsonType::array)) return exec_server::Error{"`headers` is not an array"};
+  reply.head.headers.reserve(headers.size);
+  for (const JsonValue& header : headers) {
+    const auto name = header["name"].as_text();
     auto value = bytes_member(header, "value", "latin1");
     if (!name || !value || !is_http_token(*name)) {
       return exec_server::Error{"`headers` holds something that is not an HTTP header"};
@@ -240,24 +214,24 @@ Result<Reply> read_reply(const JsonValue& result) {
     reply.head.headers.push_back({to_lower(*name), std::move(*value)});
   }
   reply.status_text = bytes_member(result, "statusText", "statusTextLatin1").value_or("");
-  reply.url = string_member(result, "url").value_or("");
+  reply.url = result["url"].as_text().value_or("");
   if (auto error = decode_member(result, "bodyBase64", reply.body)) return std::move(*error);
   return reply;
 }
 
 Result<Delta> read_delta(const JsonValue& params) {
   Delta delta;
-  delta.seq = unsigned_member(params, "seq").value_or(0);
+  delta.seq = params["seq"].as_unsigned().value_or(0);
   if (auto error = decode_member(params, "deltaBase64", delta.bytes)) return std::move(*error);
-  if (const auto message = string_member(params, "error")) {
+  if (const auto message = params["error"].as_text()) {
     // The reference names no kind, but whatever happened, the body is incomplete.
     Error plain(kind_member(params, "errorKind", "truncated"),
                 std::string(message->substr(0, kMaxErrorText)), true, std::nullopt);
     delta.error.emplace(std::move(plain), "",
-                        printable(string_member(params, "errorLimit").value_or("")));
+                        printable(params["errorLimit"].as_text().value_or("")));
   }
-  delta.is_eof = is_true_member(params, "eof");
-  delta.is_last = delta.error || is_true_member(params, "done");
+  delta.is_eof = params["eof"].is_true();
+  delta.is_last = delta.error || params["done"].is_true();
   return delta;
 }
 

@@ -71,11 +71,6 @@ std::optional<std::chrono::milliseconds> as_timeout(Duration flag);
 // The error's text, and which flag of ours sets the limit that it ran into.
 std::string in_terms_of_flags(const Error& error);
 
-// The content of a member that is a string, or else nothing.
-std::optional<std::string_view> string_member(const JsonValue& object, std::string_view name);
-std::optional<std::uint64_t> unsigned_member(const JsonValue& object, std::string_view name);
-bool is_true_member(const JsonValue& object, std::string_view name);
-
 ServerInfo read_server_info(const JsonValue& result);
 Error read_error(const JsonValue& error);
 Result<Reply> read_reply(const JsonValue& result);

@@ -62,7 +62,7 @@ void ServerConnection::on_message(Buffer& text) {
   if (!parsed) return lose("it sent a message that is not JSON: " + parsed.error().message);
   const JsonValue& message = **parsed;
   const JsonValue* error = message.find("error");
-  if (error != nullptr && !unsigned_member(message, "id")) {
+  if (error != nullptr && !message["id"].as_unsigned()) {
     // Some call will never be answered, and there is no telling which.
     return lose(read_error(*error).what());
   }
@@ -75,7 +75,7 @@ void ServerConnection::on_message(Buffer& text) {
 }
 
 void ServerConnection::take_initialize_reply(const JsonValue& message) {
-  if (unsigned_member(message, "id") != kInitializeId) return;
+  if (message["id"].as_unsigned() != kInitializeId) return;
   if (const JsonValue* error = message.find("error")) return lose(read_error(*error).what());
   const JsonValue* result = message.find("result");
   if (result == nullptr) return lose("its answer to `initialize` has no result");

@@ -36,8 +36,7 @@ const JsonValue* decode_part(JsonReader& reader, std::string_view part) {
 
 // The last of that name, as RFC 7519 asks, or else a JSON null.
 const JsonValue& claim(const JsonValue& claims, std::string_view name) {
-  static constexpr JsonValue kAbsent;
-  const JsonValue* found = &kAbsent;
+  const JsonValue* found = &kAbsentJson;
   for (const JsonValue& member : claims) {
     if (member.key == name) found = &member;
   }

@@ -23,8 +23,8 @@ class JsonField {
   // The result refers to this field, so a temporary has no members.
   JsonField operator[](std::string_view name) const&& = delete;
   JsonField operator[](std::string_view name) const& {
-    const JsonValue* member = as(JsonType::object).find(name);
-    return {member != nullptr && !member->is(JsonType::null) ? member : nullptr, this, name, 0};
+    const JsonValue& member = as(JsonType::object)[name];
+    return {member.is(JsonType::null) ? nullptr : &member, this, name, 0};
   }
 
   template <typename Visit>
@@ -37,8 +37,7 @@ class JsonField {
 
   // If the field is absent, a value with no text and no children.
   const JsonValue& as(JsonType type) const {
-    static constexpr JsonValue kAbsent;
-    if (value_ == nullptr) return kAbsent;
+    if (value_ == nullptr) return kAbsentJson;
     if (value_->is(type)) return *value_;
     fail(fmt::format("must be {}", type == JsonType::boolean ? "true or false" : describe(type)));
   }

@@ -30,6 +30,15 @@ double JsonValue::as_double() const {
   return number;
 }
 
+std::optional<std::string_view> JsonValue::as_text() const {
+  return type == JsonType::string ? std::optional(text) : std::nullopt;
+}
+
+const JsonValue& JsonValue::operator[](std::string_view name) const {
+  const JsonValue* member = find(name);
+  return member != nullptr ? *member : kAbsentJson;
+}
+
 const JsonValue* JsonValue::find(std::string_view name) const {
   if (type != JsonType::object) return nullptr;
   for (const JsonValue& member : *this) {

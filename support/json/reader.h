@@ -37,9 +37,12 @@ struct JsonValue {
   bool is_true() const { return type == JsonType::boolean && text == "true"; }
   // Empty unless this is a number written as plain digits that fits.
   std::optional<std::uint64_t> as_unsigned() const;
-  double as_double() const;  // of a number
+  double as_double() const;                         // of a number
+  std::optional<std::string_view> as_text() const;  // empty unless this is a string
   // Null unless this is an object with that member.
   const JsonValue* find(std::string_view name) const;
+  // That member, or else kAbsentJson, so that a path can be followed with no check at each step.
+  const JsonValue& operator[](std::string_view name) const;
 
   // The members of an object, or the items of an array.
   Iterator begin() const { return Iterator(this + 1); }
@@ -52,6 +55,9 @@ struct JsonValue {
   std::string_view text;    // a string's unescaped content, or any other scalar as written
   std::string_view source;  // all of the value, as a part of the document
 };
+
+// A null with no text.
+inline constexpr JsonValue kAbsentJson;
 
 // The defaults are those of a message.
 struct JsonRules {

@@ -46,11 +46,9 @@ Doubt check_keys(const JsonValue& object) {
   return Error{fmt::format("two keys differ from `{}` only in case", printable(*twin))};
 }
 
-Doubt read_name(const JsonValue* value, std::string_view what, std::string& name) {
-  if (value == nullptr || !value->is(JsonType::string)) {
-    return Error{fmt::format("{} is not a string", what)};
-  }
-  const std::string_view text = value->text;
+Doubt read_name(const JsonValue& value, std::string_view what, std::string& name) {
+  if (!value.is(JsonType::string)) return Error{fmt::format("{} is not a string", what)};
+  const std::string_view text = value.text;
   if (may_have_lost_surrogate(text))
     return Error{fmt::format("{} is not well-formed Unicode", what)};
   // A server may trim it.
@@ -90,15 +88,12 @@ Doubt compare_header(const Headers& headers, std::string_view name, const JsonVa
 // A router in front of the server may act on the headers alone.
 Doubt compare_headers(const Headers& headers, const JsonValue& message, const McpCall& call) {
   if (auto doubt = compare_header(headers, "mcp-method", message.find("method"))) return doubt;
-  const JsonValue* params = message.find("params");
-  if (params == nullptr) return std::nullopt;
-  const JsonValue* subject = params->find(call.method == "resources/read" ? "uri" : "name");
+  const JsonValue& params = message["params"];
+  const JsonValue* subject = params.find(call.method == "resources/read" ? "uri" : "name");
   if (subject != nullptr) {
     if (auto doubt = compare_header(headers, "mcp-name", subject)) return doubt;
   }
-  const JsonValue* meta = params->find("_meta");
-  const JsonValue* version =
-      meta != nullptr ? meta->find("io.modelcontextprotocol/protocolVersion") : nullptr;
+  const JsonValue* version = params["_meta"].find("io.modelcontextprotocol/protocolVersion");
   return version != nullptr ? compare_header(headers, "mcp-protocol-version", version) : Doubt();
 }
 
@@ -106,24 +101,22 @@ Doubt read_message(const Headers& headers, const JsonValue& message, Reading& re
   if (!message.is(JsonType::object)) return Error{"a message is not a JSON object"};
   reading.is_json_rpc |= message.find("jsonrpc") != nullptr;
   const JsonValue* method = message.find("method");
-  const JsonValue* id = message.find("id");
-  if (method != nullptr && id != nullptr &&
-      (id->is(JsonType::string) || id->is(JsonType::number))) {
-    reading.ids.emplace_back(id->source);
+  const JsonValue& id = message["id"];
+  if (method != nullptr && (id.is(JsonType::string) || id.is(JsonType::number))) {
+    reading.ids.emplace_back(id.source);
   }
   if (auto doubt = check_keys(message)) return doubt;
   // Such as the client's answer to an elicitation.
   if (method == nullptr) return compare_header(headers, "mcp-method", nullptr);
 
   McpCall& call = reading.calls.emplace_back();
-  if (auto doubt = read_name(method, "the method", call.method)) return doubt;
-  const JsonValue* params = message.find("params");
-  if (params != nullptr && params->is(JsonType::object)) {
-    if (auto doubt = check_keys(*params)) return doubt;
+  if (auto doubt = read_name(*method, "the method", call.method)) return doubt;
+  const JsonValue& params = message["params"];
+  if (params.is(JsonType::object)) {
+    if (auto doubt = check_keys(params)) return doubt;
   }
   if (call.is_tool_call()) {
-    const JsonValue* tool = params != nullptr ? params->find("name") : nullptr;
-    if (auto doubt = read_name(tool, "the tool's name", call.tool)) return doubt;
+    if (auto doubt = read_name(params["name"], "the tool's name", call.tool)) return doubt;
   }
   return compare_headers(headers, message, call);
 }

@@ -10,9 +10,8 @@ namespace {
 
 // Null unless the message is a result that lists tools.
 const JsonValue* find_tools(const JsonValue& message) {
-  const JsonValue* result = message.find("result");
-  const JsonValue* tools = result != nullptr ? result->find("tools") : nullptr;
-  return tools != nullptr && tools->is(JsonType::array) ? tools : nullptr;
+  const JsonValue& tools = message["result"]["tools"];
+  return tools.is(JsonType::array) ? &tools : nullptr;
 }
 
 // Copies a text while it replaces parts, which are named by their place in its JSON.
@@ -24,7 +23,7 @@ class ListEditor {
   void visit(const JsonValue& message) {
     const JsonValue* tools = find_tools(message);
     if (tools == nullptr) return;
-    for (const JsonValue& member : *message.find("result")) {
+    for (const JsonValue& member : message["result"]) {
       if (member.key == "cacheScope") replace(member, R"("private")");
       if (&member == tools) filter(member);
     }
@@ -40,11 +39,8 @@ class ListEditor {
   void filter(const JsonValue& tools) {
     std::string kept;
     for (const JsonValue& tool : tools) {
-      const JsonValue* name = tool.find("name");
-      if (name == nullptr || !name->is(JsonType::string) || may_have_lost_surrogate(name->text) ||
-          !is_kept_(name->text)) {
-        continue;
-      }
+      const auto name = tool["name"].as_text();
+      if (!name || may_have_lost_surrogate(*name) || !is_kept_(*name)) continue;
       kept.append(kept.empty() ? "" : ",")
           .append(text_.substr(offset_of(tool), tool.source.size()));
     }

@@ -88,8 +88,7 @@ EntriesRead read_entries(const JsonValue& list, std::size_t first, std::size_t l
     // They are unread, so each follows the one before it directly.
     const auto json = reader.parse_padded((&list)[1 + i].source);
     if (!json) return {.syntax_error = json.error()};
-    const JsonValue* order = (*json)->find("_order");
-    result.has_order_0 = result.has_order_0 || (order != nullptr && order->text == "0");
+    result.has_order_0 = result.has_order_0 || (**json)["_order"].text == "0";
     source.is_imported = i < archive.imported;
     try {
       std::optional<Entry> entry = read_entry(JsonField(**json), source);

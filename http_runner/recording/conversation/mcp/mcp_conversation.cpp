@@ -119,8 +119,7 @@ struct McpConversation final : Conversation {
     if (!sent.is_rpc || body.find("\"_meta\"") == std::string_view::npos) return;
     Buffer text(body);
     const auto root = reader.parse(text);
-    const JsonValue* params = root ? (*root)->find("params") : nullptr;
-    const JsonValue* meta = params != nullptr ? params->find("_meta") : nullptr;
+    const JsonValue* meta = root ? (**root)["params"].find("_meta") : nullptr;
     if (meta == nullptr) return;
     const JsonValue* token = meta->find("progressToken");
     entry.set_request_body(std::string(body).replace(

@@ -16,30 +16,16 @@ void for_each_message(const JsonValue& body, const auto& visit) {
   }
 }
 
-const JsonValue* find_member(const JsonValue& root, std::initializer_list<std::string_view> path) {
-  const JsonValue* value = &root;
-  for (const std::string_view name : path) {
-    if (value != nullptr) value = value->find(name);
-  }
-  return value;
-}
-
 // Null unless it is a string or a number.
-const JsonValue* find_id(const JsonValue& root, std::initializer_list<std::string_view> path) {
-  const JsonValue* id = find_member(root, path);
-  return id != nullptr && (id->is(JsonType::string) || id->is(JsonType::number)) ? id : nullptr;
+const JsonValue* as_id(const JsonValue& value) {
+  return value.is(JsonType::string) || value.is(JsonType::number) ? &value : nullptr;
 }
 
 std::string text_of_id(const JsonValue* id) { return id != nullptr ? canonical_json(*id) : ""; }
 
-bool has_method(const JsonValue& message, std::string_view name) {
-  const JsonValue* method = message.find("method");
-  return method != nullptr && method->is_text(name);
-}
-
 const JsonValue* find_cancelled_id(const JsonValue& message) {
-  return has_method(message, "notifications/cancelled") ? find_id(message, {"params", "requestId"})
-                                                        : nullptr;
+  if (!message["method"].is_text("notifications/cancelled")) return nullptr;
+  return as_id(message["params"]["requestId"]);
 }
 
 // `place` has the event, whose text is `json`.
@@ -61,11 +47,11 @@ void add_echoes(std::string_view json, Echo place, JsonReader& reader, std::vect
   };
   for_each_message(**body, [&](const JsonValue& message) {
     add(message.find("method") != nullptr ? Echo::Kind::question : Echo::Kind::reply,
-        find_id(message, {"id"}));
-    add(Echo::Kind::subscription, find_id(message, {"params", "_meta", kSubscription}));
-    add(Echo::Kind::subscription, find_id(message, {"result", "_meta", kSubscription}));
-    if (has_method(message, "notifications/progress")) {
-      add(Echo::Kind::progress, find_id(message, {"params", "progressToken"}));
+        as_id(message["id"]));
+    add(Echo::Kind::subscription, as_id(message["params"]["_meta"][kSubscription]));
+    add(Echo::Kind::subscription, as_id(message["result"]["_meta"][kSubscription]));
+    if (message["method"].is_text("notifications/progress")) {
+      add(Echo::Kind::progress, as_id(message["params"]["progressToken"]));
     }
   });
 }
@@ -76,13 +62,13 @@ SentMessages SentMessages::read(const JsonValue& body) {
   SentMessages sent;
   for_each_message(body, [&](const JsonValue& message) {
     const JsonValue* name = message.find("method");
-    const JsonValue* id = find_id(message, {"id"});
+    const JsonValue* id = as_id(message["id"]);
     if (!std::exchange(sent.is_rpc, true) && name != nullptr) sent.method = name->text;
     if (name == nullptr) {
       sent.answered = text_of_id(id);
     } else if (id != nullptr) {
       sent.calls.push_back(
-          {text_of_id(id), text_of_id(find_id(message, {"params", "_meta", "progressToken"}))});
+          {text_of_id(id), text_of_id(as_id(message["params"]["_meta"]["progressToken"]))});
     } else if (const JsonValue* call = find_cancelled_id(message)) {
       sent.cancelled = text_of_id(call);
     }
@@ -96,14 +82,14 @@ void find_rpc_noise(const JsonValue& body, bool keeps_ids, JsonValues& found) {
   };
   for_each_message(body, [&](const JsonValue& message) {
     const JsonValue* params = message.find("params");
-    const JsonValue* meta = find_member(message, {"params", "_meta"});
+    const JsonValue* meta = message["params"].find("_meta");
     add(meta);
     add(find_cancelled_id(message));
     if (params != nullptr && params->is(JsonType::object) &&
         params->size == (meta != nullptr ? 1 : 0))
       add(params);
     // The id of an answer is the server's.
-    if (!keeps_ids && message.find("method") != nullptr) add(find_id(message, {"id"}));
+    if (!keeps_ids && message.find("method") != nullptr) add(as_id(message["id"]));
   });
 }
 
