@@ -44,10 +44,8 @@ OriginConnection::~OriginConnection() { door_.session_.cancel(call_); }
 void OriginConnection::ask_for_route() {
   if (origin_.host.empty() || arrival_.refusal || !door_.session_.server().supports("tunnel"))
     return;
-  Buffer params(R"({"url":)");
-  append_json_string(params, origin_.to_string());
-  params.append('}');
-  call_ = door_.session_.ask("http/route", params.view(), [this](const JsonValue* result) {
+  const std::string params = fmt::format(R"({{"url":{}}})", json_string(origin_.to_string()));
+  call_ = door_.session_.ask("http/route", params, [this](const JsonValue* result) {
     call_ = 0;
     if (result != nullptr && (*result)["tunnel"].is_true()) return open_tunnel();
     carry_on();

@@ -92,19 +92,15 @@ FailureResponse::FailureResponse(int status, const Error& error, bool as_json)
     headers.push_back({"retry-after", std::to_string(seconds.count())});
   }
   if (status == 407) headers.push_back({"proxy-authenticate", R"(Basic realm="exec-server")"});
-  if (!as_json) {
-    body.append(reason + "\n");
-    return;
+  if (as_json) {
+    JsonWriter json(body);
+    json.object().key("error").text(reason).key("kind").text(error.kind_name());
+    if (!error.allow_flag().empty()) json.key("allowFlag").text(error.allow_flag());
+    json.end();
+  } else {
+    body.append(reason);
   }
-  body.append(R"({"error":)");
-  append_json_string(body, reason);
-  body.append(R"(,"kind":)");
-  append_json_string(body, error.kind_name());
-  if (!error.allow_flag().empty()) {
-    body.append(R"(,"allowFlag":)");
-    append_json_string(body, error.allow_flag());
-  }
-  body.append("}\n");
+  body.append('\n');
 }
 
 bool accepts_json(const Headers& request_headers) {

@@ -1,5 +1,7 @@
 #include "protocol/http_messages.h"
 
+#include <fmt/format.h>
+
 #include "protocol/base64.h"
 #include "support/json/writer.h"
 #include "support/text.h"
@@ -31,14 +33,9 @@ Buffer begin_delta(Dialect dialect, std::string_view request_id, std::uint64_t s
 constexpr std::string_view kSuccessEnding = R"(","done":true,"error":null}})";
 
 void append_failed_ending(Buffer& out, const Failure& failure) {
-  out.append(R"(","done":true,"error":)");
-  append_json_string(out, failure.message);
-  out.append(R"(,"errorKind":)");
-  append_json_string(out, to_string(failure.kind));
-  if (!failure.limit.empty()) {
-    out.append(R"(,"errorLimit":)");
-    append_json_string(out, failure.limit);
-  }
+  out.append(fmt::format(R"(","done":true,"error":{},"errorKind":"{}")",
+                         json_string(failure.message), to_string(failure.kind)));
+  if (!failure.limit.empty()) out.append(R"(,"errorLimit":)" + json_string(failure.limit));
   out.append("}}");
 }
 

@@ -48,11 +48,7 @@ RpcError RpcError::from(const Failure& failure, bool was_sent) {
 }
 
 std::string id_text(const JsonValue& value, Dialect dialect) {
-  if (value.is(JsonType::string)) {
-    Buffer quoted;
-    append_json_string(quoted, value.text);
-    return std::string(quoted.view());
-  }
+  if (value.is(JsonType::string)) return json_string(value.text);
   const bool is_valid = dialect == Dialect::standard
                             ? value.is(JsonType::number) || value.is(JsonType::null)
                             : value.is(JsonType::number) && is_int64(value.text);

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <array>
-#include <thread>
 
 #include "support/clock.h"
 #include "support/file.h"
@@ -24,9 +23,7 @@ std::string format_line(LogFormat format, LogLevel level, std::string_view messa
   const std::string time = format_timestamp(std::chrono::system_clock::now());
   const std::string text = printable(message, kMaxLineLength);
   if (format == LogFormat::text) return fmt::format("{} {}: {}", time, name, text);
-  Buffer quoted;
-  append_json_string(quoted, text);
-  return fmt::format(R"({{"time":"{}","level":"{}","message":{}}})", time, name, quoted.view());
+  return fmt::format(R"({{"time":"{}","level":"{}","message":{}}})", time, name, json_string(text));
 }
 
 // Not through stdio: a stalled write would hold its lock, and exit() waits for that.

@@ -12,29 +12,21 @@ namespace {
 constexpr std::string_view kInvalidParamsCode = "-32602";
 constexpr std::size_t kMaxErrorText = 4 * kKiB;
 
-void append_text_member(Buffer& out, std::string_view start, std::string_view text) {
-  out.append(start);
-  append_json_string(out, text);
-}
-
-void append_milliseconds(Buffer& out, std::string_view start,
-                         std::optional<std::chrono::milliseconds> span) {
+void write_milliseconds(JsonWriter& json, std::string_view name,
+                        std::optional<std::chrono::milliseconds> span) {
   if (!span) return;
-  out.append(start);
-  append_json_number(out, static_cast<std::uint64_t>(std::max<std::int64_t>(span->count(), 0)));
+  json.key(name).number(static_cast<std::uint64_t>(std::max<std::int64_t>(span->count(), 0)));
 }
 
-void append_request_headers(Buffer& out, const std::vector<Header>& headers) {
-  out.append(R"(,"headers":[)");
+void write_request_headers(JsonWriter& json, const std::vector<Header>& headers) {
+  json.key("headers").array();
   for (const Header& header : headers) {
-    if (&header != headers.data()) out.append(',');
-    append_text_member(out, R"({"name":)", header.name);
-    append_text_member(out, R"(,"value":)", header.value);
-    if (!is_utf8(header.value)) out.append(R"(,"latin1":true)");
-    if (!header.secret.empty()) append_text_member(out, R"(,"valueEnvVar":)", header.secret);
-    out.append('}');
+    json.object().key("name").text(header.name).key("value").text(header.value);
+    if (!is_utf8(header.value)) json.key("latin1").boolean(true);
+    if (!header.secret.empty()) json.key("valueEnvVar").text(header.secret);
+    json.end();
   }
-  out.append(']');
+  json.end();
 }
 
 std::optional<exec_server::Error> decode_member(const JsonValue& object, std::string_view name,
@@ -86,28 +78,26 @@ Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery 
         fmt::format("the server lacks the extension `{}`, which came with release 1.1.0", needed),
         false);
   }
-  Buffer out(fmt::format(R"({{"id":{0},"method":"http/request","params":{{"requestId":"{0}")", id));
-  append_text_member(out, R"(,"method":)", request.method);
-  append_text_member(out, R"(,"url":)", request.url);
-  append_request_headers(out, request.headers);
-  append_milliseconds(out, R"(,"timeoutMs":)", request.timeout);
-  if (server.supports("idleTimeout")) {
-    append_milliseconds(out, R"(,"idleTimeoutMs":)", request.idle_timeout);
-  }
-  if (server.supports("connectTimeout")) {
-    append_milliseconds(out, R"(,"connectTimeoutMs":)", request.connect_timeout);
-  }
-  if (!request.follow_redirects) out.append(R"(,"redirectPolicy":"stop")");
-  if (!request.decompress && server.supports("decompress")) out.append(R"(,"decompress":false)");
-  if (is_upgrade) out.append(R"(,"upgrade":"websocket")");
-  if (delivery == Delivery::tunnelled) out.append(R"(,"tunnel":true)");
-  if (body) out.append(R"(,"streamRequest":true)");
-  if (body && body->length) out.append(fmt::format(R"(,"contentLength":{})", *body->length));
+  Buffer out;
+  JsonWriter json(out);
+  json.object().key("id").number(id).key("method").text("http/request").key("params").object();
+  json.key("requestId").text(std::to_string(id));
+  json.key("method").text(request.method).key("url").text(request.url);
+  write_request_headers(json, request.headers);
+  write_milliseconds(json, "timeoutMs", request.timeout);
+  if (server.supports("idleTimeout"))
+    write_milliseconds(json, "idleTimeoutMs", request.idle_timeout);
+  if (server.supports("connectTimeout"))
+    write_milliseconds(json, "connectTimeoutMs", request.connect_timeout);
+  if (!request.follow_redirects) json.key("redirectPolicy").text("stop");
+  if (!request.decompress && server.supports("decompress")) json.key("decompress").boolean(false);
+  if (is_upgrade) json.key("upgrade").text("websocket");
+  if (delivery == Delivery::tunnelled) json.key("tunnel").boolean(true);
+  if (body) json.key("streamRequest").boolean(true);
+  if (body && body->length) json.key("contentLength").number(*body->length);
   if (delivery != Delivery::buffered) {
-    out.append(R"(,"streamResponse":true)");
-    if (server.supports("window")) {
-      out.append(fmt::format(R"(,"windowBytes":{})", request.window_bytes));
-    }
+    json.key("streamResponse").boolean(true);
+    if (server.supports("window")) json.key("windowBytes").number(request.window_bytes);
   }
   if (!request.body.empty()) {
     out.reserve(out.size() + base64_size(request.body.size()) + 64);
@@ -115,7 +105,7 @@ Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery 
     append_base64(out, request.body);
     out.append('"');
   }
-  out.append("}}");
+  json.end().end();
   if (out.size() > server.max_message_size) return upload_too_large(server);
   return out;
 }

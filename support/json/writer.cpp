@@ -1,6 +1,6 @@
 #include "support/json/writer.h"
 
-#include <charconv>
+#include <fmt/format.h>
 
 #include "support/text.h"
 
@@ -47,11 +47,10 @@ void append_json_string(Buffer& out, std::string_view text) {
   out.append('"');
 }
 
-void append_json_number(Buffer& out, std::uint64_t number) {
-  constexpr std::size_t kMostDigits = 20;
-  char* start = out.prepare(kMostDigits);
-  const char* end = std::to_chars(start, start + kMostDigits, number).ptr;
-  out.commit(static_cast<std::size_t>(end - start));
+std::string json_string(std::string_view text) {
+  Buffer quoted;
+  append_json_string(quoted, text);
+  return std::string(quoted.view());
 }
 
 JsonWriter& JsonWriter::raw(std::string_view json) {
@@ -76,8 +75,8 @@ JsonWriter& JsonWriter::latin1(std::string_view bytes) {
 }
 
 JsonWriter& JsonWriter::number(std::uint64_t value) {
-  append_json_number(raw("").out_, value);
-  return *this;
+  const fmt::format_int digits(value);
+  return raw({digits.data(), digits.size()});
 }
 
 JsonWriter& JsonWriter::key(std::string_view name) {

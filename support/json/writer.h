@@ -12,7 +12,7 @@ namespace exec_server {
 // Appends `text` quoted and escaped. Text that is not UTF-8 is read as Latin-1.
 void append_json_string(Buffer& out, std::string_view text);
 
-void append_json_number(Buffer& out, std::uint64_t number);
+std::string json_string(std::string_view text);
 
 // Puts in the commas and the brackets: `json.object().key("id").number(7).end()`.
 class JsonWriter {

@@ -90,10 +90,7 @@ void ArchiveFile::adopt(const std::string& text, Log& log) {
 std::optional<Error> ArchiveFile::append(std::string_view entries, std::string_view sorted_by) {
   if (entries.empty()) return sync();
   std::string ending = next_ending_;
-  if (Buffer json; !sorted_by.empty()) {
-    append_json_string(json, sorted_by);
-    add_to_log(ending, "_sortedBy", json.view());
-  }
+  if (!sorted_by.empty()) add_to_log(ending, "_sortedBy", json_string(sorted_by));
   const std::string_view comma = has_entries_ ? "," : "";
   const std::size_t added = comma.size() + entries.size();
   if (end_of_entries_ + added + ending.size() > kMaxArchiveSize) {

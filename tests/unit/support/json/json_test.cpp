@@ -254,7 +254,7 @@ TEST(JsonWriter, ReadsOtherTextAsLatin1) {
 TEST(JsonWriter, WritesNumbersOfEveryLength) {
   for (unsigned shift = 0; shift < 64; ++shift) {
     Buffer out("n=");
-    append_json_number(out, UINT64_MAX >> shift);
+    JsonWriter(out).number(UINT64_MAX >> shift);
     EXPECT_EQ(out.view(), "n=" + std::to_string(UINT64_MAX >> shift));
   }
 }
