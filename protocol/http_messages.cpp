@@ -14,10 +14,7 @@ constexpr std::size_t kReplyRoom = 768;
 constexpr std::size_t kDeltaRoom = 192;
 
 // The JSON writer reads it so, and a client that wants the bytes back has to know.
-bool is_latin1(std::string_view text) {
-  return std::any_of(text.begin(), text.end(), [](char c) { return (c & 0x80) != 0; }) &&
-         !is_utf8(text);
-}
+bool is_latin1(std::string_view text) { return !is_ascii(text) && !is_utf8(text); }
 
 Buffer begin_delta(Dialect dialect, std::string_view request_id, std::uint64_t seq,
                    std::string_view bytes) {

@@ -1,7 +1,6 @@
 #include "protocol/url.h"
 
 #include <array>
-#include <charconv>
 
 #include "protocol/url_host.h"
 #include "support/text.h"
@@ -221,12 +220,9 @@ std::string percent_decode(std::string_view text) {
        percent = text.find('%')) {
     bytes += text.substr(0, percent);
     text.remove_prefix(percent + 1);
-    unsigned char byte = 0;
-    const bool is_escape =
-        text.size() >= 2 &&
-        std::from_chars(text.data(), text.data() + 2, byte, 16).ptr == text.data() + 2;
-    bytes += is_escape ? static_cast<char>(byte) : '%';
-    if (is_escape) text.remove_prefix(2);
+    const std::optional<unsigned> byte = hex_at(text, 0, 2);
+    bytes += static_cast<char>(byte.value_or('%'));
+    if (byte) text.remove_prefix(2);
   }
   bytes += text;
   return bytes;

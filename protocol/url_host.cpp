@@ -17,10 +17,6 @@ namespace {
 // Far more than DNS can carry. It bounds libidn2's work, which grows faster than its input.
 constexpr std::size_t kMaxInternationalHostSize = 2048;
 
-bool is_ascii(std::string_view text) {
-  return std::all_of(text.begin(), text.end(), [](char c) { return (c & 0x80) == 0; });
-}
-
 bool is_forbidden_in_domain(char c) {
   if ((c >= 'a' && c <= 'z') || is_digit(c) || c == '.' || c == '-') return false;
   return static_cast<unsigned char>(c) <= ' ' ||

@@ -66,11 +66,20 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
   return result;
 }
 
-std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
+std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base) {
   std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
+}
+
+std::optional<unsigned> hex_at(std::string_view text, std::size_t at, std::size_t digits) {
+  if (at + digits > text.size()) return std::nullopt;
+  return parse_unsigned(text.substr(at, digits), 16);
+}
+
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; });
 }
 
 bool is_utf8(std::string_view text) {

@@ -23,6 +23,10 @@ inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
                     [](char x, char y) { return to_lower(x) == to_lower(y); });
 }
 
+bool is_listed(const auto& names, std::string_view name) {
+  return std::ranges::find(names, name) != std::ranges::end(names);
+}
+
 // Without leading and trailing spaces, tabs and line ends.
 std::string_view trim(std::string_view text);
 
@@ -36,9 +40,12 @@ std::vector<std::string_view> split_at(std::string_view text, char separator);
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
-// Decimal digits only: no sign, no space, no overflow.
-std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+// Digits only: no sign, no space, no overflow.
+std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base = 10);
+// The `digits` hex digits at `at`, if there are so many.
+std::optional<unsigned> hex_at(std::string_view text, std::size_t at, std::size_t digits);
 
+bool is_ascii(std::string_view text);
 bool is_utf8(std::string_view text);
 
 // The bytes that `utf8` names, one for each character. Nothing if one is beyond U+00FF.

@@ -102,9 +102,7 @@ std::string CommandHelp::usage() const {
 std::vector<std::string> CommandHelp::sections() const {
   std::vector<std::string> titles;
   for (const FlagHelp& flag : flags) {
-    if (std::find(titles.begin(), titles.end(), flag.section) == titles.end()) {
-      titles.push_back(flag.section);
-    }
+    if (!is_listed(titles, flag.section)) titles.push_back(flag.section);
   }
   return titles;
 }

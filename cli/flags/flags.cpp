@@ -129,7 +129,7 @@ void Flags::custom(const std::string& names, const std::string& placeholder, Han
 void Flags::ignored(const std::string& names, const std::string& placeholder,
                     std::vector<std::string>& given, const std::string& help) {
   const auto add_name = [&given, name = std::string(split_list(names).back())](const auto&) {
-    if (std::find(given.begin(), given.end(), name) == given.end()) given.push_back(name);
+    if (!is_listed(given, name)) given.push_back(name);
     return std::nullopt;
   };
   if (!placeholder.empty()) return custom(names, placeholder, add_name, help, Repeat::yes);

@@ -56,7 +56,7 @@ std::string kind_member(const JsonValue& object, std::string_view name, std::str
 }  // namespace
 
 bool ServerInfo::supports(std::string_view extension) const {
-  return std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
+  return is_listed(extensions, extension);
 }
 
 Buffer write_initialize() {

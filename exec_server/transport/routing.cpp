@@ -81,8 +81,7 @@ Router::Router(const Authenticator& authenticator, const std::vector<std::string
 
 bool Router::allows_origin(const IncomingRequest& request) const {
   return std::all_of(request.headers.begin(), request.headers.end(), [&](const Header& header) {
-    return header.name != "origin" || std::find(allowed_origins_.begin(), allowed_origins_.end(),
-                                                to_lower(header.value)) != allowed_origins_.end();
+    return header.name != "origin" || is_listed(allowed_origins_, to_lower(header.value));
   });
 }
 
@@ -116,8 +115,7 @@ Result<Admission, Rejection> Router::admit(const IncomingRequest& request,
                                   "Acp-Session-Id, Acp-Protocol-Version"},
                                  {"access-control-max-age", "600"}}};
   }
-  const std::vector<std::string_view> allowed = split_list(methods);
-  if (std::find(allowed.begin(), allowed.end(), request.method) == allowed.end()) {
+  if (!is_listed(split_list(methods), request.method)) {
     return Rejection{405, "the method must be one of " + methods, {}, {{"allow", methods}}};
   }
 

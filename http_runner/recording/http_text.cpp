@@ -102,9 +102,7 @@ bool starts_like_json(std::string_view body) {
 bool depends_on_charset(const Headers& headers, std::string_view body) {
   const std::string charset = to_lower(type_parameter(content_type(headers), "charset"));
   if (charset.empty() || charset == "utf-8" || charset == "utf8") return false;
-  return charset.starts_with("utf-16") || std::any_of(body.begin(), body.end(), [](char c) {
-           return static_cast<unsigned char>(c) > 0x7F;
-         });
+  return charset.starts_with("utf-16") || !is_ascii(body);
 }
 
 bool is_conditional(const Headers& headers) {

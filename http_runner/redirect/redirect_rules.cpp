@@ -31,8 +31,7 @@ bool may_cross_origins(std::string_view name, bool has_body) {
                                                         "mcp-protocol-version",
                                                         "mcp-method",
                                                         "mcp-name"};
-  return std::find(kAlways.begin(), kAlways.end(), name) != kAlways.end() ||
-         name.starts_with("accept-") || name == "sec-websocket-key" ||
+  return is_listed(kAlways, name) || name.starts_with("accept-") || name == "sec-websocket-key" ||
          name == "sec-websocket-version" || (has_body && name.starts_with("content-"));
 }
 

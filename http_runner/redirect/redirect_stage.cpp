@@ -6,6 +6,7 @@
 #include "http_runner/redirect/redirect_rules.h"
 #include "http_runner/relay.h"
 #include "support/rare.h"
+#include "support/text.h"
 #include "support/units.h"
 
 namespace exec_server {
@@ -93,8 +94,7 @@ class RedirectingTransfer final : public Relay {
     std::vector<std::string> names = dropped_credentials(last, *request_);
     const HopReport& report = first_.report;
     for (const std::string& secret : report.previous->secrets) {
-      if (std::count(report.secrets.begin(), report.secrets.end(), secret) == 0)
-        names.push_back("the secret " + secret);
+      if (!is_listed(report.secrets, secret)) names.push_back("the secret " + secret);
     }
     if (names.empty()) return;
     log_.info("a redirect from {} to {} dropped {}", last.url.origin(), request_->url.origin(),

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include <charconv>
-
 #include "support/text.h"
 
 namespace exec_server {
@@ -14,10 +12,7 @@ constexpr std::size_t kEscapeSize = 6;
 
 // The code unit of the \uXXXX that `text` starts with, or 0.
 unsigned escaped_unit(std::string_view text) {
-  if (text.size() < kEscapeSize || !text.starts_with("\\u")) return 0;
-  unsigned unit = 0;
-  const char* end = text.data() + kEscapeSize;
-  return std::from_chars(text.data() + 2, end, unit, 16).ptr == end ? unit : 0;
+  return text.starts_with("\\u") ? hex_at(text, 2, 4).value_or(0) : 0;
 }
 
 }  // namespace

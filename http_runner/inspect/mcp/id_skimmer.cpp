@@ -1,7 +1,5 @@
 #include "http_runner/inspect/mcp/id_skimmer.h"
 
-#include <algorithm>
-
 #include "support/text.h"
 
 namespace exec_server::mcp {

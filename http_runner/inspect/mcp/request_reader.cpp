@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <span>
 
 #include "http_runner/inspect/mcp/id_skimmer.h"
 #include "protocol/base64.h"
@@ -20,9 +21,7 @@ constexpr std::size_t kMaxNameSize = 1024;
 // sign, and C's stop at a NUL.
 std::string loose_key(std::string_view key) {
   const std::string text = to_lower(key.substr(0, key.find('\0')));
-  const bool is_ascii =
-      std::all_of(text.begin(), text.end(), [](char c) { return (c & 0x80) == 0; });
-  return is_ascii ? text : replace_all(replace_all(text, "\u017F", "s"), "\u212A", "k");
+  return is_ascii(text) ? text : replace_all(replace_all(text, "\u017F", "s"), "\u212A", "k");
 }
 
 // `object` is one whose members decide what is called.
@@ -32,8 +31,7 @@ Doubt check_keys(const JsonValue& object) {
   keys.reserve(object.size);
   for (const JsonValue& member : object) {
     const std::string& key = keys.emplace_back(loose_key(member.key));
-    const bool is_deciding = std::find(kDeciding.begin(), kDeciding.end(), key) != kDeciding.end();
-    if (is_deciding && key != member.key) {
+    if (is_listed(kDeciding, key) && key != member.key) {
       return Error{fmt::format("the key `{}` could be taken for `{}`", printable(member.key), key)};
     }
     // Some readers drop it, and join what stands around it.
@@ -126,8 +124,8 @@ bool is_plain_charset(std::string_view parameter, bool is_form) {
   constexpr std::array<std::string_view, 5> kKnown = {"charset=utf-8", "charset=utf8",
                                                       "charset=iso-8859-1", "charset=us-ascii",
                                                       "charset=windows-1252"};
-  const auto end = is_form ? kKnown.end() : kKnown.begin() + 2;
-  return std::find(kKnown.begin(), end, replace_all(parameter, "\"", "")) != end;
+  return is_listed(std::span(kKnown).first(is_form ? kKnown.size() : 2),
+                   replace_all(parameter, "\"", ""));
 }
 
 Doubt check_encoding(const Headers& headers, bool is_form) {

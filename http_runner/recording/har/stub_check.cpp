@@ -20,7 +20,7 @@ void check_stub_keys(const JsonField& json, std::initializer_list<std::string_vi
                      std::string_view body_key, bool is_by_hand) {
   for (const JsonValue& member : json.as(JsonType::object)) {
     const std::string_view key = member.key;
-    if (std::find(own.begin(), own.end(), key) != own.end()) continue;
+    if (is_listed(own, key)) continue;
     if (const std::string right = right_key(key, body_key); !right.empty()) {
       json[key].fail(key.starts_with('_') ? "belongs directly in response"
                                           : "is not a field; write " + right);

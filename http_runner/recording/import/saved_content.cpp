@@ -1,7 +1,5 @@
 #include "http_runner/recording/import/saved_content.h"
 
-#include <charconv>
-
 #include "http_runner/decode/decoder.h"
 #include "http_runner/recording/coding.h"
 #include "http_runner/recording/http_text.h"
@@ -32,10 +30,9 @@ bool starts_like_a_binary_file(std::string_view bytes) {
 
 bool append_hex(std::string_view text, Buffer& out) {
   for (; text.size() >= 2; text.remove_prefix(2)) {
-    unsigned char byte = 0;
-    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2)
-      return false;
-    out.append(static_cast<char>(byte));
+    const std::optional<unsigned> byte = hex_at(text, 0, 2);
+    if (!byte) return false;
+    out.append(static_cast<char>(*byte));
   }
   return text.empty();
 }

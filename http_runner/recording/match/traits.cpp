@@ -10,10 +10,6 @@
 namespace exec_server::recording {
 namespace {
 
-bool is_listed(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 bool is_left_out(Aspect aspect, const Mask& mask) {
   if (aspect == Aspect::range) return !mask.compares_range;
   if (aspect == Aspect::session) return !mask.compares_session;

@@ -11,8 +11,7 @@ std::string without_ignored_query(std::string_view url, const MatchRules& rules)
   if (mark == std::string_view::npos || rules.ignored_query.empty()) return std::string(url);
   std::string result(url.substr(0, mark));
   for (const std::string_view item : split_list(url.substr(mark + 1), '&')) {
-    if (std::ranges::count(rules.ignored_query, percent_decode(item.substr(0, item.find('=')))) > 0)
-      continue;
+    if (is_listed(rules.ignored_query, percent_decode(item.substr(0, item.find('='))))) continue;
     result.append(result.size() == mark ? "?" : "&").append(item);
   }
   return result;

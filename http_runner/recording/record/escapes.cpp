@@ -1,20 +1,13 @@
 #include "http_runner/recording/record/escapes.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <optional>
 
+#include "support/text.h"
+
 namespace exec_server::recording {
 namespace {
-
-std::optional<unsigned> hex_at(std::string_view text, std::size_t at, std::size_t digits) {
-  unsigned number = 0;
-  if (at + digits > text.size()) return std::nullopt;
-  const char* end = text.data() + at + digits;
-  if (std::from_chars(text.data() + at, end, number, 16).ptr != end) return std::nullopt;
-  return number;
-}
 
 void append_utf8(std::string& out, unsigned code) {
   const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;

@@ -39,8 +39,7 @@ bool differs_between_runs(const Header& header) {
       "span-id",       "spanid",       "correlation-id", "invocation-id", "idempotency-key",
       "response-time", "service-time", "processing-",    "process-time",  "timestamp",
       "ratelimit",     "rate-limit",   "x-cache",        "x-amz-cf-"};
-  return std::ranges::find(kNames, header.name) != kNames.end() ||
-         std::ranges::any_of(kParts, [&](std::string_view part) {
+  return is_listed(kNames, header.name) || std::ranges::any_of(kParts, [&](std::string_view part) {
            return header.name.find(part) != std::string::npos;
          });
 }
@@ -184,7 +183,7 @@ std::vector<Entry> make_stable(Archive archive, const MatchRules& rules, std::ui
     conversation.make_stable(entry, reader);
     for (Headers* headers : {&entry.request.headers, &entry.head.headers}) {
       std::erase_if(*headers, [&](const Header& header) {
-        return differs_between_runs(header) && std::ranges::count(rules.headers, header.name) == 0;
+        return differs_between_runs(header) && !is_listed(rules.headers, header.name);
       });
       for (Header& header : *headers) {
         if (header.name == "set-cookie") remove_cookie_date(header.value);
