@@ -59,10 +59,10 @@ Result<Url, Error> ProxyRoute::locate(IncomingRequest& request) const {
 bool ProxyRoute::admits(const Headers& headers) const {
   constexpr std::string_view kScheme = "basic ";
   if (credentials_.empty()) return true;
-  const std::string* value = find_header(headers, "proxy-authorization");
+  const std::string_view value = header_value(headers, "proxy-authorization");
   Buffer given;
-  return value != nullptr && to_lower(*value).starts_with(kScheme) &&
-         !decode_base64(trim(std::string_view(*value).substr(kScheme.size())), given) &&
+  return to_lower(value).starts_with(kScheme) &&
+         !decode_base64(trim(value.substr(kScheme.size())), given) &&
          given.size() == credentials_.size() &&
          CRYPTO_memcmp(given.data(), credentials_.data(), given.size()) == 0;
 }

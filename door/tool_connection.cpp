@@ -41,7 +41,7 @@ void ToolConnection::on_head(const IncomingRequest& request) {
     return;
   }
   state_ = State::waiting;
-  is_upgrade_ = !has_body && asks_for_websocket(request);
+  is_upgrade_ = !has_body && request.asks_for_websocket();
   Request outgoing = door_.with_limits(request_for_origin(url_, request));
   if (has_body) {
     http_.stream_body();

@@ -70,14 +70,6 @@ int status_for_tool(const Error& error) {
   }
 }
 
-bool asks_for_websocket(const IncomingRequest& request) {
-  const auto lists = [&](std::string_view header, std::string_view item) {
-    const auto items = header_items(request.headers, header);
-    return std::find(items.begin(), items.end(), item) != items.end();
-  };
-  return !request.is_http_1_0 && lists("upgrade", "websocket") && lists("connection", "upgrade");
-}
-
 FailureResponse::FailureResponse(int status, const Error& error, bool as_json)
     : headers{{"content-type", as_json ? "application/json" : "text/plain; charset=utf-8"},
               {"x-content-type-options", "nosniff"},

@@ -16,8 +16,6 @@ constexpr std::string_view kTunnelHint =
 // Without its body.
 Request request_for_origin(const Url& url, const IncomingRequest& incoming);
 
-bool asks_for_websocket(const IncomingRequest& request);
-
 // Without hop-by-hop headers, and with a content-length only if it can be relied on.
 Headers headers_for_tool(Headers headers);
 

@@ -92,9 +92,8 @@ void HttpConnection::after_head() {
   read_timeout_.start(kReadTimeout);
   const IncomingRequest& request = parser_->request();
   handler_.on_head(request);
-  const std::string* expect = find_header(request.headers, "expect");
-  if (state_ == State::body && !parser_->is_done() && !request.is_http_1_0 && expect != nullptr &&
-      equals_ignoring_case(*expect, "100-continue")) {
+  if (state_ == State::body && !parser_->is_done() && !request.is_http_1_0 &&
+      equals_ignoring_case(header_value(request.headers, "expect"), "100-continue")) {
     wire_->write("HTTP/1.1 100 Continue\r\n\r\n");
   }
 }

@@ -10,6 +10,14 @@ namespace exec_server {
 
 namespace http = boost::beast::http;
 
+bool IncomingRequest::lists(std::string_view header, std::string_view item) const {
+  return is_listed(header_items(headers, header), item);
+}
+
+bool IncomingRequest::asks_for_websocket() const {
+  return !is_http_1_0 && lists("upgrade", "websocket") && lists("connection", "upgrade");
+}
+
 struct HttpRequestParser::Impl {
   http::request_parser<http::buffer_body> parser;
 };

@@ -13,6 +13,8 @@ namespace exec_server {
 // A request that a client made of us.
 struct IncomingRequest {
   std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
+  bool lists(std::string_view header, std::string_view item) const;
+  bool asks_for_websocket() const;
 
   std::string method;
   std::string target;  // without `origin`

@@ -18,10 +18,7 @@ std::string_view take_event_line(std::string_view& text) {
 
 }  // namespace
 
-bool is_event_stream(const Headers& headers) {
-  const std::string* type = find_header(headers, "content-type");
-  return type != nullptr && equals_ignoring_case(without_parameters(*type), "text/event-stream");
-}
+bool is_event_stream(const Headers& headers) { return media_type(headers) == "text/event-stream"; }
 
 std::size_t find_event_end(std::string_view stream) {
   for (std::string_view rest = stream; !rest.empty();) {

@@ -11,6 +11,11 @@ const std::string* find_header(const Headers& headers, std::string_view name) {
   return nullptr;
 }
 
+std::string_view header_value(const Headers& headers, std::string_view name) {
+  const std::string* value = find_header(headers, name);
+  return value != nullptr ? std::string_view(*value) : std::string_view();
+}
+
 void remove_header(Headers& headers, std::string_view name) {
   std::erase_if(headers, [name](const Header& header) { return header.name == name; });
 }
@@ -37,6 +42,14 @@ std::vector<std::string> header_items(const Headers& headers, std::string_view n
 
 std::string_view without_parameters(std::string_view item) {
   return trim(item.substr(0, item.find(';')));
+}
+
+bool offers_item(const Headers& headers, std::string_view name, std::string_view wanted) {
+  return std::ranges::count(header_items(headers, name), wanted, without_parameters) > 0;
+}
+
+std::string media_type(const Headers& headers) {
+  return to_lower(without_parameters(header_value(headers, "content-type")));
 }
 
 std::size_t memory_size(const Headers& headers) {

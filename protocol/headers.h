@@ -22,6 +22,8 @@ constexpr std::size_t kMaxHeaderBytes = 256 * 1024;
 
 // The first value, or null. `name` is in lower case, here and below.
 const std::string* find_header(const Headers& headers, std::string_view name);
+// The same, but empty if there is none.
+std::string_view header_value(const Headers& headers, std::string_view name);
 void remove_header(Headers& headers, std::string_view name);
 // For a body whose bytes are changed.
 void remove_length_and_digests(Headers& headers);
@@ -31,6 +33,12 @@ std::vector<std::string> header_items(const Headers& headers, std::string_view n
 
 // "text/html" for "text/html; charset=utf-8", and "gzip" for "gzip;q=0.5".
 std::string_view without_parameters(std::string_view item);
+
+// Whether an item of an Accept header, or of its like, is `wanted` with any parameters.
+bool offers_item(const Headers& headers, std::string_view name, std::string_view wanted);
+
+// The Content-Type in lower case, without parameters.
+std::string media_type(const Headers& headers);
 
 // Roughly what holding them takes.
 std::size_t memory_size(const Headers& headers);

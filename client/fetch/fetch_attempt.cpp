@@ -188,8 +188,7 @@ class FetchAttempt final : CallObserver {
   }
 
   std::optional<std::uint64_t> number_in(std::string_view header) const {
-    const std::string* value = find_header(outcome_.headers, header);
-    return value != nullptr ? parse_unsigned(*value) : std::nullopt;
+    return parse_unsigned(header_value(outcome_.headers, header));
   }
 
   bool write(std::string_view bytes) {

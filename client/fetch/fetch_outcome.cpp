@@ -11,13 +11,8 @@
 namespace exec_server::client {
 namespace {
 
-std::string header_or_nothing(const FetchOutcome& outcome, std::string_view name) {
-  const std::string* value = find_header(outcome.headers, to_lower(name));
-  return value != nullptr ? *value : "";
-}
-
 std::string redirect_url(const FetchOutcome& outcome) {
-  const std::string location = header_or_nothing(outcome, "location");
+  const std::string location(header_value(outcome.headers, "location"));
   const auto base = parse_url(outcome.url);
   if (outcome.status / 100 != 3 || location.empty() || !base) return "";
   const auto target = parse_url(location, &*base);
@@ -34,7 +29,7 @@ std::map<std::string_view, std::string> variables_of(const FetchOutcome& outcome
   return {
       {"http_code", fmt::format("{:03}", outcome.status)},
       {"response_code", fmt::format("{:03}", outcome.status)},
-      {"content_type", header_or_nothing(outcome, "content-type")},
+      {"content_type", std::string(header_value(outcome.headers, "content-type"))},
       {"method", request.method},
       {"url", request.url},
       {"url_effective", outcome.url.empty() ? request.url : outcome.url},
@@ -78,7 +73,7 @@ void write_out(std::string_view format, const FetchOutcome& outcome, const Reque
   std::string text;
   while (!format.empty()) {
     if (const auto header = take_braced(format, "%header{")) {
-      text += header_or_nothing(outcome, *header);
+      text += header_value(outcome.headers, to_lower(*header));
     } else if (const auto name = take_braced(format, "%{"); !name) {
       text += take_character(format);
     } else if (const auto found = variables.find(*name); found != variables.end()) {

@@ -9,13 +9,12 @@ namespace exec_server {
 namespace {
 
 std::uint64_t announced_size(const Request& request, const ResponseHead& head) {
-  const std::string* length = find_header(head.headers, "content-length");
   // With these, a length describes some other body, or none.
-  if (length == nullptr || !can_have_body(request.method, head.status) ||
+  if (!can_have_body(request.method, head.status) ||
       find_header(head.headers, "transfer-encoding") != nullptr) {
     return 0;
   }
-  return parse_unsigned(*length).value_or(0);
+  return parse_unsigned(header_value(head.headers, "content-length")).value_or(0);
 }
 
 }  // namespace

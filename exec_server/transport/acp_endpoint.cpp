@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "support/text.h"
-
 namespace exec_server {
 namespace {
 
@@ -39,13 +37,6 @@ Result<std::string, Rejection> lane_of_post(const IncomingRequest& request,
     return Rejection{400, "Acp-Session-Id and params.sessionId differ"};
   }
   return in_params;
-}
-
-bool accepts_events(const IncomingRequest& request) {
-  for (const std::string& item : header_items(request.headers, "accept")) {
-    if (without_parameters(item) == "text/event-stream") return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -112,7 +103,8 @@ std::optional<Rejection> AcpEndpoint::open(const Message& message,
 Result<std::unique_ptr<Exchange>, Rejection> AcpEndpoint::get(const IncomingRequest& request,
                                                               const Identity& identity,
                                                               Responder& responder) {
-  if (!accepts_events(request)) return Rejection{406, "GET /acp needs Accept: text/event-stream"};
+  if (!offers_item(request.headers, "accept", "text/event-stream"))
+    return Rejection{406, "GET /acp needs Accept: text/event-stream"};
   const auto connection = find(request, identity);
   if (!connection) return connection.error();
   const auto name = lane_in_header(request);

@@ -23,11 +23,6 @@ std::string canonical_origin(const std::string& text) {
       "--allow-origin `{}` is not one origin, such as https://app.example:8443", printable(text)));
 }
 
-bool lists(const IncomingRequest& request, std::string_view header, std::string_view item) {
-  const std::vector<std::string> items = header_items(request.headers, header);
-  return std::find(items.begin(), items.end(), item) != items.end();
-}
-
 // Empty for a path that does not exist.
 std::string_view methods_at(std::string_view path) {
   if (path == "/") return "GET";
@@ -45,29 +40,22 @@ Entrance entrance_of(const IncomingRequest& request) {
   if (path == "/metrics") return Entrance::metrics;
   if (request.method == "POST") return Entrance::acp_post;
   if (request.method == "DELETE") return Entrance::acp_delete;
-  return lists(request, "upgrade", "websocket") ? Entrance::websocket : Entrance::acp_get;
+  return request.lists("upgrade", "websocket") ? Entrance::websocket : Entrance::acp_get;
 }
 
 std::optional<Rejection> check_upgrade(const IncomingRequest& request) {
   constexpr std::size_t kKeySize = 24;
-  if (request.is_http_1_0 || !lists(request, "connection", "upgrade") ||
-      !lists(request, "upgrade", "websocket")) {
+  if (!request.asks_for_websocket()) {
     return Rejection{400, "this path takes a WebSocket upgrade; plain HTTP goes to /rpc or /acp"};
   }
-  const std::string* key = find_header(request.headers, "sec-websocket-key");
-  if (key == nullptr || key->size() != kKeySize) {
+  if (header_value(request.headers, "sec-websocket-key").size() != kKeySize) {
     return Rejection{400, "`Sec-WebSocket-Key` is missing or malformed"};
   }
-  if (!lists(request, "sec-websocket-version", "13")) {
+  if (!request.lists("sec-websocket-version", "13")) {
     return Rejection{
         400, "`Sec-WebSocket-Version` must be 13", {}, {{"sec-websocket-version", "13"}}};
   }
   return std::nullopt;
-}
-
-bool has_json_body(const IncomingRequest& request) {
-  const std::string* type = find_header(request.headers, "content-type");
-  return type != nullptr && equals_ignoring_case(without_parameters(*type), "application/json");
 }
 
 }  // namespace
@@ -128,7 +116,7 @@ Result<Admission, Rejection> Router::admit(const IncomingRequest& request,
   if (!bearer) {
     return Rejection{401, bearer.error().message, {}, {{"www-authenticate", "Bearer"}}};
   }
-  if (request.method == "POST" && !has_json_body(request)) {
+  if (request.method == "POST" && media_type(request.headers) != "application/json") {
     return Rejection{415, "Content-Type must be application/json"};
   }
   return Admission{entrance, std::move(bearer->identity), {}, bearer->closes_at};

@@ -22,20 +22,16 @@ std::unique_ptr<Decoder> take_transfer_coding(Headers& headers) {
 
 bool is_part_of_a_body(const ResponseHead& head) {
   if (head.status != 206) return false;
-  const std::string* range = find_header(head.headers, "content-range");
-  if (range == nullptr) return true;
-  const std::uint64_t size = parse_unsigned(range->substr(range->find('/') + 1)).value_or(0);
-  return *range != fmt::format("bytes 0-{}/{}", size - 1, size);
+  const std::string_view range = header_value(head.headers, "content-range");
+  const std::uint64_t size = parse_unsigned(range.substr(range.find('/') + 1)).value_or(0);
+  return range != fmt::format("bytes 0-{}/{}", size - 1, size);
 }
 
 std::unique_ptr<Decoder> take_content_coding(ResponseHead& head, const Headers& offered) {
   const std::vector<std::string> codings = header_items(head.headers, "content-encoding");
   if (codings.size() != 1 || is_part_of_a_body(head)) return nullptr;
-  if (codings[0] == "br" || codings[0] == "deflate") {
-    for (const std::string& item : header_items(offered, "accept-encoding")) {
-      if (without_parameters(item) == codings[0]) return nullptr;
-    }
-  }
+  const bool is_callers = codings[0] == "br" || codings[0] == "deflate";
+  if (is_callers && offers_item(offered, "accept-encoding", codings[0])) return nullptr;
   auto decoder = Decoder::for_coding(codings[0]);
   if (!decoder) return nullptr;
   remove_header(head.headers, "content-encoding");

@@ -38,11 +38,6 @@ std::vector<Parameter> parse_parameters(std::string_view text) {
   return parameters;
 }
 
-std::string_view header_value(const Headers& headers, std::string_view name) {
-  const std::string* value = find_header(headers, name);
-  return value != nullptr ? std::string_view(*value) : std::string_view();
-}
-
 std::string_view content_type(const Headers& headers) {
   return header_value(headers, "content-type");
 }
@@ -71,9 +66,8 @@ std::string_view multipart_boundary(std::string_view type) {
 std::vector<FormPart> parse_multipart(const Headers& headers, std::string_view body) {
   constexpr std::size_t kMostParts = 100'000;
   constexpr std::size_t kNone = std::string_view::npos;
-  const std::string_view type = content_type(headers);
-  if (!equals_ignoring_case(without_parameters(type), "multipart/form-data")) return {};
-  const std::string separator = "\r\n--" + std::string(multipart_boundary(type));
+  if (media_type(headers) != "multipart/form-data") return {};
+  const std::string separator = "\r\n--" + std::string(multipart_boundary(content_type(headers)));
   const std::size_t first = body.find(std::string_view(separator).substr(2));
   if (first == kNone) return {};
   std::vector<FormPart> parts;

@@ -18,9 +18,7 @@ struct Parameter {
 // The decoded items of a query or a form.
 std::vector<Parameter> parse_parameters(std::string_view text);
 
-// The first value of a header. These two are empty when there is none.
-std::string_view header_value(const Headers& headers, std::string_view name);
-std::string_view content_type(const Headers& headers);
+std::string_view content_type(const Headers& headers);  // empty if there is none
 
 // The value of `name`, such as "charset", as a part of `type`. Empty when there is none.
 std::string_view type_parameter(std::string_view type, std::string_view name);

@@ -43,7 +43,7 @@ void check_routes(IncomingRequest& request) {
   if (follow(OriginRoute(fixed, false), request).value_or(fixed).port != fixed.port) std::abort();
   const Url bridged = follow(BridgeRoute(fixed), request).value_or(fixed);
   if (!bridged.same_origin(fixed) || !(bridged.path + "/").starts_with("/v1/")) std::abort();
-  asks_for_websocket(request);
+  request.asks_for_websocket();
   accepts_json(request.headers);
 }
 

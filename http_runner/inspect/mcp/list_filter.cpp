@@ -10,13 +10,6 @@
 namespace exec_server::mcp {
 namespace {
 
-bool accepts_events(const Headers& headers) {
-  const std::vector<std::string> types = header_items(headers, "accept");
-  return std::any_of(types.begin(), types.end(), [](const std::string& type) {
-    return without_parameters(type) == "text/event-stream";
-  });
-}
-
 class ListFilter final : public Relay {
  public:
   ListFilter(EventLoop& loop, Stage& next, const StageInput& input, Sink& sink, ListSource source)
@@ -30,7 +23,8 @@ class ListFilter final : public Relay {
         }),
         memory_(input.call.memory) {
     // Any other GET is most likely a download, which should stay as it is.
-    if (source == ListSource::answer || accepts_events(request_.headers)) {
+    if (source == ListSource::answer ||
+        offers_item(request_.headers, "accept", "text/event-stream")) {
       ask_for_plain_bytes(request_);
     }
     inner_ = next.start(input.with(request_), *this);

@@ -9,10 +9,7 @@ namespace {
 
 constexpr std::size_t kMaxAuditedNames = 4 * kKiB;
 
-bool claims_json(const Headers& headers) {
-  const std::string* type = find_header(headers, "content-type");
-  return type != nullptr && to_lower(without_parameters(*type)).ends_with("json");
-}
+bool claims_json(const Headers& headers) { return media_type(headers).ends_with("json"); }
 
 void add_name(std::string& names, const std::string& name) {
   if (name.empty() || names.size() > kMaxAuditedNames) return;

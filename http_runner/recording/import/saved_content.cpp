@@ -13,8 +13,7 @@ namespace {
 // No coding or framing makes more than this of an empty body.
 constexpr double kLargestEmptyBody = 32;
 
-bool is_binary_type(std::string_view type) {
-  const std::string name = to_lower(without_parameters(type));
+bool is_binary_type(const std::string& name) {
   if (name.ends_with("+xml") || name.ends_with("mpegurl")) return false;
   const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
   return std::ranges::any_of(
@@ -56,7 +55,7 @@ SavedContent::SavedContent(const JsonField& response, const Headers& headers, bo
       is_by_hand_(is_by_hand),
       has_coding_(!header_value(headers, "content-encoding").empty() &&
                   header_value(headers, "content-encoding") != "identity"),
-      has_binary_type_(is_binary_type(content_type(headers))),
+      has_binary_type_(is_binary_type(media_type(headers))),
       wire_size_(stated_number(response["bodySize"])),
       length_(parse_unsigned(header_value(headers, "content-length"))) {
   const JsonField content = response["content"];

@@ -178,9 +178,8 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
   // A client may leave between the last byte and the end.
   bool has_whole_response() const {
     if (entry_.head.status == 0) return false;
-    const std::string* length = find_header(entry_.head.headers, "content-length");
     return !can_have_body(entry_.request.method, entry_.head.status) ||
-           (length != nullptr && parse_unsigned(*length) == body_.size());
+           parse_unsigned(header_value(entry_.head.headers, "content-length")) == body_.size();
   }
 
   bool has_whole_request() const {

@@ -71,7 +71,7 @@ void settle_request_body(Entry& entry) {
 
 // A stream gets a piece for each event or line of JSON, and any other body gets one.
 void cut_at_events(Entry& entry) {
-  const std::string type = to_lower(without_parameters(content_type(entry.head.headers)));
+  const std::string type = media_type(entry.head.headers);
   const bool has_events = is_event_stream(entry.head.headers);
   const bool has_lines =
       type.ends_with("ndjson") || type.ends_with("jsonl") || type.ends_with("jsonlines");
