@@ -37,6 +37,8 @@ struct EventLoop::Impl {
   struct Context : asio::io_context {
     Context() : io_context(1) {}
     using io_context::shutdown;
+
+    asio::executor_work_guard<executor_type> work{get_executor()};
   };
   ~Impl() {
     continuations.shutdown();
@@ -44,10 +46,7 @@ struct EventLoop::Impl {
   }
 
   Context io;
-  asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
   Context continuations;
-  asio::executor_work_guard<asio::io_context::executor_type> more_work{
-      continuations.get_executor()};
   // One Asio timer serves all of ours, which makes starting and cancelling one cheap.
   asio::steady_timer alarm{io};
   TimePoint alarm_time = TimePoint::max();
@@ -75,7 +74,7 @@ EventLoop::Poster EventLoop::poster() const {
 void EventLoop::run() {
   bool has_kept_up = true;
   while (!is_stopped_) {
-    if (impl_->continuations.poll_one() == 0 && first_deferred_ == nullptr) impl_->io.run_one();
+    if (impl_->continuations.poll_one() == 0 && deferred_.empty()) impl_->io.run_one();
     run_events(has_kept_up ? Duration(kTimeSlice) : kShortTimeSlice);
     has_kept_up = run_deferred();
   }
@@ -101,11 +100,11 @@ void EventLoop::run_events(Duration slice) {
 bool EventLoop::run_deferred() {
   const auto end = real_time() + kTimeSlice;
   for (int round = 0; round < kMaxDeferredRounds; ++round) {
-    for (std::size_t left = deferred_count_; left > 0 && first_deferred_ != nullptr; --left) {
-      Deferred& deferred = *first_deferred_;
+    for (std::size_t left = deferred_.size(); left > 0 && !deferred_.empty(); --left) {
+      Deferred& deferred = deferred_.front();
       deferred.cancel();
       deferred.task_();
-      if (real_time() >= end) return first_deferred_ == nullptr;
+      if (real_time() >= end) return deferred_.empty();
     }
   }
   return true;
@@ -132,21 +131,11 @@ void EventLoop::run_timers() {
 }
 
 void Deferred::schedule() {
-  if (is_scheduled_) return;
-  is_scheduled_ = true;
-  previous_ = loop_.last_deferred_;
-  next_ = nullptr;
-  (previous_ != nullptr ? previous_->next_ : loop_.first_deferred_) = this;
-  loop_.last_deferred_ = this;
-  ++loop_.deferred_count_;
+  if (!is_linked()) loop_.deferred_.push_back(*this);
 }
 
 void Deferred::cancel() {
-  if (!is_scheduled_) return;
-  is_scheduled_ = false;
-  (previous_ != nullptr ? previous_->next_ : loop_.first_deferred_) = next_;
-  (next_ != nullptr ? next_->previous_ : loop_.last_deferred_) = previous_;
-  --loop_.deferred_count_;
+  if (is_linked()) loop_.deferred_.erase(loop_.deferred_.iterator_to(*this));
 }
 
 void Timer::start_at(TimePoint when) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/intrusive/list.hpp>
+
 #include <functional>
 #include <map>
 #include <memory>
@@ -40,6 +42,7 @@ class EventLoop {
   friend class Deferred;
   friend class Timer;
   struct Impl;
+  using DeferredHook = boost::intrusive::list_base_hook<>;
   using TimerQueue = std::multimap<TimePoint, Timer*>;
 
   void run_events(Duration slice);
@@ -48,16 +51,14 @@ class EventLoop {
   void arm(TimePoint when);
 
   TimerQueue timers_;
-  Deferred* first_deferred_ = nullptr;
-  Deferred* last_deferred_ = nullptr;
-  std::size_t deferred_count_ = 0;
+  boost::intrusive::list<Deferred, boost::intrusive::base_hook<DeferredHook>> deferred_;
   bool is_stopped_ = false;
   std::unique_ptr<Impl> impl_;
 };
 
 // A task for the end of the turn. Destroying it cancels it, and the task may do so itself as its
 // last act.
-class Deferred {
+class Deferred : public EventLoop::DeferredHook {
  public:
   Deferred(EventLoop& loop, std::function<void()> task) : loop_(loop), task_(std::move(task)) {}
   Deferred(const Deferred&) = delete;
@@ -72,9 +73,6 @@ class Deferred {
 
   EventLoop& loop_;
   std::function<void()> task_;
-  Deferred* previous_ = nullptr;
-  Deferred* next_ = nullptr;
-  bool is_scheduled_ = false;
 };
 
 // A task for later, with the same rules for destruction.
