@@ -104,16 +104,11 @@ void sign_certificate(X509* certificate, X509* issuer, EVP_PKEY* issuer_key,
 
 int choose_http_1(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
                   const unsigned char* offered, unsigned offered_size, void* /*argument*/) {
-  *chosen = nullptr;
-  // OpenSSL has checked that the list is well formed.
-  for (unsigned at = 0; at < offered_size; at += 1U + offered[at]) {
-    const std::string_view name(reinterpret_cast<const char*>(offered) + at + 1, offered[at]);
-    if (name != "http/1.1" && name != "http/1.0") continue;
-    *chosen = offered + at + 1;
-    *chosen_size = offered[at];
-    if (name == "http/1.1") break;
-  }
-  return *chosen != nullptr ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+  constexpr std::string_view kSpoken = "\x08http/1.1\x08http/1.0";
+  const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size,
+                                           reinterpret_cast<const unsigned char*>(kSpoken.data()),
+                                           kSpoken.size(), offered, offered_size);
+  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
 std::string text_of(const PemStream& stream) {

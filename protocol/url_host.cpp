@@ -1,6 +1,5 @@
 #include "protocol/url_host.h"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
 #include <idn2.h>
 
@@ -9,6 +8,7 @@
 #include <limits>
 #include <memory>
 
+#include "protocol/ip_address.h"
 #include "support/text.h"
 
 namespace exec_server {
@@ -24,12 +24,9 @@ bool is_forbidden_in_domain(char c) {
 }
 
 Result<Host> parse_ipv6(std::string_view text) {
-  std::array<std::uint8_t, 16> bytes{};
-  if (!text.ends_with(']') || text.find('\0') != std::string_view::npos ||
-      inet_pton(AF_INET6, std::string(text.substr(1, text.size() - 2)).c_str(), bytes.data()) !=
-          1) {
-    return Error{"invalid IPv6 address"};
-  }
+  const auto address = IpAddress::parse(text);
+  if (!address) return Error{"invalid IPv6 address"};
+  const auto& bytes = address->bytes;
   // inet_ntop() would write some addresses with a dotted tail, which a URL never has.
   const auto piece = [&](std::size_t i) { return bytes.at(2 * i) * 256U + bytes.at(2 * i + 1); };
   std::size_t gap_start = 8;
@@ -89,12 +86,8 @@ Result<Host> parse_ipv4(std::string_view text) {
     if (is_last) break;
     text.remove_prefix(dot + 1);
   }
-  Host host{HostKind::ipv4, ""};
-  for (const unsigned shift : {24U, 16U, 8U, 0U}) {
-    host.text += std::to_string(address >> shift & 255U);
-    if (shift > 0) host.text += '.';
-  }
-  return host;
+  return Host{HostKind::ipv4, fmt::format("{}.{}.{}.{}", address >> 24U, address >> 16U & 255U,
+                                          address >> 8U & 255U, address & 255U)};
 }
 
 // ASCII labels bypass libidn2, which refuses some that the standard and DNS allow ("r3---sn").

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/text.h"
+
 namespace exec_server {
 namespace {
 
@@ -26,12 +28,8 @@ class Family {
 };
 
 std::string label(std::string_view name, std::string_view value) {
-  std::string text = fmt::format("{{{}=\"", name);
-  for (const char c : value) {
-    if (c == '\\' || c == '"' || c == '\n') text += '\\';
-    text += c == '\n' ? 'n' : c;
-  }
-  return text + "\"}";
+  const std::string escaped = replace_all(replace_all(value, "\\", "\\\\"), "\"", "\\\"");
+  return fmt::format(R"({{{}="{}"}})", name, replace_all(escaped, "\n", "\\n"));
 }
 
 void render_outcomes(std::string& out, const Metrics& metrics) {

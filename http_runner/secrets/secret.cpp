@@ -4,20 +4,12 @@
 
 #include "protocol/base64.h"
 #include "protocol/url.h"
+#include "support/text.h"
 
 namespace exec_server {
 namespace {
 
 constexpr Duration kPauseAfterFailure = std::chrono::seconds(1);
-
-std::string with_backslashes(std::string_view text, std::string_view before) {
-  std::string escaped;
-  for (const char c : text) {
-    if (before.find(c) != std::string_view::npos) escaped += '\\';
-    escaped += c;
-  }
-  return escaped;
-}
 
 std::string form_to_send(const Secret& secret, const std::string& text) {
   if (secret.basic_user) return to_base64(*secret.basic_user + ':' + text);
@@ -30,8 +22,9 @@ std::vector<std::string> likely_echoes(const std::string& text, const std::strin
   std::vector<std::string> texts;
   for (const std::string& form : {text, sent}) {
     // As in a URL or a form, and in JSON, where some writers escape the slash and some do not.
-    texts.insert(texts.end(), {form, percent_encode(form, "-._~"), with_backslashes(form, "\"\\"),
-                               with_backslashes(form, "\"\\/")});
+    const std::string json = replace_all(replace_all(form, "\\", "\\\\"), "\"", "\\\"");
+    texts.insert(texts.end(),
+                 {form, percent_encode(form, "-._~"), json, replace_all(json, "/", "\\/")});
   }
   if (is_basic) texts.push_back(sent.substr(0, sent.find('=')));
   std::sort(texts.begin(), texts.end());

@@ -1,5 +1,7 @@
 #include "http_runner/recording/har/entry_reader.h"
 
+#include <fmt/ranges.h>
+
 #include "http_runner/recording/har/stub_check.h"
 #include "http_runner/recording/http_text.h"
 #include "http_runner/recording/import/quirks.h"
@@ -87,13 +89,7 @@ void read_pieces(const JsonField& json, Entry& entry) {
 void read_failure(const JsonField& json, Entry& entry) {
   const JsonField name = json.is_text() ? json : json["kind"];
   const std::optional<ErrorKind> kind = parse_error_kind(name.required().text());
-  if (!kind) {
-    std::string names;
-    for (const std::string_view known : kErrorKindNames) {
-      names.append(names.empty() ? "" : ", ").append(known);
-    }
-    name.fail("must be one of " + names);
-  }
+  if (!kind) name.fail(fmt::format("must be one of {}", fmt::join(kErrorKindNames, ", ")));
   entry.failure = Failure{*kind, fmt::format("a replayed failure of kind {}", name.text())};
   entry.was_sent = may_have_been_sent(*kind);
   if (json.is_text()) return;

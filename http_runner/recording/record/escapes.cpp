@@ -1,5 +1,7 @@
 #include "http_runner/recording/record/escapes.h"
 
+#include <boost/locale/utf.hpp>
+
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -8,14 +10,6 @@
 
 namespace exec_server::recording {
 namespace {
-
-void append_utf8(std::string& out, unsigned code) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out += static_cast<char>(more == 0 ? code : (0xFF80U >> more) | (code >> (6 * more)));
-  for (unsigned left = more; left > 0; --left) {
-    out += static_cast<char>(0x80U | ((code >> (6 * (left - 1))) & 0x3FU));
-  }
-}
 
 // Appends what the escape at the start of `text` stands for. Returns its size, or 0 if it is none.
 std::size_t undo_escape(std::string_view text, std::string& out) {
@@ -28,7 +22,8 @@ std::size_t undo_escape(std::string_view text, std::string& out) {
           text.starts_with("\\u") ? hex_at(text, 2, 4) : std::nullopt) {
     const unsigned low = text.substr(6).starts_with("\\u") ? hex_at(text, 8, 4).value_or(0) : 0;
     const bool is_pair = *unit >> 10U == 0x36 && low >> 10U == 0x37;
-    append_utf8(out, is_pair ? 0x10000 + ((*unit & 0x3FFU) << 10U) + (low & 0x3FFU) : *unit);
+    const unsigned code = is_pair ? 0x10000 + ((*unit & 0x3FFU) << 10U) + (low & 0x3FFU) : *unit;
+    boost::locale::utf::utf_traits<char>::encode(code, std::back_inserter(out));
     return is_pair ? 12 : 6;
   }
   const std::size_t index =
