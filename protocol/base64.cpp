@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "protocol/detail/base64_kernels.h"
+#include "support/text.h"
 
 namespace exec_server {
 namespace {
@@ -141,6 +142,19 @@ std::string to_base64(std::string_view bytes) {
 
 std::optional<Error> decode_base64(std::string_view text, Buffer& out) {
   return detail::decode_base64(best_base64_kernel(), text, out);
+}
+
+std::string to_base64url(std::string_view bytes) {
+  return replace_all(replace_all(replace_all(to_base64(bytes), "=", ""), "+", "-"), "/", "_");
+}
+
+std::optional<std::string> from_base64url(std::string_view part) {
+  if (part.find_first_of("+/=") != std::string_view::npos) return std::nullopt;
+  std::string text = replace_all(replace_all(part, "-", "+"), "_", "/");
+  text.append((4 - text.size() % 4) % 4, '=');
+  Buffer bytes;
+  if (decode_base64(text, bytes)) return std::nullopt;
+  return std::string(bytes.view());
 }
 
 }  // namespace exec_server

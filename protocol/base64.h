@@ -20,4 +20,8 @@ std::string to_base64(std::string_view bytes);
 // but never the text.
 std::optional<Error> decode_base64(std::string_view text, Buffer& out);
 
+// As JWTs and JWKs have it: fit for a URL, and without padding.
+std::string to_base64url(std::string_view bytes);
+std::optional<std::string> from_base64url(std::string_view part);
+
 }  // namespace exec_server

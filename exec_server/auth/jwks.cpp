@@ -6,7 +6,7 @@
 #include <openssl/evp.h>
 #include <openssl/param_build.h>
 
-#include "exec_server/auth/base64url.h"
+#include "protocol/base64.h"
 #include "support/file.h"
 #include "support/json/damage.h"
 #include "support/json/field.h"

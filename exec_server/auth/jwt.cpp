@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-#include "exec_server/auth/base64url.h"
+#include "protocol/base64.h"
 #include "support/file.h"
 #include "support/json/reader.h"
 

@@ -46,10 +46,8 @@ bool KnownValues::add(std::string_view value, std::size_t label_size) {
   insert(value, label_size);
   if (label_size > 0) return true;
   insert(replace_all(value, " ", "+"), 0);
-  std::string base64 = to_base64(value);
-  base64.erase(base64.find_last_not_of('=') + 1);
-  insert(base64, 0);
-  insert(replace_all(replace_all(base64, "+", "-"), "/", "_"), 0);
+  insert(replace_all(to_base64(value), "=", ""), 0);
+  insert(to_base64url(value), 0);
   return true;
 }
 

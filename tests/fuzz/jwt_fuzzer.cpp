@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "exec_server/auth/base64url.h"
 #include "exec_server/auth/jwt.h"
+#include "protocol/base64.h"
 
 namespace {
 
