@@ -43,13 +43,10 @@ void ToolConnection::on_head(const IncomingRequest& request) {
   state_ = State::waiting;
   is_upgrade_ = !has_body && request.asks_for_websocket();
   Request outgoing = door_.with_limits(request_for_origin(url_, request));
-  if (has_body) {
-    http_.stream_body();
-    call_ = door_.session_.start_upload(std::move(outgoing), request.content_length, *this);
-  } else {
-    call_ = door_.session_.start(std::move(outgoing),
-                                 is_upgrade_ ? Delivery::upgraded : Delivery::streamed, *this);
-  }
+  if (has_body) http_.stream_body();
+  call_ = door_.session_.start(
+      std::move(outgoing), is_upgrade_ ? Delivery::upgraded : Delivery::streamed, *this,
+      has_body ? std::optional(StreamedBody{request.content_length}) : std::nullopt);
 }
 
 void ToolConnection::on_body(std::size_t /*size_so_far*/) {
@@ -100,7 +97,7 @@ void ToolConnection::on_reply(Reply reply) {
   }
   state_ = State::relaying;
   unconsumed_ = 0;
-  http_.begin_response(status, headers, reply.status_text);
+  http_.begin_response(status, headers, reply.head.status_text);
 }
 
 void ToolConnection::switch_protocols(Reply reply) {
@@ -109,7 +106,7 @@ void ToolConnection::switch_protocols(Reply reply) {
   headers.push_back({"upgrade", "websocket"});
   state_ = State::idle;
   successor_ = std::make_unique<RawRelay>(
-      door_, pass_on(format_response_head(101, reply.status_text, headers)),
+      door_, pass_on(format_response_head(101, reply.head.status_text, headers)),
       std::exchange(call_, 0), "the WebSocket to " + url_.without_query());
 }
 

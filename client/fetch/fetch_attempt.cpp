@@ -107,7 +107,8 @@ class FetchAttempt final : CallObserver {
       call_ = session_.start(std::move(request), Delivery::streamed, *this);
       return;
     }
-    call_ = session_.start_upload(std::move(request), body.length(), *this);
+    call_ =
+        session_.start(std::move(request), Delivery::streamed, *this, StreamedBody{body.length()});
     feeder_.resume();
   }
 
@@ -142,7 +143,7 @@ class FetchAttempt final : CallObserver {
     outcome_.url = std::move(reply.url);
     outcome_.time_to_head = Clock::now() - started_;
     const std::string head =
-        format_response_head(status, reply.status_text, outcome_.headers) + "\r\n";
+        format_response_head(status, reply.head.status_text, outcome_.headers) + "\r\n";
     if (options_.is_verbose) show_head('<', head);
     if (status >= 400) {
       bad_status_ = {FetchStatus::http_error,

@@ -8,18 +8,12 @@ void Call::Impl::post(std::function<void(Impl&)> task) {
   });
 }
 
-void Call::Impl::start(ClientSession& session, Request request, Delivery delivery) {
+void Call::Impl::start(ClientSession& session, Request request, Delivery delivery,
+                       std::optional<StreamedBody> body) {
   self_ = shared_from_this();
   session_ = &session;
-  id_ = session.start(std::move(request), delivery, *this);
-}
-
-void Call::Impl::start_upload(ClientSession& session, Request request,
-                              std::optional<std::uint64_t> length) {
-  self_ = shared_from_this();
-  session_ = &session;
-  id_ = session.start_upload(std::move(request), length, *this);
-  write({});
+  id_ = session.start(std::move(request), delivery, *this, body);
+  if (body) write({});
 }
 
 void Call::Impl::write(std::string_view bytes) {
@@ -50,7 +44,7 @@ void Call::Impl::on_reply(Reply reply) {
   Response response{.status = reply.head.status,
                     .body = std::string(reply.body.view()),
                     .url = std::move(reply.url),
-                    .status_text = std::move(reply.status_text)};
+                    .status_text = std::move(reply.head.status_text)};
   response.headers.reserve(reply.head.headers.size());
   for (auto& header : reply.head.headers) {
     response.headers.push_back({std::move(header.name), std::move(header.value)});

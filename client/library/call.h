@@ -17,8 +17,8 @@ class Call::Impl final : public CallObserver, public std::enable_shared_from_thi
   // Runs `task` on the loop, unless the call has ended by then.
   void post(std::function<void(Impl&)> task);
 
-  void start(ClientSession& session, Request request, Delivery delivery);
-  void start_upload(ClientSession& session, Request request, std::optional<std::uint64_t> length);
+  void start(ClientSession& session, Request request, Delivery delivery,
+             std::optional<StreamedBody> body);
   void write(std::string_view bytes);
   void end_upload() { session_->end_upload(id_); }
   void cancel();

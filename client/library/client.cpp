@@ -65,21 +65,12 @@ class Client::Impl {
   }
 
   Call start(Request request, Delivery delivery, StreamCallbacks callbacks,
-             Call::Impl::Credit credit = Call::Impl::Credit::on_delivery) {
+             Call::Impl::Credit credit = Call::Impl::Credit::on_delivery,
+             std::optional<StreamedBody> body = {}) {
     Call call;
     call.impl_ = std::make_shared<Call::Impl>(poster_, std::move(callbacks), credit);
-    poster_([engine = engine_.get(), impl = call.impl_, request = std::move(request),
-             delivery]() mutable { impl->start(engine->session, std::move(request), delivery); });
-    return call;
-  }
-
-  Call start_upload(Request request, std::optional<std::uint64_t> length, StreamCallbacks callbacks,
-                    Call::Impl::Credit credit) {
-    Call call;
-    call.impl_ = std::make_shared<Call::Impl>(poster_, std::move(callbacks), credit);
-    poster_(
-        [engine = engine_.get(), impl = call.impl_, request = std::move(request),
-         length]() mutable { impl->start_upload(engine->session, std::move(request), length); });
+    poster_([engine = engine_.get(), impl = call.impl_, request = std::move(request), delivery,
+             body]() mutable { impl->start(engine->session, std::move(request), delivery, body); });
     return call;
   }
 
@@ -146,15 +137,15 @@ Upload Client::upload(Request request, std::optional<std::uint64_t> length) {
   Upload upload;
   Stream& stream = upload.stream_;
   stream.inbox_ = impl_->new_inbox();
-  stream.call_ = impl_->start_upload(std::move(request), length, stream.inbox_->callbacks(),
-                                     Call::Impl::Credit::by_reader);
+  stream.call_ = impl_->start(std::move(request), Delivery::streamed, stream.inbox_->callbacks(),
+                              Call::Impl::Credit::by_reader, StreamedBody{length});
   return upload;
 }
 
 Call Client::upload_async(Request request, std::optional<std::uint64_t> length,
                           StreamCallbacks callbacks) {
-  return impl_->start_upload(std::move(request), length, std::move(callbacks),
-                             Call::Impl::Credit::on_delivery);
+  return impl_->start(std::move(request), Delivery::streamed, std::move(callbacks),
+                      Call::Impl::Credit::on_delivery, StreamedBody{length});
 }
 
 bool Client::supports(std::string_view extension) const { return impl_->supports(extension); }

@@ -34,7 +34,8 @@ void ClientSession::open_connection() {
       &connections_.emplace_back(loop_, target_, static_cast<ServerConnection::Observer&>(*this));
 }
 
-CallId ClientSession::start(Request request, Delivery delivery, CallObserver& observer) {
+CallId ClientSession::start(Request request, Delivery delivery, CallObserver& observer,
+                            std::optional<StreamedBody> body) {
   const CallId id = ++last_id_;
   OpenCall& call = calls_[id];
   call.observer = &observer;
@@ -50,8 +51,9 @@ CallId ClientSession::start(Request request, Delivery delivery, CallObserver& ob
     });
     call.deadline->start(timeout + kTimeoutGrace);
   }
-  if (delivery == Delivery::upgraded || delivery == Delivery::tunnelled) {
-    call.upload = std::make_unique<UploadQueue>(id, "", std::nullopt);
+  if (body || delivery == Delivery::upgraded || delivery == Delivery::tunnelled) {
+    call.upload = std::make_unique<UploadQueue>(id, std::exchange(call.request.body, {}),
+                                                body ? body->length : std::nullopt);
   }
   enqueue(id, call);
   return id;

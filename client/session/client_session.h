@@ -45,9 +45,9 @@ class ClientSession final : ServerConnection::Observer {
   // What the latest connection was told.
   const ServerInfo& server() const { return server_; }
 
-  CallId start(Request request, Delivery delivery, CallObserver& observer);
-  // A streamed call whose body begins with `request.body`, and goes on by way of upload().
-  CallId start_upload(Request request, std::optional<std::uint64_t> length, CallObserver& observer);
+  // A streamed call may have a `body`, which begins with `request.body` and goes on by upload().
+  CallId start(Request request, Delivery delivery, CallObserver& observer,
+               std::optional<StreamedBody> body = {});
   // Calls a method other than http/request. `params` is JSON.
   CallId ask(std::string_view method, std::string_view params, OnAnswer on_answer);
 

@@ -3,14 +3,6 @@
 // The part of the session that sends a body, or raw bytes, after their request.
 namespace exec_server::client {
 
-CallId ClientSession::start_upload(Request request, std::optional<std::uint64_t> length,
-                                   CallObserver& observer) {
-  std::string first_bytes = std::exchange(request.body, {});
-  const CallId id = start(std::move(request), Delivery::streamed, observer);
-  calls_.at(id).upload = std::make_unique<UploadQueue>(id, std::move(first_bytes), length);
-  return id;
-}
-
 bool ClientSession::upload(CallId id, std::string_view bytes) {
   OpenCall* call = find(id);
   if (call == nullptr || !call->upload) return true;

@@ -203,7 +203,7 @@ Result<Reply> read_reply(const JsonValue& result) {
     }
     reply.head.headers.push_back({to_lower(*name), std::move(*value)});
   }
-  reply.status_text = bytes_member(result, "statusText", "statusTextLatin1").value_or("");
+  reply.head.status_text = bytes_member(result, "statusText", "statusTextLatin1").value_or("");
   reply.url = result["url"].as_text().value_or("");
   if (auto error = decode_member(result, "bodyBase64", reply.body)) return std::move(*error);
   return reply;

@@ -39,7 +39,6 @@ struct ServerInfo {
 
 struct Reply {
   ResponseHead head;
-  std::string status_text;
   std::string url;
   Buffer body;
 };
