@@ -6,6 +6,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <array>
 
 #include "protocol/ip_address.h"
@@ -163,16 +164,10 @@ std::string CertificateAuthority::secret_pem() const {
 
 SSL* CertificateAuthority::new_session(const std::string& host) {
   const auto now = std::chrono::system_clock::now();
-  if (const auto found = leaf_of_host_.find(host); found != leaf_of_host_.end()) {
-    leaves_.splice(leaves_.begin(), leaves_, found->second);
-  } else {
-    leaves_.push_front({.host = host});
-    leaf_of_host_.emplace(host, leaves_.begin());
-  }
-  if (leaves_.size() > kMaxCachedHosts) {
-    leaf_of_host_.erase(leaves_.back().host);
-    leaves_.pop_back();
-  }
+  auto found = std::ranges::find(leaves_, host, &Leaf::host);
+  if (found == leaves_.end()) found = leaves_.insert(found, {.host = host});
+  leaves_.splice(leaves_.begin(), leaves_, found);
+  if (leaves_.size() > kMaxCachedHosts) leaves_.pop_back();
   Leaf& leaf = leaves_.front();
   try {
     if (now < leaf.made || now - leaf.made > kLeafRenewal) leaf = {host, make_context(host), now};

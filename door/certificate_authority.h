@@ -5,7 +5,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 struct evp_pkey_st;
 struct ssl_ctx_st;
@@ -42,7 +41,6 @@ class CertificateAuthority {
   std::shared_ptr<x509_st> certificate_;
   std::shared_ptr<evp_pkey_st> leaf_key_;  // one for all hosts
   std::list<Leaf> leaves_;                 // the last used first
-  std::unordered_map<std::string, std::list<Leaf>::iterator> leaf_of_host_;
 };
 
 }  // namespace exec_server::client

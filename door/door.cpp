@@ -32,7 +32,7 @@ void Door::admit(UniqueFd socket, bool is_last_resort, Arguments&&... arguments)
 void Door::listen(UniqueFd listening, const DoorRoute& route) {
   listeners_.emplace_back(loop_, std::move(listening),
                           [this, &route](UniqueFd socket, bool is_last_resort) {
-                            serve(std::move(socket), route, is_last_resort);
+                            admit<ToolConnection>(std::move(socket), is_last_resort, route);
                           });
 }
 
@@ -41,19 +41,10 @@ void Door::listen_caught(UniqueFd listening, CertificateAuthority& authority, Lo
       loop_, std::move(listening),
       [this, &authority, locate = std::move(locate)](UniqueFd socket, bool is_last_resort) {
         const CaughtAddress address = locate(local_endpoint(socket.get()));
-        serve_caught(std::move(socket), authority, address, is_last_resort);
+        admit<OriginConnection>(std::move(socket), is_last_resort, authority,
+                                Url{.is_https = true, .port = address.port, .host = address.host},
+                                OriginConnection::Source::caught);
       });
-}
-
-void Door::serve(UniqueFd accepted, const DoorRoute& route, bool is_last_resort) {
-  admit<ToolConnection>(std::move(accepted), is_last_resort, route);
-}
-
-void Door::serve_caught(UniqueFd accepted, CertificateAuthority& authority,
-                        const CaughtAddress& address, bool is_last_resort) {
-  admit<OriginConnection>(std::move(accepted), is_last_resort, authority,
-                          Url{.is_https = true, .port = address.port, .host = address.host},
-                          OriginConnection::Source::caught);
 }
 
 Request Door::with_limits(Request request) const {

@@ -10,7 +10,7 @@ namespace exec_server::client {
 
 // One for each request, when its response begins or it fails before that.
 struct DoorEvent {
-  const std::string& method;  // CONNECT for a tunnel
+  std::string method;  // CONNECT for a tunnel
   const Url& url;
   bool is_upgrade = false;
   int status = 0;                            // the origin's, if it answered
@@ -63,9 +63,6 @@ class Door {
 
   void listen(UniqueFd listening, const DoorRoute& route);
   void listen_caught(UniqueFd listening, CertificateAuthority& authority, Locate locate);
-  void serve(UniqueFd accepted, const DoorRoute& route, bool is_last_resort = false);
-  void serve_caught(UniqueFd accepted, CertificateAuthority& authority,
-                    const CaughtAddress& address, bool is_last_resort = false);
 
  private:
   friend class OriginConnection;

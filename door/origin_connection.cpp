@@ -15,11 +15,6 @@ constexpr std::size_t kMaxHelloSize = 64 * kKiB;
 // When a tunnel fails, a tool that speaks HTTP can still be told why. Others wait no longer.
 constexpr auto kWaitToExplain = std::chrono::seconds(1);
 
-const std::string& connect_method() {
-  static const std::string method = "CONNECT";
-  return method;
-}
-
 }  // namespace
 
 OriginConnection::OriginConnection(Door& door, Door::Arrival arrival,
@@ -55,14 +50,14 @@ void OriginConnection::ask_for_route() {
 void OriginConnection::open_tunnel() {
   deadline_.cancel();
   call_ = door_.session_.start(door_.with_limits({.url = "https://" + name(),
-                                                  .method = connect_method(),
+                                                  .method = "CONNECT",
                                                   .follow_redirects = false,
                                                   .decompress = false}),
                                Delivery::tunnelled, *this);
 }
 
 void OriginConnection::on_reply(Reply reply) {
-  door_.report({connect_method(), origin_, false, reply.head.status});
+  door_.report({"CONNECT", origin_, false, reply.head.status});
   successor_ = std::make_unique<RawRelay>(door_, std::move(arrival_), std::exchange(call_, 0),
                                           "the tunnel to " + name());
 }
@@ -70,7 +65,7 @@ void OriginConnection::on_reply(Reply reply) {
 void OriginConnection::on_end(std::optional<Error> error) {
   call_ = 0;
   if (error) {
-    door_.report({connect_method(), origin_, false, 0, &*error});
+    door_.report({"CONNECT", origin_, false, 0, &*error});
     door_.log_.warn("cannot open a tunnel to {}: {}", name(), in_terms_of_flags(*error));
     arrival_.refusal = Door::Refusal{status_for_tool(*error), *error};
   }
