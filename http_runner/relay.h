@@ -10,11 +10,11 @@ namespace exec_server {
 class Relay : public Transfer, public Sink {
  public:
   void pause() override {
-    starts_paused_ = true;
+    is_paused_ = true;
     if (inner_) inner_->pause();
   }
   void resume() override {
-    starts_paused_ = false;
+    is_paused_ = false;
     if (inner_) inner_->resume();
   }
   void cancel(const Failure& reason) override {
@@ -35,7 +35,7 @@ class Relay : public Transfer, public Sink {
   void start_inner(Stage& next, const StageInput& input) { set_inner(next.start(input, *this)); }
   void set_inner(std::unique_ptr<Transfer> inner) {
     inner_ = std::move(inner);
-    if (starts_paused_) inner_->pause();
+    if (is_paused_) inner_->pause();
   }
 
   // Cancels what is below, and gives the sink `failure` at the end of the turn. Any callback may
@@ -48,9 +48,9 @@ class Relay : public Transfer, public Sink {
   std::unique_ptr<Transfer> inner_;
   // Any call to the sink can set this, after which the sink must not be called again.
   bool is_cancelled_ = false;
+  bool is_paused_ = false;  // by the sink
 
  private:
-  bool starts_paused_ = false;
   std::unique_ptr<Transfer> failing_;
 };
 

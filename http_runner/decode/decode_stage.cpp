@@ -24,15 +24,9 @@ class DecodingTransfer final : public Relay {
                    const StartInner& start)
       : Relay(sink),
         request_(request),
-        quota_(call.memory),
         memory_(call.memory),
         continue_(loop, call.guarded([this] { decode_backlog(); })) {
     inner_ = start(*this);
-  }
-
-  void pause() override {
-    is_paused_ = true;
-    inner_->pause();
   }
 
   void resume() override {
@@ -86,7 +80,7 @@ class DecodingTransfer final : public Relay {
     for (int count = 0; count < kMaxPiecesAtOnce && has_backlog_ && !is_paused_; ++count) {
       const auto size = decoder_->decode(input, piece);
       if (!size) return give_up({ErrorKind::decode, size.error().message});
-      if (!hold_memory()) return give_up(out_of_memory(quota_));
+      if (!hold_memory()) return give_up(out_of_memory(memory_.quota()));
       // Only a call that yields nothing shows that the decoder holds nothing back.
       has_backlog_ = *size > 0 || !input.empty();
       if (*size > 0) sink_.on_data({piece.data(), *size});
@@ -132,12 +126,10 @@ class DecodingTransfer final : public Relay {
   }
 
   const Request* request_;  // null: undo all that we can
-  Quota& quota_;
   Lease memory_;
   std::unique_ptr<Decoder> decoder_;
   Buffer backlog_;  // compressed; bounded because the origin is paused while it holds anything
   bool has_backlog_ = false;
-  bool is_paused_ = false;
   bool has_ended_ = false;
   Rare<Failure> failure_;
   Deferred continue_;

@@ -52,11 +52,6 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
     });
   }
 
-  void pause() override {
-    is_paused_ = true;
-    Relay::pause();
-  }
-
   void resume() override {
     is_paused_ = false;
     if (!place_among_held_ || !inner_) Relay::resume();
@@ -225,7 +220,6 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
   BodySource::Reader* reader_ = nullptr;
   std::optional<std::list<Capture*>::iterator> place_among_held_;
   std::uint64_t last_awaited_ = 0;
-  bool is_paused_ = false;  // by the client
   bool is_closed_ = false;
 };
 

@@ -78,7 +78,7 @@ std::vector<Archive> load_replayed(const RecordingOptions& options, Log& log) {
 }
 
 // A request that waits for the worker.
-class ReplayStage::Search final : public Relay, Stage {
+class ReplayStage::Search final : public Relay {
  public:
   using Outcome = std::function<std::unique_ptr<Transfer>(const StageInput&, Sink&)>;
 
@@ -90,16 +90,10 @@ class ReplayStage::Search final : public Relay, Stage {
 
   void conclude(const Outcome& outcome) {
     memory_.resize(0);
-    outcome_ = &outcome;
-    if (!is_cancelled_) input_.call.run([this] { start_inner(*this, input_); });
+    if (!is_cancelled_) input_.call.run([&] { set_inner(outcome(input_, *this)); });
   }
 
  private:
-  std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override {
-    return (*outcome_)(input, sink);
-  }
-
-  const Outcome* outcome_ = nullptr;
   const StageInput input_;
   Lease memory_;
   const std::shared_ptr<Search*> self_ = std::make_shared<Search*>(this);
