@@ -40,7 +40,7 @@ class Catalog {
   // Whether two entries of this file answer the same request.
   bool has_equal_requests(const Archive& archive) const;
   const std::vector<Archive>& archives() const { return archives_; }
-  // After this, only the conversations of its answers are of any use.
+  // After this it can find nothing. Its answers still point to the entries, which stay in place.
   std::vector<Archive> release_archives() { return std::move(archives_); }
 
  private:

@@ -137,20 +137,20 @@ Arrangement arrange(const std::vector<Answer>& answers, const MatchRules& rules,
   return plan;
 }
 
-// For each piece and then the end, the new orders of what it waits for.
-std::vector<std::vector<std::uint64_t>> find_needs(const Answer& answer, const Arrangement& plan) {
-  const Entry& entry = *answer.entry;
+// Leaves of each moment only the new orders of what it always waits for.
+void settle_moments(const Answer& answer, Entry& entry, const Arrangement& plan) {
   const Answer* next = answer.next_of_origin;
-  std::vector<std::vector<std::uint64_t>> needs(entry.pieces.size() + 1);
-  for (std::size_t i = 0; i < needs.size(); ++i) {
-    for (const Answer* other :
-         answer.awaited_at(i < entry.pieces.size() ? entry.pieces[i].due : entry.end_due, next)) {
+  for (std::size_t i = 0; i <= entry.pieces.size(); ++i) {
+    Moment& moment = i < entry.pieces.size() ? entry.pieces[i].due : entry.end_due;
+    const Answers awaited = answer.awaited_at(moment, next);
+    moment = {};
+    for (const Answer* other : awaited) {
       if (answer.conversation->always_awaits(entry, i, *other->entry))
-        needs[i].push_back(
+        moment.needs.push_back(
             plan.orders[static_cast<std::size_t>(other - answer.of_same_file.data())]);
     }
   }
-  return needs;
+  std::ranges::sort(entry.end_due.needs);
 }
 
 }  // namespace
@@ -160,23 +160,17 @@ std::vector<Entry> make_stable(Archive archive, const MatchRules& rules, std::ui
   archives.push_back(std::move(archive));
   Catalog catalog(std::move(archives), rules, false);
   const Arrangement plan = arrange(catalog.answers(), rules, last_order);
-  std::vector<std::vector<std::vector<std::uint64_t>>> needs;
-  for (const Answer& answer : catalog.answers()) {
-    needs.push_back(find_needs(answer, plan));
+  std::vector<Entry> recorded = std::move(catalog.release_archives().front().entries);
+  for (std::size_t i = 0; i < recorded.size(); ++i) {
+    settle_moments(catalog.answers()[i], recorded[i], plan);
   }
 
-  std::vector<Entry> recorded = std::move(catalog.release_archives().front().entries);
   std::vector<Entry> entries;
   JsonReader reader(kMatchedJson);
   for (const std::size_t index : plan.sequence) {
     Entry& entry = entries.emplace_back(std::move(recorded[index]));
     // In a new file an entry's place is its order, and one more entry then changes no other.
     entry.order = last_order == 0 ? 0 : plan.orders[index];
-    for (std::size_t i = 0; i < entry.pieces.size(); ++i) {
-      entry.pieces[i].due = {.needs = std::move(needs[index][i])};
-    }
-    entry.end_due = {.needs = std::move(needs[index].back())};
-    std::ranges::sort(entry.end_due.needs);
     cut_at_events(entry);
     settle_request_body(entry);
     const Conversation& conversation = *catalog.answers()[index].conversation;
