@@ -33,9 +33,11 @@ class Outbox {
     explicit Source(Outbox& outbox) : outbox_(outbox) { ++outbox_.source_count_; }
     virtual ~Source() { --outbox_.source_count_; }
 
+    Outbox& outbox_;
+
    private:
     friend class Outbox;
-    Outbox& outbox_;
+
     bool is_bulk_ = false;
   };
 

@@ -18,8 +18,7 @@ Failure broken_upload(const std::string& cause) {
 Upload::Upload(Outbox& outbox, Quota& memory, Dialect dialect, std::string request_id,
                std::optional<std::uint64_t> length, std::size_t window)
     : Source(outbox),
-      outbox_(outbox),
-      quota_(memory),
+
       dialect_(dialect),
       request_id_(std::move(request_id)),
       length_(length),
@@ -45,7 +44,7 @@ std::optional<Failure> Upload::add(const UploadDelta& delta) {
     return broken_upload(
         fmt::format("`contentLength` is {}, but {} bytes came", *length_, received_));
   }
-  if (!memory_.try_resize(bytes_.size())) return out_of_memory(quota_);
+  if (!memory_.try_resize(bytes_.size())) return out_of_memory(memory_.quota());
 
   has_ended_ = delta.is_last;
   if (reader_ != nullptr) reader_->on_body_ready();

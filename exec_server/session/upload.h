@@ -18,7 +18,6 @@ class Upload final : public BodySource, Outbox::Source {
  public:
   Upload(Outbox& outbox, Quota& memory, Dialect dialect, std::string request_id,
          std::optional<std::uint64_t> length, std::size_t window);
-  ~Upload() override = default;
 
   // Returns what is wrong with the delta, which then ends the call.
   std::optional<Failure> add(const UploadDelta& delta);
@@ -33,8 +32,6 @@ class Upload final : public BodySource, Outbox::Source {
  private:
   void take_turn() override;
 
-  Outbox& outbox_;
-  Quota& quota_;
   Dialect dialect_;
   std::string request_id_;
   std::optional<std::uint64_t> length_;

@@ -1,7 +1,6 @@
 #include "exec_server/transport/stdio_connection.h"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 
 #include "exec_server/transport/stdio_pumps.h"
 #include "support/text.h"
@@ -11,11 +10,6 @@ namespace {
 
 constexpr auto kEndOfInputGrace = std::chrono::seconds(10);
 
-UniqueFd noting(UniqueFd socket, int& number) {
-  number = socket.get();
-  return socket;
-}
-
 }  // namespace
 
 StdioConnection::StdioConnection(Services& services, std::shared_ptr<Account> account,
@@ -23,7 +17,7 @@ StdioConnection::StdioConnection(Services& services, std::shared_ptr<Account> ac
     : services_(services),
       account_(std::move(account)),
       input_(services.loop, pump_stdin()),
-      output_(services.loop, noting(pump_stdout(), output_socket_)),
+      output_(services.loop, pump_stdout()),
       line_memory_(account_->memory()),
       outbox_(services.loop, *this, account_->memory()),
       grace_(services.loop, [this] { shut_down(); }),
@@ -105,7 +99,7 @@ void StdioConnection::shut_down() {
 void StdioConnection::finish_if_done() {
   if (!is_ending_ || !session_.is_idle() || unsent() > 0) return;
   has_finished_ = true;
-  ::shutdown(output_socket_, SHUT_WR);
+  output_.end_writes();
 }
 
 }  // namespace exec_server

@@ -42,7 +42,6 @@ class StdioConnection final : public Connection, Outlet {
   Side input_side_;
   Side output_side_;
   Wire input_;
-  int output_socket_ = -1;  // owned by `output_`
   Wire output_;
   Buffer line_;
   Lease line_memory_;
