@@ -53,12 +53,8 @@ void JsonPlaces::find(const JsonValue& value, JsonValues& found) const {
   }
 }
 
-void JsonPlaces::append_signature(std::string& out) const {
-  out += is_in_set_ ? '[' : '(';
-  for (const auto& [step, places] : steps_) {
-    places.append_signature(out.append(std::to_string(step.size())).append(":").append(step));
-  }
-  out += ')';
+std::weak_ordering JsonPlaces::operator<=>(const JsonPlaces& other) const {
+  return std::tie(is_in_set_, steps_) <=> std::tie(other.is_in_set_, other.steps_);
 }
 
 std::string extend_pointer(std::string_view pointer, std::string_view key) {

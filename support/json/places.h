@@ -19,11 +19,11 @@ class JsonPlaces {
   // The places of the strings in `value` that hold `part`.
   static JsonPlaces of_strings(const JsonValue& value, std::string_view part);
 
+  // Not defaulted, because Clang 14 cannot do that for a type that holds itself.
+  std::weak_ordering operator<=>(const JsonPlaces& other) const;
   bool empty() const { return !is_in_set_ && steps_.empty(); }
   // Appends the values of `value` that stand at these places.
   void find(const JsonValue& value, JsonValues& found) const;
-  // Appends a text that is equal for equal sets only.
-  void append_signature(std::string& out) const;
 
  private:
   bool is_in_set_ = false;

@@ -43,9 +43,7 @@ const Mask& Catalog::add(Answer& answer, const Entry& entry, JsonReader& reader)
   answer.conversation = traits.conversation();
   hosts_.insert(entry.url_pattern.empty() ? entry.request.url.host : "");
 
-  Mask own = traits.mask_of(entry);
-  const std::string signature = own.signature();
-  const Mask& mask = masks_.try_emplace(signature, std::move(own)).first->second;
+  const Mask& mask = *masks_.insert(traits.mask_of(entry)).first;
   const Fingerprint print = traits.under(mask);
   const std::string frames_key = print.frames_key();
   const auto [place, is_new] = index_.try_emplace(print.key() + frames_key);
@@ -73,7 +71,7 @@ void Catalog::index_masks(const std::vector<const Mask*>& mask_of_answer, JsonRe
     return masks_.size() <= kFewMasks || !mask.url_pattern.empty() || mask.has_unknown_segments;
   };
   std::map<bool, Mask> unions;
-  for (const auto& [signature, mask] : masks_) {
+  for (const Mask& mask : masks_) {
     if (is_always_tried(mask)) {
       always_tried_.push_back(&mask);
       continue;

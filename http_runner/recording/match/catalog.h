@@ -75,8 +75,8 @@ class Catalog {
   bool repeats_last_;
   std::vector<Answer> answers_;
   std::set<std::string> hosts_;
-  std::map<std::string, Mask> masks_;  // by signature
-  mutable Index index_;                // find() hands out its groups for take()
+  std::set<Mask> masks_;
+  mutable Index index_;  // find() hands out its groups for take()
   std::unordered_map<std::string, std::vector<Group*>> framed_;  // by their key without the frames
   // By key, to find the neighbours of a miss. The first miss pays for it.
   mutable std::vector<const Index::value_type*> sorted_;

@@ -20,17 +20,6 @@ bool is_left_out(Aspect aspect, const Mask& mask) {
 
 }  // namespace
 
-std::string Mask::signature() const {
-  std::string text =
-      fmt::format("{:d}{:d}{:d}{:d}{:d}{}:{}", has_unknown_segments, takes_any_body, compares_range,
-                  compares_session, compares_ids, url_pattern.size(), url_pattern);
-  unknown_strings.append_signature(text);
-  for (const auto& [aspect, name] : unknown_values) {
-    text += fmt::format("{},{}:{}", static_cast<int>(aspect), name.size(), name);
-  }
-  return text;
-}
-
 std::string Fingerprint::key() const {
   using namespace std::string_view_literals;
   std::string key;

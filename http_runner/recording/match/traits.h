@@ -36,7 +36,8 @@ struct Trait {
 
 // How a request is compared with one entry.
 struct Mask {
-  std::string signature() const;  // equal for equal masks only
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison with 0
+  auto operator<=>(const Mask&) const = default;
 
   // What the entry does not know, because it was redacted or never given.
   std::set<std::pair<Aspect, std::string>> unknown_values;
