@@ -23,6 +23,8 @@ class DecodingTransfer final : public Relay {
   DecodingTransfer(EventLoop& loop, const CallContext& call, const Request* request, Sink& sink,
                    const StartInner& start)
       : Relay(sink),
+        loop_(loop),
+        call_(call),
         request_(request),
         memory_(call.memory),
         continue_(loop, call.guarded([this] { decode_backlog(); })) {
@@ -53,10 +55,7 @@ class DecodingTransfer final : public Relay {
   void on_data(std::string_view bytes) override {
     if (!decoder_) return sink_.on_data(bytes);
     backlog_.append(bytes);
-    if (has_backlog_) return;
-    decode_some();
-    // The end may destroy this transfer, so it cannot be reported from inside on_data().
-    if (has_ended_ && !is_cancelled_) continue_.schedule();
+    if (!has_backlog_) decode_some();
   }
 
   void on_end(std::optional<Failure> failure) override {
@@ -68,7 +67,7 @@ class DecodingTransfer final : public Relay {
  private:
   void decode_backlog() {
     if (has_backlog_) decode_some();
-    if (has_backlog_ || is_cancelled_) return;
+    if (has_backlog_ || is_cancelled_ || has_failed()) return;
     if (has_ended_) return finish();
     if (!is_paused_) inner_->resume();
   }
@@ -80,7 +79,7 @@ class DecodingTransfer final : public Relay {
     for (int count = 0; count < kMaxPiecesAtOnce && has_backlog_ && !is_paused_; ++count) {
       const auto size = decoder_->decode(input, piece);
       if (!size) return give_up({ErrorKind::decode, size.error().message});
-      if (!hold_memory()) return give_up(out_of_memory(memory_.quota()));
+      if (!hold_memory()) return give_up(out_of_memory(call_.memory));
       // Only a call that yields nothing shows that the decoder holds nothing back.
       has_backlog_ = *size > 0 || !input.empty();
       if (*size > 0) sink_.on_data({piece.data(), *size});
@@ -103,11 +102,9 @@ class DecodingTransfer final : public Relay {
   }
 
   void give_up(const Failure& failure) {
-    failure_ = failure;
     release();
-    inner_->cancel(*failure_);
-    has_ended_ = true;
     has_backlog_ = false;
+    fail(loop_, call_, failure);
   }
 
   void release() {
@@ -125,6 +122,8 @@ class DecodingTransfer final : public Relay {
     sink_.on_end(failure_.take());
   }
 
+  EventLoop& loop_;
+  const CallContext& call_;
   const Request* request_;  // null: undo all that we can
   Lease memory_;
   std::unique_ptr<Decoder> decoder_;
