@@ -1,4 +1,4 @@
-#include "cli/server/reference_flags.h"
+#include "cli/server/server_flags.h"
 
 namespace exec_server {
 

@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "cli/server/commands.h"
-#include "cli/server/reference_flags.h"
 #include "cli/server/server_flags.h"
 #include "exec_server/server.h"
 #include "exec_server/service_manager.h"

@@ -8,6 +8,10 @@ namespace exec_server {
 void add_server_flags(Flags& flags, ServerOptions& options);
 void add_policy_flags(Flags& flags, policy::PolicyOptions& options);
 
+// The flags of `codex exec-server` that configure its commands and sandbox. They mean nothing
+// here, but a script that passes them must still start. `given` gets the names, never the values.
+void add_reference_flags(Flags& flags, std::vector<std::string>& given);
+
 namespace recording {
 void add_recording_flags(Flags& flags, RecordingOptions& options);
 }
