@@ -228,4 +228,8 @@ std::string percent_decode(std::string_view text) {
   return bytes;
 }
 
+std::string form_decode(std::string_view text) {
+  return percent_decode(replace_all(text, "+", " "));
+}
+
 }  // namespace exec_server

@@ -51,5 +51,6 @@ std::string percent_encode(std::string_view text, std::string_view kept);
 
 // An invalid escape stays as it is.
 std::string percent_decode(std::string_view text);
+std::string form_decode(std::string_view text);  // also takes a plus for a space
 
 }  // namespace exec_server

@@ -27,6 +27,11 @@ bool is_listed(const auto& names, std::string_view name) {
   return std::ranges::find(names, name) != std::ranges::end(names);
 }
 
+bool holds_any(std::string_view text, const auto& parts) {
+  return std::ranges::any_of(parts,
+                             [&](std::string_view part) { return text.find(part) != text.npos; });
+}
+
 // Without leading and trailing spaces, tabs and line ends.
 std::string_view trim(std::string_view text);
 

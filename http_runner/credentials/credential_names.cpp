@@ -40,12 +40,6 @@ bool is_among(const auto& names, std::string_view name) {
       names, [&](std::string_view known) { return equals_ignoring_case(known, name); });
 }
 
-bool holds_any(std::string_view text, std::span<const std::string_view> parts) {
-  const std::string lowered = to_lower(text);
-  return std::ranges::any_of(
-      parts, [&](std::string_view part) { return lowered.find(part) != std::string::npos; });
-}
-
 // So that access_token is also accessToken and access-token.
 bool is_same_name(std::string_view known, std::string_view name) {
   for (const char c : known) {
@@ -64,7 +58,9 @@ std::size_t end_of_embedded_value(std::string_view text, std::size_t start) {
 
 }  // namespace
 
-bool hints_at_credential(std::string_view name) { return holds_any(name, kCredentialHints); }
+bool hints_at_credential(std::string_view name) {
+  return holds_any(to_lower(name), kCredentialHints);
+}
 
 bool is_like_a_token(std::string_view value) {
   const bool has_digit = std::ranges::any_of(value, is_digit);
@@ -75,8 +71,8 @@ bool is_like_a_token(std::string_view value) {
 }
 
 bool is_label(std::string_view before, std::string_view value) {
-  return holds_any(before.substr(before.size() - std::min<std::size_t>(before.size(), 16)),
-                   kLabelledCredentials) &&
+  before.remove_prefix(before.size() - std::min<std::size_t>(before.size(), 16));
+  return holds_any(to_lower(before), kLabelledCredentials) &&
          std::ranges::all_of(value, [](char c) { return is_letter(c) || c == ' '; });
 }
 
@@ -148,9 +144,7 @@ void CredentialNames::find_pairs(std::string_view text, TextKind kind,
     }
     const bool is_pair =
         start == 0 || std::string_view("?&#;").find(text[start - 1]) != std::string_view::npos;
-    if (!is_pair ||
-        !has_field(percent_decode(replace_all(text.substr(start, at - start), "+", " "))))
-      continue;
+    if (!is_pair || !has_field(form_decode(text.substr(start, at - start)))) continue;
     const std::size_t end =
         kind == TextKind::other
             ? end_of_embedded_value(text, at + 1)

@@ -25,15 +25,12 @@ std::vector<std::string_view> split_outside_quotes(std::string_view text) {
 }  // namespace
 
 std::vector<Parameter> parse_parameters(std::string_view text) {
-  const auto decode = [](std::string_view part) {
-    return percent_decode(replace_all(part, "+", " "));
-  };
   std::vector<Parameter> parameters;
   for (const std::string_view item : split_at(text, '&')) {
     if (item.empty()) continue;
     const std::size_t equals = std::min(item.find('='), item.size());
-    parameters.push_back(
-        {decode(item.substr(0, equals)), decode(item.substr(std::min(equals + 1, item.size())))});
+    parameters.push_back({form_decode(item.substr(0, equals)),
+                          form_decode(item.substr(std::min(equals + 1, item.size())))});
   }
   return parameters;
 }

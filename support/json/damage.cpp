@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <array>
+
 #include "support/text.h"
 
 namespace exec_server {
@@ -51,9 +53,7 @@ std::string restore_escaped_bytes(std::string_view text) {
 }
 
 bool may_have_lost_surrogate(std::string_view text) {
-  return text.find("\uFFFD") != std::string_view::npos ||
-         text.find("\xEF\x9E") != std::string_view::npos ||
-         text.find("\xEF\x9F") != std::string_view::npos;
+  return holds_any(text, std::array{"\uFFFD", "\xEF\x9E", "\xEF\x9F"});
 }
 
 std::string describe_path(std::span<const JsonStep> path) {

@@ -15,9 +15,8 @@ constexpr double kLargestEmptyBody = 32;
 
 bool is_binary_type(const std::string& name) {
   if (name.ends_with("+xml") || name.ends_with("mpegurl")) return false;
-  const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
-  return std::ranges::any_of(
-      std::array{"image/", "audio/", "video/", "font", "/pdf", "zip", "/wasm", "protobuf"}, has);
+  return holds_any(
+      name, std::array{"image/", "audio/", "video/", "font", "/pdf", "zip", "/wasm", "protobuf"});
 }
 
 bool starts_like_a_binary_file(std::string_view bytes) {

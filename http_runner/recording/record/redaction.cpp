@@ -82,8 +82,7 @@ void Redactor::note_named(std::string_view text, TextKind kind, bool is_from_ori
     if (value.find_first_of("\\%+") == std::string_view::npos) continue;
     note(without_json_escapes(value));
     note(percent_decode(value));
-    if (kind == TextKind::form || kind == TextKind::url)
-      note(percent_decode(replace_all(value, "+", " ")));
+    if (kind == TextKind::form || kind == TextKind::url) note(form_decode(value));
   }
 }
 

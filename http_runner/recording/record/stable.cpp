@@ -39,9 +39,7 @@ bool differs_between_runs(const Header& header) {
       "span-id",       "spanid",       "correlation-id", "invocation-id", "idempotency-key",
       "response-time", "service-time", "processing-",    "process-time",  "timestamp",
       "ratelimit",     "rate-limit",   "x-cache",        "x-amz-cf-"};
-  return is_listed(kNames, header.name) || std::ranges::any_of(kParts, [&](std::string_view part) {
-           return header.name.find(part) != std::string::npos;
-         });
+  return is_listed(kNames, header.name) || holds_any(header.name, kParts);
 }
 
 // A cookie that is being deleted keeps its date, which is a fixed one.

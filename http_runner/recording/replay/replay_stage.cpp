@@ -37,9 +37,7 @@ bool has_unoffered_coding(const Entry& entry, const Request& request) {
 
 // Whether a JSON member or a field has asterisks for its value, as redaction leaves it.
 bool has_blanked_value(std::string_view text) {
-  return std::ranges::any_of(
-      std::array{":\"****", ": \"****", "=****", "=%2A%2A%2A%2A"},
-      [&](std::string_view start) { return text.find(start) != std::string_view::npos; });
+  return holds_any(text, std::array{":\"****", ": \"****", "=****", "=%2A%2A%2A%2A"});
 }
 
 bool has_blanked_credential(const Request& request) {
