@@ -80,12 +80,8 @@ void ToolConnection::on_reply(Reply reply) {
   if (status < 200 && !(status == 101 && is_upgrade_)) {
     return fail({ErrorKind::protocol, "the origin tried to switch protocols"});
   }
-  const auto is_denial = [](const auto& header) {
-    return header.name == kErrorKindHeader && header.value == "denied";
-  };
-  const auto& answered = reply.head.headers;
   door_.report({request.method, url_, is_upgrade_, status, nullptr, &request.headers,
-                status == 200 && std::any_of(answered.begin(), answered.end(), is_denial)});
+                status == 200 && header_value(reply.head.headers, kErrorKindHeader) == "denied"});
   if (status == 101) return switch_protocols(std::move(reply));
   Headers headers = headers_for_tool(std::move(reply.head.headers));
   bytes_due_.reset();

@@ -31,8 +31,7 @@ std::vector<ListenAddress> listen_addresses(const ServerOptions& options) {
     check_listen_address(addresses.back(), options);
   }
   const auto has = [&](ListenAddress::Kind kind) {
-    return std::any_of(addresses.begin(), addresses.end(),
-                       [&](const ListenAddress& address) { return address.kind == kind; });
+    return std::ranges::count(addresses, kind, &ListenAddress::kind) > 0;
   };
   if (options.socket_mode && !has(ListenAddress::Kind::unix_socket)) {
     throw ConfigError("--socket-mode needs a unix:// listener");

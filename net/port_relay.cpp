@@ -132,9 +132,6 @@ void PortRelay::listen(UniqueFd listening, std::uint16_t port, Direction directi
   listeners_.emplace_back(loop_, std::move(listening), accept);
 }
 
-bool PortRelay::has_output() const {
-  return std::any_of(pairs_.begin(), pairs_.end(),
-                     [](const auto& pair) { return pair->has_output(); });
-}
+bool PortRelay::has_output() const { return std::ranges::any_of(pairs_, &Pair::has_output); }
 
 }  // namespace exec_server

@@ -1,6 +1,7 @@
 #include "support/text.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <simdjson.h>
 
 #include <charconv>
@@ -133,13 +134,8 @@ bool fits_wildcards(std::string_view pattern, std::string_view text, std::string
 }
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string hex;
-  for (const char c : bytes) {
-    hex += kDigits[static_cast<unsigned char>(c) >> 4U];
-    hex += kDigits[static_cast<unsigned char>(c) & 15U];
-  }
-  return hex;
+  const auto* first = reinterpret_cast<const unsigned char*>(bytes.data());
+  return fmt::format("{:02x}", fmt::join(first, first + bytes.size(), ""));
 }
 
 std::string describe_errno(int error) { return std::generic_category().message(error); }

@@ -81,8 +81,7 @@ Request request_to_check(const CheckOptions& options) {
 }
 
 bool uses_secret(const policy::SecretChoice& choice, const Secret& secret) {
-  return std::any_of(choice.uses.begin(), choice.uses.end(),
-                     [&](const SecretUse& use) { return use.secret == &secret; });
+  return std::ranges::count(choice.uses, &secret, &SecretUse::secret) > 0;
 }
 
 // `mismatch` is where the request and the secret's block part, if they do.

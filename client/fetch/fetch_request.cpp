@@ -89,8 +89,8 @@ Result<std::vector<Header>, FetchFailure> make_headers(const FetchOptions& optio
   const auto cookies = cookie_header(options.cookies, url);
   if (!cookies) return cookies.error();
   if (!cookies->empty()) defaults.push_back({"cookie", *cookies});
-  const auto is_json = [](const auto& data) { return data.form == FetchOptions::DataForm::json; };
-  if (std::any_of(options.data.begin(), options.data.end(), is_json)) {
+  if (std::ranges::count(options.data, FetchOptions::DataForm::json, &FetchOptions::Data::form) >
+      0) {
     defaults.push_back({"content-type", "application/json"});
     defaults.push_back({"accept", "application/json"});
   } else if (!options.fields.empty()) {

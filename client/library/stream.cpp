@@ -47,11 +47,9 @@ StreamCallbacks Stream::Inbox::callbacks() {
 Response Stream::Inbox::wait_for_response() {
   refuse_client_thread();
   std::unique_lock lock(mutex_);
-  for (;;) {
-    if (response_) return std::move(*response_);
-    if (error_) throw Error(*error_);
-    changed_.wait(lock);
-  }
+  changed_.wait(lock, [this] { return response_ || error_; });
+  if (!response_) throw Error(*error_);
+  return std::move(*response_);
 }
 
 std::optional<std::string> Stream::Inbox::wait_for_data() {

@@ -60,9 +60,8 @@ bool ServerInfo::supports(std::string_view extension) const {
 }
 
 Buffer write_initialize() {
-  return Buffer(fmt::format(
-      R"({{"id":{},"method":"initialize","params":{{"clientName":"exec-server-client/{}"}}}})",
-      kInitializeId, EXEC_SERVER_VERSION));
+  return write_question(kInitializeId, "initialize",
+                        R"({"clientName":"exec-server-client/)" EXEC_SERVER_VERSION R"("})");
 }
 
 Buffer write_initialized() { return Buffer(R"({"method":"initialized","params":{}})"); }

@@ -28,12 +28,8 @@ constexpr std::size_t kMaxTemporaryRoot = 64;
 
 // The child gets `channel` as stdin and stdout, and none of our host's signal settings.
 pid_t spawn_with_channel(std::vector<std::string> words, int channel, bool is_detached) {
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) {
-    argv.push_back(word.data());
-  }
-  argv.push_back(nullptr);
+  std::vector<char*> argv(words.size() + 1);
+  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

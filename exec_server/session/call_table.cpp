@@ -41,8 +41,7 @@ std::vector<RpcCall*> CallTable::all() const {
   for (const auto& entry : calls_) {
     calls.push_back(entry.second.get());
   }
-  std::sort(calls.begin(), calls.end(),
-            [](RpcCall* a, RpcCall* b) { return a->number > b->number; });
+  std::ranges::sort(calls, std::greater(), &RpcCall::number);
   return calls;
 }
 

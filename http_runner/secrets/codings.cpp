@@ -35,9 +35,8 @@ void ask_for_plain_bytes(Request& request) {
 
 bool is_still_encoded(const Headers& headers) {
   const auto lists_other_than = [&](std::string_view name, std::string_view plain) {
-    const std::vector<std::string> codings = header_items(headers, name);
-    return std::any_of(codings.begin(), codings.end(),
-                       [&](const std::string& coding) { return coding != plain; });
+    return std::ranges::any_of(header_items(headers, name),
+                               [&](const std::string& coding) { return coding != plain; });
   };
   return lists_other_than("content-encoding", "identity") ||
          lists_other_than("transfer-encoding", "chunked");
