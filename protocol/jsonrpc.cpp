@@ -32,13 +32,8 @@ std::optional<Error> check_standard_members(const JsonValue& value, const JsonVa
 }  // namespace
 
 RpcError RpcError::from(const Failure& failure, bool was_sent) {
-  RpcError error{rpc_code::kInternalError,
-                 "http/request failed: " + failure.message,
-                 failure.kind,
-                 was_sent,
-                 failure.retry_after_ms,
-                 failure.allow_flag,
-                 failure.limit};
+  RpcError error{rpc_code::kInternalError, "http/request failed: " + failure.message, failure,
+                 was_sent};
   if (failure.kind == ErrorKind::cancelled) error.code = rpc_code::kCancelled;
   if (failure.is_invalid_params) {
     error.code = rpc_code::kInvalidParams;
@@ -119,12 +114,12 @@ Buffer error_message(Dialect dialect, std::string_view id, const RpcError& error
   if (dialect == Dialect::standard) json.key("jsonrpc").text("2.0");
   json.key("error").object().key("code").raw(std::to_string(error.code));
   json.key("message").text(error.message);
-  if (error.kind) {
-    json.key("data").object().key("kind").text(to_string(*error.kind));
+  if (const std::optional<Failure>& cause = error.cause) {
+    json.key("data").object().key("kind").text(to_string(cause->kind));
     json.key("sent").boolean(error.was_sent);
-    if (error.retry_after_ms) json.key("retryAfterMs").number(*error.retry_after_ms);
-    if (!error.allow_flag.empty()) json.key("allowFlag").text(error.allow_flag);
-    if (!error.limit.empty()) json.key("limit").text(error.limit);
+    if (cause->retry_after_ms) json.key("retryAfterMs").number(*cause->retry_after_ms);
+    if (!cause->allow_flag.empty()) json.key("allowFlag").text(cause->allow_flag);
+    if (!cause->limit.empty()) json.key("limit").text(cause->limit);
     json.end();
   }
   json.end().key("id").raw(id).end();

@@ -36,12 +36,9 @@ struct RpcError {
 
   int code = rpc_code::kInternalError;
   std::string message;
-  // These make up `data`, which is left out if there is no kind.
-  std::optional<ErrorKind> kind;
+  // These make up `data`, which is left out if there is no cause.
+  std::optional<Failure> cause;
   bool was_sent = false;
-  std::optional<std::uint64_t> retry_after_ms;
-  std::string allow_flag;
-  std::string_view limit;
 };
 
 // Views the document that it was read from.

@@ -278,9 +278,9 @@ std::optional<Failure> Session::admit(const Request& request) {
 
 void Session::note_refusal(const RpcError& error) {
   const std::string& client = account_.identity().name;
-  if (error.kind) {
+  if (error.cause) {
     services_.log.debug("refused a call of {}: {}", client, error.message);
-    return services_.note_outcome(client, Failure{*error.kind, error.message});
+    return services_.note_outcome(client, Failure{error.cause->kind, error.message});
   }
   // Without the cause, which can quote a part of a malformed URL, and so of a credential.
   services_.log.debug("refused an invalid call of {}", client);

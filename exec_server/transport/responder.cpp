@@ -27,9 +27,9 @@ void Responder::send_json(int status, Buffer body, Headers headers) {
 
 void Responder::refuse(const Rejection& refusal) {
   const int code = refusal.status == 503 ? rpc_code::kInternalError : rpc_code::kInvalidRequest;
-  send_json(refusal.status,
-            error_message(Dialect::standard, "null", {code, refusal.message, refusal.kind}),
-            refusal.headers);
+  RpcError error{code, refusal.message};
+  if (refusal.kind) error.cause = Failure{*refusal.kind};
+  send_json(refusal.status, error_message(Dialect::standard, "null", error), refusal.headers);
 }
 
 void Responder::begin_events(Headers headers) {
