@@ -19,19 +19,23 @@ std::optional<std::size_t> find_torn_write(std::string_view text) {
   // A line break cannot stand in a string, so these are found only around entries.
   constexpr std::string_view kClose = "\n      }";
   constexpr std::string_view kOpen = "\n      {\n        \"startedDateTime\"";
+  // A file that had no version has got one, and the count of its old entries, in its ending.
+  constexpr std::size_t kAddedMembers = 56;
+  const bool has_grown = text.find("\"_formatVersion\"") > text.find(kOpen);
+  const std::size_t ending_size = kArchiveEnd.size() + (has_grown ? kAddedMembers : 0);
   const std::size_t close = text.rfind(kClose);
   const std::size_t open = text.rfind(kOpen.substr(0, kClose.size()));
   if (open != std::string_view::npos && (close == std::string_view::npos || open > close)) {
     const std::string_view rest = text.substr(open);
     // A very short write leaves some of the old ending after it.
     const bool is_ours =
-        rest.size() <= kArchiveEnd.size() || kOpen.starts_with(rest.substr(0, kOpen.size()));
+        rest.size() <= ending_size || kOpen.starts_with(rest.substr(0, kOpen.size()));
     if (!is_ours || rest.ends_with(kArchiveEnd)) return std::nullopt;
     return text.substr(0, open).ends_with(',') ? open - 1 : open;
   }
   if (close == std::string_view::npos) return std::nullopt;
   const std::size_t end = close + kClose.size();
-  return text.size() - end <= kArchiveEnd.size() ? std::optional(end) : std::nullopt;
+  return text.size() - end <= ending_size ? std::optional(end) : std::nullopt;
 }
 
 void refuse_other_formats(std::string_view text) {

@@ -80,6 +80,39 @@ TEST_F(HarArchiveFile, SurvivesAWriteThatIsCutAtAnyByte) {
   }
 }
 
+TEST_F(HarArchiveFile, SurvivesACutAtAnyByteAfterItHasGainedAVersion) {
+  folder_.write("a.har", R"({"log": {"entries": [)" + answering(R"({"status": 200})") +
+                             std::string(kArchiveEnd));
+  add_entry();
+  const std::string before = folder_.read("a.har");
+  const std::size_t start = load_archive(path_).end_of_entries;
+  add_entry();
+  const std::string after = folder_.read("a.har");
+  const std::size_t end = load_archive(path_).end_of_entries;
+  for (std::size_t size = start; size < after.size(); ++size) {
+    const std::string torn = after.substr(0, size) + before.substr(std::min(size, before.size()));
+    ASSERT_EQ(parse_archive("a.har", torn).entries.size(), size >= end ? 3 : 2) << size;
+  }
+}
+
+TEST_F(HarArchiveFile, AddsToTheFilesOfEarlierReleasesAndOtherToolsAndKeepsTheirEntries) {
+  for (const char* name :
+       {"released/recording-2.har", "released/recording-2-stable.har", "fixtures/har/faults.har",
+        "fixtures/har/playwright.har", "fixtures/har/version-1.har"}) {
+    std::filesystem::copy_file(std::filesystem::path(TESTS_SOURCE_DIR) / name, path_,
+                               std::filesystem::copy_options::overwrite_existing);
+    const Archive before = load_archive(path_);
+    add_entry();
+    const Archive after = load_archive(path_);
+    EXPECT_EQ(after.version, kFormatVersion) << name;
+    EXPECT_THAT(after.skipped, testing::IsEmpty()) << name;
+    ASSERT_EQ(after.entries.size(), before.entries.size() + 1) << name;
+    for (std::size_t i = 0; i < before.entries.size(); ++i) {
+      EXPECT_EQ(text_of(after.entries[i]), text_of(before.entries[i])) << name;
+    }
+  }
+}
+
 TEST_F(HarArchiveFile, SurvivesACutInItsFirstEntry) {
   add_entry();
   const std::string whole = folder_.read("a.har");
