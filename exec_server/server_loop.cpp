@@ -22,13 +22,8 @@ SharedState::SharedState(const ServerOptions& server_options, Log& server_log,
 }
 
 std::string SharedState::render_metrics(bool is_draining) {
-  const Resources& whole = accounts.whole();
-  return exec_server::render_metrics(metrics,
-                                     {.open_connections = whole.sockets.used(),
-                                      .open_sessions = whole.sessions.used(),
-                                      .buffered_bytes = whole.memory.used(),
-                                      .lost_audit_lines = audit_log ? audit_log->lost_lines() : 0,
-                                      .is_draining = is_draining});
+  const std::uint64_t lost_lines = audit_log ? audit_log->lost_lines() : 0;
+  return exec_server::render_metrics(metrics, accounts.whole(), lost_lines, is_draining);
 }
 
 ServerLoop::ServerLoop(EventLoop& loop, SharedState& shared, const Reloaded& loaded,

@@ -83,7 +83,8 @@ void Metrics::count_latency(Duration until_head) {
   latency_microseconds += static_cast<std::uint64_t>(seconds * 1e6);
 }
 
-std::string render_metrics(const Metrics& metrics, const ServerState& state) {
+std::string render_metrics(const Metrics& metrics, const Resources& whole,
+                           std::uint64_t lost_audit_lines, bool is_draining) {
   std::string out;
   const auto counter = [&](std::string_view name, std::string_view help) {
     return Family(out, name, "counter", help);
@@ -108,14 +109,14 @@ std::string render_metrics(const Metrics& metrics, const ServerState& state) {
   counter("reload_failures_total", "Parts that a reload could not read, and left as they were.")
       .add(metrics.reload_failures.load());
   counter("audit_lines_lost_total", "Audit lines that the disk did not take in time.")
-      .add(state.lost_audit_lines);
-  gauge("open_connections", state.open_connections, "Client sockets.");
-  gauge("open_sessions", state.open_sessions, "Sessions with a connection, on any transport.");
+      .add(lost_audit_lines);
+  gauge("open_connections", whole.sockets.used(), "Client sockets.");
+  gauge("open_sessions", whole.sessions.used(), "Sessions with a connection, on any transport.");
   gauge("open_requests", metrics.open_requests, "Calls in flight, streams included.");
   gauge("open_streams", metrics.open_streams, "Streamed calls in flight.");
   gauge("paused_transfers", metrics.paused_transfers, "Transfers that wait for their client.");
-  gauge("buffered_bytes", state.buffered_bytes, "Memory held for clients.");
-  gauge("draining", state.is_draining ? 1 : 0, "1 once the server has been told to stop.");
+  gauge("buffered_bytes", whole.memory.used(), "Memory held for clients.");
+  gauge("draining", is_draining ? 1 : 0, "1 once the server has been told to stop.");
   return out;
 }
 

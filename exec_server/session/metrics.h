@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "exec_server/session/accounts.h"
 #include "protocol/failure.h"
 #include "support/clock.h"
 
@@ -59,16 +60,8 @@ struct Metrics {
   Count paused_transfers{};
 };
 
-// What the rest of the server knows when it is asked.
-struct ServerState {
-  std::size_t open_connections = 0;
-  std::size_t open_sessions = 0;
-  std::size_t buffered_bytes = 0;
-  std::uint64_t lost_audit_lines = 0;
-  bool is_draining = false;
-};
-
 // In Prometheus's text format.
-std::string render_metrics(const Metrics& metrics, const ServerState& state);
+std::string render_metrics(const Metrics& metrics, const Resources& whole,
+                           std::uint64_t lost_audit_lines, bool is_draining);
 
 }  // namespace exec_server
