@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <idn2.h>
 
-#include <array>
 #include <charconv>
 #include <limits>
 #include <memory>

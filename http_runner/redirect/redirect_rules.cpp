@@ -1,6 +1,5 @@
 #include "http_runner/redirect/redirect_rules.h"
 
-#include <algorithm>
 #include <array>
 
 #include "http_runner/credentials/credential_names.h"

@@ -1,7 +1,6 @@
 #include "http_runner/recording/conversation/mcp/live_sessions.h"
 
 #include "http_runner/recording/conversation/mcp/rpc_messages.h"
-#include "http_runner/recording/http_text.h"
 #include "http_runner/relay.h"
 #include "support/text.h"
 
