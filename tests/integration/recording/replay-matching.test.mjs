@@ -142,18 +142,6 @@ test('stubs put faults into live traffic', async (t) => {
   );
 });
 
-test('a star is a star unless the stub says otherwise', async (t) => {
-  const file = writeHar(t, [
-    stub('https://a.test/*', { status: 200 }),
-    stub('https://*.b.test/[x]?q=*', { status: 201 }, { _glob: true }),
-  ]);
-  const { ask } = await startTape(t, ['--replay', file]);
-  assert.ok((await ask('https://a.test/x')).error);
-  assert.ok((await ask('https://www.b.test/x?q=1')).error);
-  assert.equal((await ask('https://www.b.test/[x]?q=1')).status, 201);
-  assert.equal((await ask('https://a.test/*')).status, 200);
-});
-
 test('--fail-on-unused fails a run that left an entry', async (t) => {
   const file = writeHar(t, [stub('https://a.test/', { status: 200 })]);
   const { finish, server } = await startTape(t, ['--replay', file, '--fail-on-unused']);

@@ -154,6 +154,20 @@ TEST(HarMatch, TakesAnyRangeForARedactedOne) {
   EXPECT_TRUE(matches(recorded, getting("/", {{"range", "bytes=0-1"}})));
 }
 
+TEST(HarMatch, TakesAStarForAStarUnlessTheStubSaysOtherwise) {
+  Catalog catalog = catalog_of(R"(
+      {"request": {"method": "GET", "url": "https://a.test/*"}, "response": {"status": 200}},
+      {"request": {"method": "GET", "url": "https://*.b.test/[x]?q=*"}, "response": {"status": 201},
+       "_glob": true})");
+  const auto number_for = [&](const std::string& url) {
+    return number_of(take(catalog, entry_for("GET", url).request));
+  };
+  EXPECT_EQ(number_for("https://a.test/x"), 0);
+  EXPECT_EQ(number_for("https://www.b.test/x?q=1"), 0);
+  EXPECT_EQ(number_for("https://www.b.test/[x]?q=1"), 2);
+  EXPECT_EQ(number_for("https://a.test/*"), 1);
+}
+
 TEST(HarMatch, LeavesOutOfAPatternWhatItIsToldTo) {
   Catalog catalog = catalog_of(
       R"({"_glob": true, "request": {"method": "GET", "url": "http://a.test:1/*/x?t=1&a=2"}, "response": {"status": 200}})",
