@@ -13,7 +13,7 @@
 
 namespace exec_server::recording {
 
-// Of the fields that we add to HAR. docs/record-replay.md defines them.
+// Of the fields that we add to HAR. docs/recording-format.md defines them.
 constexpr std::uint64_t kFormatVersion = 2;
 
 constexpr std::size_t kMaxRecordedBody = 64 * kMiB;
