@@ -181,9 +181,10 @@ void Server::report(const Reloaded& reloaded) {
 
 void Server::announce(const policy::Policy& policy) {
   // Nothing is fetched in a replay, so it needs no policy.
-  if (options_.recording.is_offline() && policy.definition().mode == policy::Mode::open) return;
+  const bool is_open = policy.definition().mode == policy::Mode::open;
+  if (options_.recording.is_offline() && is_open) return;
   for (const std::string& notice : policy.notices()) {
-    log_.warn("{}", notice);
+    log_.warn_about(is_open ? "no_policy" : "", notice);
   }
 }
 

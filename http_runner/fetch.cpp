@@ -82,7 +82,7 @@ void Fetch::time_out(const std::string& after, std::string_view limit) {
       {.kind = ErrorKind::timeout,
        .message = fmt::format("timed out after {}, {} {}", after,
                               has_head_ ? "in the body from" : phase, printable(url().authority())),
-       .limit = limit});
+       .cause = limit});
 }
 
 void Fetch::stop(const Failure& reason) {

@@ -57,7 +57,7 @@ struct Failure {
   bool is_invalid_params = false;
   std::optional<std::uint64_t> retry_after_ms;
   std::string allow_flag;  // the flag that would lift a denial, if one would
-  std::string_view limit;  // of a timeout: the param of the request that ran out, if one did
+  std::string_view cause;  // finer than the kind: the param that ran out, or "certificate"
 };
 
 }  // namespace exec_server

@@ -32,7 +32,7 @@ constexpr std::string_view kSuccessEnding = R"(","done":true,"error":null}})";
 void append_failed_ending(Buffer& out, const Failure& failure) {
   out.append(fmt::format(R"(","done":true,"error":{},"errorKind":"{}")",
                          json_string(failure.message), to_string(failure.kind)));
-  if (!failure.limit.empty()) out.append(R"(,"errorLimit":)" + json_string(failure.limit));
+  if (!failure.cause.empty()) out.append(R"(,"errorCause":)" + json_string(failure.cause));
   out.append("}}");
 }
 

@@ -114,12 +114,12 @@ Buffer error_message(Dialect dialect, std::string_view id, const RpcError& error
   if (dialect == Dialect::standard) json.key("jsonrpc").text("2.0");
   json.key("error").object().key("code").raw(std::to_string(error.code));
   json.key("message").text(error.message);
-  if (const std::optional<Failure>& cause = error.cause) {
-    json.key("data").object().key("kind").text(to_string(cause->kind));
+  if (const std::optional<Failure>& failure = error.cause) {
+    json.key("data").object().key("kind").text(to_string(failure->kind));
     json.key("sent").boolean(error.was_sent);
-    if (cause->retry_after_ms) json.key("retryAfterMs").number(*cause->retry_after_ms);
-    if (!cause->allow_flag.empty()) json.key("allowFlag").text(cause->allow_flag);
-    if (!cause->limit.empty()) json.key("limit").text(cause->limit);
+    if (failure->retry_after_ms) json.key("retryAfterMs").number(*failure->retry_after_ms);
+    if (!failure->allow_flag.empty()) json.key("allowFlag").text(failure->allow_flag);
+    if (!failure->cause.empty()) json.key("cause").text(failure->cause);
     json.end();
   }
   json.end().key("id").raw(id).end();

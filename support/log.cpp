@@ -17,13 +17,15 @@ constexpr std::size_t kMaxQueuedLines = 1024;
 constexpr std::size_t kMaxLineLength = 8192;
 constexpr auto kLastLinesWait = std::chrono::seconds(2);
 
-std::string format_line(LogFormat format, LogLevel level, std::string_view message) {
+std::string format_line(LogFormat format, LogLevel level, std::string_view message,
+                        std::string_view topic) {
   constexpr std::array<std::string_view, 4> kLevelNames = {"debug", "info", "warn", "error"};
   const std::string_view name = kLevelNames.at(static_cast<std::size_t>(level));
   const std::string time = format_timestamp(std::chrono::system_clock::now());
   const std::string text = printable(message, kMaxLineLength);
   if (format == LogFormat::text) return fmt::format("{} {}: {}", time, name, text);
-  return fmt::format(R"({{"time":"{}","level":"{}","message":{}}})", time, name, json_string(text));
+  return fmt::format(R"({{"time":"{}","level":"{}","message":{}{}}})", time, name,
+                     json_string(text), topic.empty() ? "" : R"(,"topic":)" + json_string(topic));
 }
 
 // Not through stdio: a stalled write would hold its lock, and exit() waits for that.
@@ -56,13 +58,15 @@ Log::~Log() { writer_.finish(kLastLinesWait); }
 
 void Log::flush() { writer_.catch_up(kLastLinesWait); }
 
-void Log::write(LogLevel level, fmt::string_view format, fmt::format_args args) {
+void Log::write(LogLevel level, fmt::string_view format, fmt::format_args args,
+                std::string_view topic) {
   if (!shows(level)) return;
-  const auto line = [this](LogLevel own_level, std::string_view message) {
+  const auto line = [this](LogLevel own_level, std::string_view message,
+                           std::string_view about = {}) {
     return fmt::format("{}{}\n", is_for_journal_ ? journal_priority(own_level) : "",
-                       format_line(format_, own_level, message));
+                       format_line(format_, own_level, message, about));
   };
-  std::string text = line(level, fmt::vformat(format, args));
+  std::string text = line(level, fmt::vformat(format, args), topic);
   const std::size_t dropped = dropped_.exchange(0);
   if (dropped > 0) {
     text.insert(

@@ -36,6 +36,10 @@ class Log {
   void warn(fmt::format_string<Args...> format, Args&&... args) {
     write(LogLevel::warn, format, fmt::make_format_args(args...));
   }
+  // A program can tell the line by its `topic` in the JSON format.
+  void warn_about(std::string_view topic, std::string_view message) {
+    write(LogLevel::warn, "{}", fmt::make_format_args(message), topic);
+  }
   template <typename... Args>
   void error(fmt::format_string<Args...> format, Args&&... args) {
     write(LogLevel::error, format, fmt::make_format_args(args...));
@@ -47,7 +51,8 @@ class Log {
   bool shows(LogLevel level) const { return level >= level_; }
 
  private:
-  void write(LogLevel level, fmt::string_view format, fmt::format_args args);
+  void write(LogLevel level, fmt::string_view format, fmt::format_args args,
+             std::string_view topic = {});
 
   LogLevel level_;
   LogFormat format_;

@@ -1,7 +1,6 @@
 #include "client/fetch/fetch_failure.h"
 
 #include "client/session/messages.h"
-#include "support/text.h"
 
 namespace exec_server::client {
 namespace {
@@ -16,9 +15,8 @@ FetchStatus status_for(const Error& error) {
       return FetchStatus::connect;
     case ErrorKind::tls:
       // The protocol has one kind where curl has two codes.
-      return to_lower(error.what()).find("certificate") != std::string::npos
-                 ? FetchStatus::tls_certificate
-                 : FetchStatus::tls_handshake;
+      return error.cause() == "certificate" ? FetchStatus::tls_certificate
+                                            : FetchStatus::tls_handshake;
     case ErrorKind::proxy:
       return FetchStatus::proxy;
     case ErrorKind::protocol:

@@ -155,9 +155,9 @@ std::string in_terms_of_flags(const Error& error) {
   const auto with = [&](std::string_view flag) {
     return fmt::format("{}; {} sets that limit", error.what(), flag);
   };
-  if (error.limit() == "timeoutMs") return with("--max-time");
-  if (error.limit() == "idleTimeoutMs") return with("--idle-timeout");
-  return error.limit() == "connectTimeoutMs" ? with("--connect-timeout") : error.what();
+  if (error.cause() == "timeoutMs") return with("--max-time");
+  if (error.cause() == "idleTimeoutMs") return with("--idle-timeout");
+  return error.cause() == "connectTimeoutMs" ? with("--connect-timeout") : error.what();
 }
 
 ServerInfo read_server_info(const JsonValue& result) {
@@ -183,7 +183,7 @@ Error read_error(const JsonValue& error) {
               std::move(message), sent != nullptr ? sent->text != "false" : !is_invalid,
               retry_after};
   return {std::move(plain), printable(data["allowFlag"].as_text().value_or(""), kMaxErrorText),
-          printable(data["limit"].as_text().value_or(""))};
+          printable(data["cause"].as_text().value_or(""))};
 }
 
 Result<Reply> read_reply(const JsonValue& result) {
@@ -217,7 +217,7 @@ Result<Delta> read_delta(const JsonValue& params) {
     Error plain(kind_member(params, "errorKind", "truncated"),
                 std::string(message->substr(0, kMaxErrorText)), true, std::nullopt);
     delta.error.emplace(std::move(plain), "",
-                        printable(params["errorLimit"].as_text().value_or("")));
+                        printable(params["errorCause"].as_text().value_or("")));
   }
   delta.is_eof = params["eof"].is_true();
   delta.is_last = delta.error || params["done"].is_true();

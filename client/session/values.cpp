@@ -31,8 +31,8 @@ Error::Error(std::string kind_name, std::string message, bool sent,
       sent_(sent),
       retry_after_(retry_after) {}
 
-Error::Error(Error plain, std::string allow_flag, std::string limit) : Error(std::move(plain)) {
-  limit_ = std::move(limit);
+Error::Error(Error plain, std::string allow_flag, std::string cause) : Error(std::move(plain)) {
+  cause_ = std::move(cause);
   allow_flag_ = std::move(allow_flag);
 }
 

@@ -223,10 +223,8 @@ void CurlTransfer::on_done(CURLcode result) {
 
 Failure CurlTransfer::explain(CURLcode result, bool has_head) {
   if (dial_failure_ && opened_sockets_.empty()) return *dial_failure_;
-  Symptoms symptoms{.code = result,
-                    .detail = error_text_.data(),
-                    .was_sent = report_.was_sent,
-                    .has_head = has_head};
+  Symptoms symptoms{
+      .code = result, .detail = error_text_.data(), .was_sent = was_sent_, .has_head = has_head};
   long os_error = 0;
   curl_easy_getinfo(easy_.get(), CURLINFO_OS_ERRNO, &os_error);
   symptoms.os_error = static_cast<int>(os_error);

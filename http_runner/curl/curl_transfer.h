@@ -66,6 +66,7 @@ class CurlTransfer : public Transfer,
   const CallContext& call_;
   const Route& route_;
   HopReport& report_;
+  bool was_sent_ = false;
   Sink& sink_;
   BodySource* const source_;
   EasyHandle easy_;

@@ -85,7 +85,9 @@ Failure diagnose(const Symptoms& symptoms, const Url& url, const Proxy* proxy) {
   }
   // Under TLS 1.3, a refusal of our handshake arrives only when we start to read.
   if (is_tls_error(code) || (code == CURLE_RECV_ERROR && mentions(detail, "alert"))) {
-    return {ErrorKind::tls, fmt::format("TLS with {} failed: {}", origin, detail)};
+    return {.kind = ErrorKind::tls,
+            .message = fmt::format("TLS with {} failed: {}", origin, detail),
+            .cause = code == CURLE_PEER_FAILED_VERIFICATION ? "certificate" : ""};
   }
   // libcurl 7.88 reports a line beyond its limit as a lack of memory; 100 is CURLE_TOO_LARGE.
   if (!symptoms.has_head && symptoms.was_sent &&

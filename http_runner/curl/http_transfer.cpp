@@ -192,7 +192,7 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
   // A packet for each request would wake the origin each time.
   if (is_http2() && connection_.is_shared()) stage_.poller().gather_writes(connection_.fd);
   resending_.on_sent();
-  report_.was_sent = true;
+  report_.was_sent = was_sent_ = true;
   report_.sent_bytes = request_.body.bytes().size();
   return true;
 }
@@ -323,7 +323,7 @@ std::optional<Setback> HttpTransfer::find_setback(CURLcode result) const {
 bool HttpTransfer::may_try_again(Setback setback) {
   if (resending_.is_out()) report_.connecting_since = Clock::now();
   const auto verdict = resending_.after(setback, !upload_ || upload_->can_rewind());
-  report_.was_sent = resending_.may_have_arrived();
+  report_.was_sent = was_sent_ = resending_.may_have_arrived();
   if (verdict != Resending::Verdict::again) {
     failure_ = not_sent_again(verdict, setback, request_.url);
     return false;

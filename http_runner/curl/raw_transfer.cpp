@@ -64,7 +64,7 @@ void RawTransfer::conclude(CURLcode result) {
   const auto address = IpAddress::parse(peer != nullptr ? peer : "");
   if (!address) return end(Failure{ErrorKind::connect, "the connection's address is not known"});
   if (auto refusal = refuse(*address, AddressUse::send)) return end(std::move(refusal));
-  report_.was_sent = true;
+  report_.was_sent = was_sent_ = true;
   report_.last_heard = Clock::now();
 
   if (request_.kind == RequestKind::upgrade) {

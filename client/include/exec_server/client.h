@@ -84,7 +84,7 @@ class EXEC_SERVER_API Error : public std::exception {
   Error(ErrorKind kind, std::string message, bool sent = true);
   Error(std::string kind_name, std::string message, bool sent,
         std::optional<std::chrono::milliseconds> retry_after);
-  Error(Error plain, std::string allow_flag, std::string limit = {});
+  Error(Error plain, std::string allow_flag, std::string cause = {});
 
   const char* what() const noexcept override;
   ErrorKind kind() const;
@@ -95,8 +95,8 @@ class EXEC_SERVER_API Error : public std::exception {
   std::optional<std::chrono::milliseconds> retry_after() const { return retry_after_; }
   // For a denial: the server flag that would lift it, such as "--allow a.example", or empty.
   const std::string& allow_flag() const { return allow_flag_; }
-  // For a timeout: the param of the protocol that ran out, such as "idleTimeoutMs", or empty.
-  const std::string& limit() const { return limit_; }
+  // Finer than the kind, such as "idleTimeoutMs" or "certificate"; often empty.
+  const std::string& cause() const { return cause_; }
 
  private:
   std::string kind_name_;
@@ -104,7 +104,7 @@ class EXEC_SERVER_API Error : public std::exception {
   bool sent_;
   std::optional<std::chrono::milliseconds> retry_after_;
   std::string allow_flag_;
-  std::string limit_;
+  std::string cause_;
 };
 
 // Steers an asynchronous call, from any thread. Dropping it leaves the call running, and using

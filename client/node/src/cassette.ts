@@ -106,15 +106,15 @@ function chooseMode(file: string, wanted: string): Cassette['mode'] {
 }
 
 function report(file: string, { failure, warnings, errors }: Outcome): void {
-  const isUnused = (warning: string): boolean => warning.startsWith('replay: unused ');
   if (failure) {
     const causes = errors.length > 0 ? errors : [`the server ${failure}`];
-    const lines = [`the cassette ${file} failed:`, ...causes, ...warnings.filter(isUnused)];
+    const unused = warnings.filter(({ topic }) => topic === 'unused_entry');
+    const lines = [`the cassette ${file} failed:`, ...causes, ...unused.map(({ message }) => message)];
     throw new Error(lines.join('\n  '));
   }
-  for (const warning of warnings) {
+  for (const { topic, message } of warnings) {
     // A test could reach the network without a cassette too, so it needs no policy.
-    if (isUnused(warning) || warning.startsWith('no policy: ')) continue;
-    process.emitWarning(`${file}: ${warning}`, 'CassetteWarning');
+    if (topic === 'unused_entry' || topic === 'no_policy') continue;
+    process.emitWarning(`${file}: ${message}`, 'CassetteWarning');
   }
 }

@@ -13,15 +13,28 @@ const STOP_TIMEOUT_MS = 60_000;
 const MAX_PROBLEMS = 1000;
 // With this much of a socket's path spent, the rest still fits in its 107 bytes.
 const MAX_TEMPORARY_ROOT = 64;
-const LOG_LINE = /^\S+ (debug|info|warn|error): (.*)/;
 // At the end of its input or at Ctrl-C, the server would save half a run as if it were whole. So
 // this script holds that input open too, and kills the server if our process ends without a word.
 const GUARD = 'read -r word || { kill -KILL "$1"; rm -rf -- "$2"; }';
 
+interface LogLine {
+  level: string;
+  message: string;
+  topic?: string;
+}
+
+function readLogLine(line: string): LogLine {
+  try {
+    return JSON.parse(line) as LogLine;
+  } catch {
+    return { level: 'error', message: line }; // a usage error
+  }
+}
+
 export interface Outcome {
   /** How the server ended, such as `exited with status 1`. Absent if all went well. */
   failure?: string;
-  warnings: string[];
+  warnings: LogLine[];
   errors: string[];
 }
 
@@ -50,7 +63,7 @@ export class PrivateServer {
     const isShort = Buffer.byteLength(root) <= MAX_TEMPORARY_ROOT;
     this.#folder = mkdtempSync(path.join(isShort ? root : '/tmp', 'exec-server-'));
     this.url = `unix://${this.#folder}/socket`;
-    const words = ['--exit-on-stdin-close', '--listen', this.url, ...args];
+    const words = ['--exit-on-stdin-close', '--log-format=json', '--listen', this.url, ...args];
     this.#child = spawn(program, words, { detached: true });
     this.#watch();
     if (this.#child.pid !== undefined) this.#guard(this.#child.pid);
@@ -76,12 +89,12 @@ export class PrivateServer {
 
   #watch(): void {
     const child = this.#child;
-    const warnings: string[] = [];
+    const warnings: LogLine[] = [];
     const errors: string[] = [];
     createInterface(child.stderr).on('line', (line) => {
-      const [, level = 'error', message = line] = LOG_LINE.exec(line) ?? [];
-      const list = { warn: warnings, error: errors }[level];
-      if (list && list.length < MAX_PROBLEMS) list.push(message);
+      const entry = readLogLine(line);
+      if (entry.level === 'warn' && warnings.length < MAX_PROBLEMS) warnings.push(entry);
+      if (entry.level === 'error' && errors.length < MAX_PROBLEMS) errors.push(entry.message);
     });
     child.stdout.resume();
     // The server may have gone before its input ends, and its status says why.

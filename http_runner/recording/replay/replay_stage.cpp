@@ -270,7 +270,7 @@ bool ReplayStage::finish() {
   std::size_t unused = 0;
   for (const Answer& answer : catalog_.answers()) {
     if (!answer.is_used && ++unused <= kMostListed) {
-      log.warn("replay: unused {}", answer.describe());
+      log.warn_about("unused_entry", "replay: unused " + answer.describe());
     }
   }
   const std::string summary =

@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { EventEmitter, once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
+import https from 'node:https';
 import net from 'node:net';
 import path from 'node:path';
 import { test } from 'node:test';
@@ -13,6 +14,7 @@ import metaSchema from '@open-rpc/meta-schema';
 import Ajv from 'ajv';
 import { WebSocket, WebSocketServer } from 'ws';
 
+import { makeCertificate } from '../../common/node/certificate.mjs';
 import { defer, tempDir } from '../../common/node/cleanup.mjs';
 import { Transcript, description, unused } from '../../common/node/openrpc.mjs';
 import { ALLOW_LOOPBACK, startWithPolicy } from '../../common/node/policy.mjs';
@@ -276,15 +278,17 @@ test('a window, and each way to cancel', async (t) => {
   }
 });
 
-test('a timeout names the param that ran out', async (t) => {
+test('a timeout names the param that ran out, and a TLS failure the certificate', async (t) => {
   const origin = await startOrigin(t, (_, response) => response.write('a'));
   const client = await startSession(t);
-  assert.equal((await client.get(origin.url, { timeoutMs: 0 })).error.data.limit, 'timeoutMs');
+  assert.equal((await client.get(origin.url, { timeoutMs: 0 })).error.data.cause, 'timeoutMs');
   const silent = await listen(t, net.createServer());
   const { error } = await client.get(`https://127.0.0.1:${silent.port}`, { connectTimeoutMs: 50 });
-  assert.equal(error.data.limit, 'connectTimeoutMs');
+  assert.equal(error.data.cause, 'connectTimeoutMs');
+  const stranger = await listen(t, https.createServer(await makeCertificate(t)));
+  assert.equal((await client.get(`https://127.0.0.1:${stranger.port}`)).error.data.cause, 'certificate');
   await client.get(origin.url, { ...STREAM, idleTimeoutMs: 1000 });
-  assert.equal((await client.delta(({ done }) => done)).errorLimit, 'idleTimeoutMs');
+  assert.equal((await client.delta(({ done }) => done)).errorCause, 'idleTimeoutMs');
 });
 
 test('an upload', async (t) => {

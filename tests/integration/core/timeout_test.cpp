@@ -39,7 +39,7 @@ TEST_F(Timeout, ClosesTheOriginsSocketAndSaysThatTheRequestWasSent) {
     EXPECT_TRUE(failed_as(fetched, "timeout"));
     EXPECT_EQ(fetched.sent, true);
     EXPECT_TRUE(contains(fetched.error, limit));
-    EXPECT_EQ(fetched.reply["error"]["data"]["limit"], limit);
+    EXPECT_EQ(fetched.reply["error"]["data"]["cause"], limit);
   }
 }
 

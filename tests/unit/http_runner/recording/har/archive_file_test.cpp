@@ -213,7 +213,7 @@ TEST_F(HarArchiveFile, KeepsTheMeaningOfOldEntriesWhenItGainsAVersion) {
   const std::string upload = text_of(entry_for(
       "POST", "http://a.test/", form, {{"content-type", "multipart/form-data; boundary=b"}}));
   for (const std::string version : {"", R"("_formatVersion": 1, )"}) {
-    folder_.write("a.har", R"({"log": {)" + version + R"("entries": [)" + upload + "]}}");
+    folder_.write("a.har", fmt::format(R"({{"log": {{{}"entries": [{}]}}}})", version, upload));
     const std::string before(load_archive(path_).entries.at(0).request_body.view());
     EXPECT_EQ(before == form, !version.empty());
     for (const std::size_t added : {1U, 2U}) {
