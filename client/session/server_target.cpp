@@ -63,8 +63,8 @@ std::shared_ptr<SSL_CTX> make_tls_context(const std::string& ca_file) {
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   if (ca_file.empty()) {
     SSL_CTX_set_default_verify_paths(context.get());
-    // The portable archive's OpenSSL has no roots at its default paths.
-    if (::access(X509_get_default_cert_dir(), R_OK) != 0) {
+    // An OpenSSL that is not the system's has no roots at its default paths, or an empty folder.
+    if (::access(X509_get_default_cert_file(), R_OK) != 0) {
       SSL_CTX_load_verify_file(context.get(), system_ca_bundle().c_str());
       ERR_clear_error();
     }
