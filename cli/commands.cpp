@@ -5,7 +5,6 @@
 #include <array>
 
 #include "cli/client/commands.h"
-#include "cli/client/run_wiring.h"
 #include "cli/server/commands.h"
 
 namespace exec_server {
@@ -30,13 +29,14 @@ int serve_with_overview(std::vector<std::string> arguments) {
 
 constexpr std::array kSubcommands = {
     Subcommand{"", "Serve clients over JSON-RPC, with the options below", serve_with_overview},
-    Subcommand{"run", "Run any program with a guarded network", run_run_command, true},
+    Subcommand{"run", "Run any program in a sandbox", client::run_run_command, true},
     Subcommand{"proxy", "Serve any tool that follows HTTPS_PROXY", client::run_proxy_command, true},
     Subcommand{"fetch", "Fetch a URL through a server, in the manner of curl",
                client::run_fetch_command},
     Subcommand{"bridge", "Open a local port that stands for one base URL",
                client::run_bridge_command},
     Subcommand{"check", "Validate a policy, or explain one decision", run_check_command},
+    Subcommand{"preset", "List the built-in policies, or print one", run_preset_command},
     Subcommand{"token", "Print a JWT that names a client", run_token_command},
     Subcommand{"completion", "Print a shell's completion script", run_completion_command},
     Subcommand{"manual", "Print the manual page", run_manual_command},

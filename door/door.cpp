@@ -53,6 +53,10 @@ Request Door::with_limits(Request request) const {
   return request;
 }
 
+void Door::report_need_of_tunnel(const Url& origin) {
+  report({.method = "CONNECT", .url = origin, .needs_tunnel = true});
+}
+
 void Door::report(const DoorEvent& event) {
   trimmer_.notice_activity();
   if (options_.on_event) options_.on_event(event);

@@ -17,6 +17,8 @@ struct DoorEvent {
   const Error* error = nullptr;              // otherwise
   const Headers* request_headers = nullptr;  // null for a tunnel
   bool is_refused_mcp = false;               // the policy answered in an MCP server's place
+  std::string_view request_body;             // as far as DoorOptions keeps it
+  bool needs_tunnel = false;  // there was no request, because the tool does not speak HTTP/1
 };
 
 struct DoorOptions {
@@ -26,8 +28,9 @@ struct DoorOptions {
   std::size_t max_connections = 1000;
   std::string limit_name = "--max-connections";  // in messages
   std::function<void(const DoorEvent&)> on_event;
-  bool logs_refusals = true;  // what a tool cannot be told is logged in any case
-  bool offers_json = true;    // for the body of a refusal
+  std::size_t kept_json_size = 0;  // of a request's body, for its event
+  bool logs_refusals = true;       // what a tool cannot be told is logged in any case
+  bool offers_json = true;         // for the body of a refusal
 };
 
 // Where a tool that knows of no proxy was heading. The host is as in Url::host, or empty. It is
@@ -73,6 +76,7 @@ class Door {
   void admit(UniqueFd socket, bool is_last_resort, Arguments&&... arguments);
   Request with_limits(Request request) const;
   void report(const DoorEvent& event);
+  void report_need_of_tunnel(const Url& origin);
 
   EventLoop& loop_;
   ClientSession& session_;

@@ -120,6 +120,7 @@ void OriginConnection::speak_http(bool has_tls) {
 void OriginConnection::give_up() {
   // Tools also open connections in advance, but for HTTP.
   if (!arrival_.refusal && origin_.port != 80 && origin_.port != 443) {
+    door_.report_need_of_tunnel(origin_);
     door_.log_.warn("a tool sent nothing to {}. {}", name(), kTunnelHint);
   }
   door_.session_.cancel(std::exchange(call_, 0));

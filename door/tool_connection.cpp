@@ -43,6 +43,10 @@ void ToolConnection::on_head(const IncomingRequest& request) {
   state_ = State::waiting;
   is_upgrade_ = !has_body && request.asks_for_websocket();
   Request outgoing = door_.with_limits(request_for_origin(url_, request));
+  kept_body_.reset();
+  if (has_body && door_.options_.kept_json_size > 0 && to_lower(header_value(request.headers, "content-type")).starts_with("application/json")) {
+    kept_body_.emplace();
+  }
   if (has_body) http_.stream_body();
   call_ = door_.session_.start(
       std::move(outgoing), is_upgrade_ ? Delivery::upgraded : Delivery::streamed, *this,
@@ -51,6 +55,8 @@ void ToolConnection::on_head(const IncomingRequest& request) {
 
 void ToolConnection::on_body(std::size_t /*size_so_far*/) {
   Buffer& body = http_.request().body;
+  if (kept_body_ && kept_body_->size() < door_.options_.kept_json_size)
+    kept_body_->append(body.view());
   if (!body.empty()) http_.pause_body(!door_.session_.upload(call_, body.view()));
   body.clear();
 }
@@ -70,6 +76,7 @@ void ToolConnection::on_malformed(const MalformedRequest& refusal) {
                                     : refusal.message,
                     false);
   if (state_ != State::idle) return fail(error);
+  if (may_not_be_http) report_need_of_tunnel();
   if (!door_.options_.logs_refusals) door_.log_.warn("{}", error.what());
   respond_with(refusal.status, error);
 }
@@ -81,7 +88,8 @@ void ToolConnection::on_reply(Reply reply) {
     return fail({ErrorKind::protocol, "the origin tried to switch protocols"});
   }
   door_.report({request.method, url_, is_upgrade_, status, nullptr, &request.headers,
-                status == 200 && header_value(reply.head.headers, kErrorKindHeader) == "denied"});
+                status == 200 && header_value(reply.head.headers, kErrorKindHeader) == "denied", kept_body_ ? kept_body_->view() : ""});
+  kept_body_.reset();
   if (status == 101) return switch_protocols(std::move(reply));
   Headers headers = headers_for_tool(std::move(reply.head.headers));
   bytes_due_.reset();
@@ -151,6 +159,7 @@ void ToolConnection::on_closed() {
 
 void ToolConnection::explain_failed_handshake(const TlsLayer& tls) {
   if (tls.has_no_common_protocol()) {
+    report_need_of_tunnel();
     return door_.log_.warn(
         "a tool offered {} only h2, as gRPC does, or another protocol that is not HTTP/1. {}",
         origin_name_, kTunnelHint);
@@ -159,6 +168,11 @@ void ToolConnection::explain_failed_handshake(const TlsLayer& tls) {
       "with a tool that asked for {}, {}. It must trust the {}'s CA; if it pins certificates, the "
       "host's allow rule needs `tunnel = true`",
       origin_name_, tls.failure(), door_.options_.name);
+}
+
+void ToolConnection::report_need_of_tunnel() {
+  if (const auto origin = parse_url("https://" + origin_name_))
+    door_.report_need_of_tunnel(*origin);
 }
 
 void ToolConnection::fail(const Error& error) {

@@ -31,6 +31,7 @@ class ToolConnection final : public Door::Visit, HttpConnection::Handler, CallOb
   Door::Arrival pass_on(std::string_view response_head);
   void switch_protocols(Reply reply);
   void explain_failed_handshake(const TlsLayer& tls);
+  void report_need_of_tunnel();
   void fail(const Error& error);
   void respond_with(int status, const Error& error);
 
@@ -47,6 +48,7 @@ class ToolConnection final : public Door::Visit, HttpConnection::Handler, CallOb
   Url url_;
   CallId call_ = 0;
   bool is_upgrade_ = false;
+  std::optional<Buffer> kept_body_;
   std::size_t unconsumed_ = 0;              // written to the tool, but not yet sent
   std::optional<std::uint64_t> bytes_due_;  // by the response's content-length
 };

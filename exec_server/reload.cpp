@@ -17,6 +17,9 @@ Reloaded load_first(const ServerOptions& options) {
 }
 
 Reloaded load_again(const ServerOptions& options, const InForce& in_force) {
+  if (!options.policy.sandbox_writes.empty()) {
+    return {.errors = {"nothing is reloaded, because a sandbox could have changed the files"}};
+  }
   Reloaded result;
   const auto attempt = [&](const std::string& part, const auto& load) {
     if (const auto error = contain(load)) {

@@ -36,8 +36,8 @@ std::string toml_string(std::string_view text) {
 
 std::string AllowBlock::to_toml() const {
   return "[[allow]]" + list_line("hosts", hosts) + list_line("methods", methods) +
-         item_line("paths", path) + item_line("clients", client) +
-         item_line("mcp_methods", mcp_method) + item_line("mcp_tools", mcp_tool) +
+         list_line("paths", paths) + item_line("clients", client) +
+         list_line("mcp_methods", mcp_methods) + list_line("mcp_tools", mcp_tools) +
          (is_upgrade ? "\nupgrade = true" : "") + (is_tunnel ? "\ntunnel = true" : "") +
          (is_private ? "\nprivate = true" : "");
 }

@@ -16,10 +16,10 @@ struct AllowBlock {
 
   std::vector<std::string> hosts;
   std::set<std::string> methods;
-  std::string path;
+  std::set<std::string> paths;
   std::string client;
-  std::string mcp_method;
-  std::string mcp_tool;
+  std::set<std::string> mcp_methods;
+  std::set<std::string> mcp_tools;
   bool is_upgrade = false;
   bool is_tunnel = false;
   bool is_private = false;

@@ -5,8 +5,11 @@
 #include <array>
 #include <climits>
 #include <filesystem>
+#include <set>
 
 #include "door/tool_environment.h"
+#include "http_runner/credentials/evidence.h"
+#include "presets/view_lists.h"
 #include "support/file.h"
 #include "support/process.h"
 
@@ -20,12 +23,8 @@ constexpr std::size_t kShortestCopiedSecret = 8;
 void replace_copies(const std::string& secret, const std::optional<std::string>& replacement,
                     VariableChanges& changes) {
   if (secret.size() < kShortestCopiedSecret) return;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals != std::string_view::npos && text.substr(equals + 1) == secret) {
-      changes.emplace(text.substr(0, equals), replacement);
-    }
+  for (const auto& [name, value] : environment_variables()) {
+    if (value == secret) changes.emplace(name, replacement);
   }
 }
 
@@ -59,9 +58,34 @@ VariableChanges command_variables(const std::string& proxy_url, const std::strin
     std::error_code ignored;
     if (!std::filesystem::is_regular_file(path, ignored)) continue;  // a pipe has been read
     if (const auto secret = read_token_file(path))
-      replace_copies(*secret, "exec-server-placeholder", changes);
+      replace_copies(*secret, std::string(kPlaceholder), changes);
   }
   return changes;
+}
+
+std::vector<std::string> withhold_credentials(const std::vector<std::string>& kept,
+                                              VariableChanges& changes) {
+  auto variables = environment_variables();
+  std::erase_if(variables, [&](const auto& one) {
+    return changes.contains(one.first) || std::ranges::count(kept, one.first) > 0;
+  });
+  std::set<std::string> tokens;
+  for (const auto& [name, value] : variables) {
+    if (is_credential_variable(name, value) && looks_random(value)) tokens.insert(value);
+  }
+  const std::vector<std::string> mirrors = presets::view_list("mirror_variables");
+  std::vector<std::string> names;
+  for (const auto& [name, value] : variables) {
+    // Inside another sandbox, this is how a tool comes by that one's secret.
+    if (value == kPlaceholder || (!is_credential_variable(name, value) && !tokens.contains(value)))
+      continue;
+    // git does not start if one of its numbered variables is missing.
+    const bool must_stay = std::ranges::count(mirrors, name) > 0 || name.starts_with("GIT_CONFIG_");
+    changes[name] = must_stay ? std::optional(without_credentials(value, "")) : std::nullopt;
+    if (must_stay && changes[name] == value) changes[name] = "";
+    names.push_back(name);
+  }
+  return names;
 }
 
 std::string own_host_name() {

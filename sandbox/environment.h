@@ -8,6 +8,8 @@
 
 namespace exec_server::client {
 
+constexpr std::string_view kPlaceholder = "exec-server-placeholder";
+
 // How the command's environment differs from ours. A variable with no value is removed.
 using VariableChanges = std::map<std::string, std::optional<std::string>>;
 
@@ -18,6 +20,11 @@ using SecretPlaceholders = std::vector<std::pair<std::string, std::string>>;
 VariableChanges command_variables(const std::string& proxy_url, const std::string& folder,
                                   const SecretPlaceholders& placeholders,
                                   const std::vector<std::string>& secret_files, bool is_isolated);
+
+// Takes out each other variable that holds a credential, unless `kept` names it. Returns their
+// names.
+std::vector<std::string> withhold_credentials(const std::vector<std::string>& kept,
+                                              VariableChanges& changes);
 
 // This machine's name, which in the sandbox stands for its loopback.
 std::string own_host_name();

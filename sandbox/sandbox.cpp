@@ -42,7 +42,7 @@ Sandbox::Sandbox(std::vector<std::string> command, bool is_isolated) {
   std::signal(SIGCHLD, SIG_DFL);  // ignoring it would throw our children's statuses away
   if (!is_isolated) return;
   try {
-    keep_ids_in(init_);
+    keep_ids_in("/proc/" + std::to_string(init_));
   } catch (const ConfigError&) {
     end();
     throw;
@@ -55,7 +55,7 @@ Sandbox::~Sandbox() { end(); }
 
 void Sandbox::end() {
   requests_.close();
-  TEMP_FAILURE_RETRY(::waitpid(init_, nullptr, 0));
+  if (const pid_t init = std::exchange(init_, 0)) TEMP_FAILURE_RETRY(::waitpid(init, nullptr, 0));
 }
 
 Result<UniqueFd, int> Sandbox::make_socket(NetworkSide side, int domain, int type) {
@@ -73,10 +73,14 @@ void Sandbox::withhold(int descriptor) {
   requests_.send({ControlMessage::Kind::withhold, descriptor});
 }
 
-void Sandbox::prepare(const std::string& folder, const std::vector<FileCover>& covers,
-                      const VariableChanges& variables) {
+void Sandbox::prepare(const std::string& folder, const std::vector<ViewEntry>& view,
+                      const std::vector<FileCover>& covers, const VariableChanges& variables) {
   using Kind = ControlMessage::Kind;
   requests_.send({.kind = Kind::own_folder, .text = folder});
+  for (const auto& [kind, path, source] : view) {
+    requests_.send(
+        {.kind = Kind::view_entry, .number = static_cast<int>(kind), .text = path + '\0' + source});
+  }
   for (const FileCover& file : covers) {
     requests_.send({.kind = Kind::cover, .text = file.target + '\0' + file.source});
   }
@@ -85,6 +89,12 @@ void Sandbox::prepare(const std::string& folder, const std::vector<FileCover>& c
                          : ControlMessage{.kind = Kind::unset_variable, .text = name});
   }
   ask({Kind::prepare});
+}
+
+void Sandbox::cover_sockets(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    requests_.send({.kind = ControlMessage::Kind::cover_socket, .text = path});
+  }
 }
 
 void Sandbox::start() { ask({ControlMessage::Kind::start}); }

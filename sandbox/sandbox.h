@@ -27,10 +27,13 @@ class Sandbox {
 
   // Keeps an inherited descriptor from the command. A standard one becomes /dev/null.
   void withhold(int descriptor);
-  // `folder` is the RunFolder's path.
-  void prepare(const std::string& folder, const std::vector<FileCover>& covers,
-               const VariableChanges& variables);
+  // `folder` is the RunFolder's path. With a `view`, the command is confined.
+  void prepare(const std::string& folder, const std::vector<ViewEntry>& view,
+               const std::vector<FileCover>& covers, const VariableChanges& variables);
+  void cover_sockets(const std::vector<std::string>& paths);
   void start();
+  // Returns once no process is left inside.
+  void end();
 
   void pass_on(int signal, bool is_from_terminal);
 
@@ -41,7 +44,6 @@ class Sandbox {
 
  private:
   void ask(const ControlMessage& request);
-  void end();
 
   ControlChannel requests_;
   ControlChannel events_;

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <string>
 #include <thread>
@@ -12,6 +13,12 @@ namespace exec_server {
 
 // Empty when the variable is not set.
 std::string environment_variable(const std::string& name);
+
+std::map<std::string, std::string> environment_variables();
+
+// $HOME, or else what the user's account says. Empty if neither has an absolute path.
+std::string home_folder();
+std::string account_home_folder();
 
 // Raises the soft limit as far as it goes, and returns it.
 std::size_t raise_descriptor_limit();

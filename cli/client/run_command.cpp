@@ -1,16 +1,15 @@
-#include "cli/client/run_command.h"
-
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <sys/random.h>
 #include <sys/wait.h>
 
-#include "cli/client/run_options.h"
+#include "cli/client/commands.h"
+#include "cli/client/run_wiring.h"
 #include "cli/client/target_flags.h"
 #include "door/certificate_authority.h"
 #include "door/proxy_route.h"
 #include "door/tool_environment.h"
-#include "sandbox/files/system_files.h"
+#include "http_runner/inspect/mcp/request_reader.h"
 #include "sandbox/process/job_control.h"
 #include "sandbox/process/signal_set.h"
 #include "sandbox/report/run_report.h"
@@ -26,6 +25,7 @@ namespace {
 constexpr std::string_view kLocalhostHint =
     "But localhost is the sandbox's own: to reach a port of the host's, add --port localhost:N";
 constexpr std::size_t kMaxRunConnections = 10'000;
+constexpr auto kSocketSearchInterval = std::chrono::seconds(1);
 constexpr auto kSettleTimeout = std::chrono::seconds(5);
 constexpr auto kSettleInterval = std::chrono::milliseconds(2);
 
@@ -53,10 +53,16 @@ void add_ports_from(const JsonValue* list, std::set<std::uint16_t>& ports) {
   }
 }
 
+void print_all(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) {
+    print_error("run", note);
+  }
+}
+
 // One command's life, from the server's start to its stop.
 class SandboxedRun {
  public:
-  SandboxedRun(RunOptions& options, PrivateServerFacts& facts, Sandbox& sandbox)
+  SandboxedRun(RunOptions& options, RunFacts& facts, Sandbox& sandbox)
       : options_(options),
         facts_(facts),
         sandbox_(sandbox),
@@ -67,6 +73,7 @@ class SandboxedRun {
         proxy_(authority_, credentials_),
         server_(options.server),
         session_(loop_, server_.target()),
+        socket_search_(loop_, [this] { cover_sockets(false); }),
         settle_(loop_, [this] { stop_once_settled(); }) {}
 
   // Returns a status as from waitpid().
@@ -86,13 +93,23 @@ class SandboxedRun {
     if (server_status > 128) {
       print_error("run", fmt::format("the server was killed by signal {}", server_status - 128));
     }
-    const auto write_error = report_.write_policy(facts_.is_private_name);
+    const auto write_error = contain(
+        [this] { print_all(report_.write_policy(facts_.is_private_name, facts_.files.places)); });
     if (write_error) print_error("run", write_error->message);
+    if (facts_.files.is_confined && WIFEXITED(status_) && status_ != 0) {
+      print_error("run", describe_confinement(facts_.files.project, withheld_variables_));
+    }
     if (status_ != 0 && !options_.learn_path.empty() && lacks_localhost_ports_) {
       print_error("run", fmt::format("--learn let requests through. {}", kLocalhostHint));
     }
     if (const std::string text = report_.denials(server_.is_private()); !text.empty()) {
       print_error("run", text);
+    }
+    if (!changes_.empty()) {
+      std::ranges::move(surroundings_->save_lost_logs(), std::back_inserter(changes_));
+      print_error("run", fmt::format("guarded files changed while the command ran:\n{}",
+                                     fmt::join(changes_, "\n")));
+      return W_EXITCODE(kRunFailureStatus, 0);
     }
     const bool is_our_failure =
         status_ == 0 && (server_status != 0 || write_error || has_cut_output_);
@@ -121,18 +138,10 @@ class SandboxedRun {
     write_trust_files(folder.path(), authority_);
     if (!options_.learn_path.empty()) report_.learn_into(options_.learn_path);
 
-    std::vector<std::string>& secret_files = facts_.files.secrets;
-    secret_files.push_back(options_.server.remote.token_file);
-    for (const int descriptor : inherited_descriptors_of(secret_files)) {
-      sandbox_.withhold(descriptor);
-    }
-    const bool is_isolated = !options_.has_no_isolation;
-    sandbox_.prepare(folder.path(), is_isolated ? covers(folder) : std::vector<FileCover>(),
-                     command_variables(proxy_url, folder.path(), facts_.placeholders, secret_files,
-                                       is_isolated));
+    prepare(folder, proxy_url);
     job_.emplace(loop_, sandbox_, [this](int status) {
       status_ = status;
-      if (status == 0) server_.signal(SIGUSR1);  // for --record-confirm
+      socket_search_.cancel();
       settle_deadline_ = Clock::now() + kSettleTimeout;
       stop_once_settled();
     });
@@ -147,6 +156,7 @@ class SandboxedRun {
                     .max_connections = kMaxRunConnections,
                     .limit_name = "its connection limit of",
                     .on_event = [this](const DoorEvent& event) { report_.add(event); },
+                    .kept_json_size = options_.learn_path.empty() ? 0 : mcp::kMaxMessageSize,
                     .logs_refusals = false});
     if (!options_.has_no_isolation) {
       gateway_.emplace(loop_, sandbox_, door, authority_, options_.ports,
@@ -161,25 +171,25 @@ class SandboxedRun {
     return "http://" + credentials_ + (credentials_.empty() ? "" : "@") + address;
   }
 
-  std::vector<FileCover> covers(const RunFolder& folder) {
-    GuardedFiles& files = facts_.files;
-    files.hidden = options_.hidden_paths;
-    files.kept.push_back(options_.learn_path);
-    if (const std::string& socket = server_.target().socket_path; !socket.empty()) {
-      files.hidden.push_back(socket);
+  void prepare(const RunFolder& folder, const std::string& proxy_url) {
+    FilePlan& plan = facts_.files;
+    for (const int descriptor : inherited_descriptors_of(plan.guarded.secrets)) {
+      sandbox_.withhold(descriptor);
     }
-    for (const std::string& path : secrets_in_shared_folders(files.secrets)) {
-      print_error(
-          "run",
-          fmt::format("if {} is replaced while the command runs, the command can read the new "
-                      "file. To prevent that, keep it in a folder that holds only secrets",
-                      path));
-    }
-    std::vector<FileCover> all = system_file_covers(folder);
-    for (FileCover& cover : covers_for(files, folder)) {
-      all.push_back(std::move(cover));
-    }
-    return all;
+    VariableChanges variables = command_variables(proxy_url, folder.path(), facts_.placeholders,
+                                                  plan.guarded.secrets, !options_.has_no_isolation);
+    if (options_.has_no_isolation) return sandbox_.prepare(folder.path(), {}, {}, variables);
+    if (plan.is_confined) withheld_variables_ = withhold_credentials(plan.grants.env, variables);
+    plan.guarded.hidden.push_back(server_.target().socket_path);
+    const Surroundings& surroundings = surroundings_.emplace(plan, folder, variables);
+    print_all(surroundings.notes());
+    sandbox_.prepare(folder.path(), surroundings.view(), surroundings.covers(), variables);
+    if (plan.is_confined) cover_sockets(true);
+  }
+
+  void cover_sockets(bool is_first) {
+    sandbox_.cover_sockets(surroundings_->sockets_to_cover(is_first));
+    socket_search_.start(kSocketSearchInterval);
   }
 
   // A command may answer on a published port and exit at once, as after an OAuth login.
@@ -193,11 +203,14 @@ class SandboxedRun {
     }
     door_.reset();
     gateway_.reset();
+    sandbox_.end();
+    if (surroundings_) changes_ = surroundings_->undo_changes();
+    if (status_ == 0 && changes_.empty()) server_.signal(SIGUSR1);  // for --record-confirm
     session_.close([this] { loop_.stop(); });
   }
 
   RunOptions& options_;
-  PrivateServerFacts& facts_;
+  RunFacts& facts_;
   Sandbox& sandbox_;
   EventLoop loop_;
   Log log_{LogLevel::warn};
@@ -212,6 +225,10 @@ class SandboxedRun {
   std::optional<SandboxGateway> gateway_;
   std::optional<Door> door_;
   std::optional<JobControl> job_;
+  std::optional<Surroundings> surroundings_;
+  std::vector<std::string> withheld_variables_;
+  std::vector<std::string> changes_;  // to guarded files
+  Timer socket_search_;
   Timer settle_;
   TimePoint settle_deadline_;
   std::optional<exec_server::Error> failure_;
@@ -220,7 +237,7 @@ class SandboxedRun {
   int status_ = 0;
 };
 
-int run_to_the_end(RunOptions& options, PrivateServerFacts& facts) {
+int run_to_the_end(RunOptions& options, RunFacts& facts) {
   Sandbox sandbox(options.command, !options.has_no_isolation);
   // From here on, nothing that we change about ourselves reaches the command.
   std::signal(SIGPIPE, SIG_IGN);
@@ -233,14 +250,12 @@ int run_to_the_end(RunOptions& options, PrivateServerFacts& facts) {
 
 }  // namespace
 
-int run_in_sandbox(std::vector<std::string> arguments, const InspectServerFlags& inspect) {
+int run_run_command(std::vector<std::string> arguments) {
   RunOptions options;
   if (const auto status = options.parse(std::move(arguments))) return *status;
   reserve_standard_descriptors();
   try {
-    auto facts = options.server.remote.url.empty()
-                     ? inspect(options.server.arguments, !options.learn_path.empty())
-                     : PrivateServerFacts();
+    auto facts = gather_run_facts(options);
     return facts ? end_like_the_command(run_to_the_end(options, *facts)) : kRunFailureStatus;
   } catch (const std::exception& error) {
     print_error("run", error.what());

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/client/target_flags.h"
 
@@ -18,6 +19,47 @@ Flags::Problem add_ports(std::string_view list, std::set<std::uint16_t>& ports) 
     ports.insert(static_cast<std::uint16_t>(port));
   }
   return std::nullopt;
+}
+
+Flags::Problem add_path(const std::string& text, bool must_exist, std::vector<std::string>& paths) {
+  // A shell leaves the tilde in --read=~/notes.
+  const std::string path = text == "~" || text.starts_with("~/") ? policy::expand_path(text) : text;
+  if (path.empty()) return {{"the path is empty"}};
+  if (must_exist && ::access(path.c_str(), F_OK) != 0) {
+    return {{fmt::format("cannot open {}: {}", printable(path), describe_errno(errno))}};
+  }
+  paths.push_back(std::filesystem::absolute(path));
+  return std::nullopt;
+}
+
+Flags::Problem add_variables(std::string_view list, std::vector<std::string>& names) {
+  if (list.find('=') != std::string_view::npos)
+    return {{"it takes a variable's name, and no value"}};
+  for (const std::string_view name : split_list(list)) {
+    names.emplace_back(name);
+  }
+  return std::nullopt;
+}
+
+void add_file_flags(Flags& flags, RunOptions& options) {
+  policy::SandboxTable& grants = options.grants;
+  const auto add = [&](const char* name, std::vector<std::string>& paths, const std::string& help) {
+    const bool must_exist = &paths != &grants.hide;
+    flags.custom(
+        name, "PATH",
+        [&paths, must_exist](const auto& text) { return add_path(text, must_exist, paths); },
+        help + "; can repeat", Flags::Repeat::yes);
+  };
+  add("--read", grants.read, "Let the command read this file or folder");
+  add("--write", grants.write, "Let the command change this file or folder");
+  add("--socket", grants.socket, "Let the command connect to this Unix socket");
+  add("--hide", grants.hide, "Make this file or folder look empty");
+  flags.custom(
+      "--env", "NAME", [&grants](const auto& list) { return add_variables(list, grants.env); },
+      "Leave the command this variable, though it holds a credential; can repeat",
+      Flags::Repeat::yes);
+  flags.toggle("--unconfined", options.is_unconfined,
+               "Guard only the network, and leave the command your files, sockets and variables");
 }
 
 void add_run_flags(Flags& flags, RunOptions& options) {
@@ -41,8 +83,7 @@ void add_run_flags(Flags& flags, RunOptions& options) {
       "--publish", "PORT",
       [&ports](const auto& value) { return add_ports(value, ports.published); },
       "Let the host reach this port of the command's localhost; can repeat", Flags::Repeat::yes);
-  flags.list("--hide", "PATH", options.hidden_paths,
-             "Make this file or folder look empty; can repeat");
+  add_file_flags(flags, options);
   flags.text("--learn", "FILE", options.learn_path,
              "Let requests through, and write a policy that allows them to this new file");
   flags.toggle("--no-isolation", options.has_no_isolation,
@@ -55,7 +96,7 @@ std::optional<std::string> find_contradiction(const RunOptions& options) {
     return "put the command after `--`, as in: exec-server run --allow a.example -- curl "
            "https://a.example";
   }
-  if (options.has_no_isolation && (ports != SandboxPorts() || !options.hidden_paths.empty())) {
+  if (options.has_no_isolation && (ports != SandboxPorts() || !options.grants.hide.empty())) {
     return "--port, --forward, --publish and --hide need the isolation that --no-isolation turns "
            "off";
   }
@@ -77,11 +118,12 @@ std::optional<int> RunOptions::parse(std::vector<std::string> arguments) {
   if (dashes != arguments.end()) command.assign(dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
 
-  Flags flags("exec-server run",
-              "Runs the command that follows `--` with a network whose only way out is an "
-              "exec-server.\nOther flags, such as --allow, --policy, --record and --replay, go to "
-              "a private server.",
-              "Example:\n  exec-server run --allow registry.example -- npm install");
+  Flags flags(
+      "exec-server run",
+      "Runs the command that follows `--` in a sandbox. It can write only to its project, gets "
+      "none of your credentials, and reaches the network only through an exec-server.\nOther "
+      "flags, such as --preset, --allow, --policy, --record and --replay, go to a private server.",
+      "Example:\n  exec-server run --preset npm -- npm install");
   flags.trailing_words("-- COMMAND [ARG]...");
   add_run_flags(flags, *this);
   server.add_flags(flags);

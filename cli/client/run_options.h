@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/client/server_choice.h"
+#include "http_runner/policy/file/sandbox_table.h"
 #include "sandbox/network/gateway.h"
 
 namespace exec_server::client {
@@ -20,8 +21,9 @@ struct RunOptions {
   std::vector<std::string> command;
   ServerChoice server;
   SandboxPorts ports;
-  std::vector<std::string> hidden_paths;
+  policy::SandboxTable grants;
   std::string learn_path;
+  bool is_unconfined = false;
   bool has_no_isolation = false;
 };
 

@@ -1,12 +1,20 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include "cli/client/run_options.h"
+#include "sandbox/report/learned_policy.h"
+#include "sandbox/surroundings.h"
 
-namespace exec_server {
+namespace exec_server::client {
 
-// `exec-server run`, given the words after "run". It is put together here because it needs both
-// the client's code and the server's. Returns the exit status.
-int run_run_command(std::vector<std::string> arguments);
+// What the flags and the policy mean for the sandbox.
+struct RunFacts {
+  FilePlan files;
+  SecretPlaceholders placeholders;
+  LearnedPolicy::IsPrivateName is_private_name;
+};
 
-}  // namespace exec_server
+// Reads a private server's flags, and amends them. Empty after a usage error, which has been
+// printed. It starts no thread. Throws ConfigError.
+std::optional<RunFacts> gather_run_facts(RunOptions& options);
+
+}  // namespace exec_server::client

@@ -168,9 +168,9 @@ int run_check_command(std::vector<std::string> arguments) {
   CheckOptions options;
   if (const auto status = parse_check_flags(std::move(arguments), options)) return *status;
   try {
-    if (options.policy.file.empty() && options.policy.allowed_hosts.empty()) {
-      throw ConfigError("give --policy FILE or --allow HOST");
-    }
+    if (!options.policy.has_rules())
+      throw ConfigError("give --policy FILE, --preset NAME or --allow HOST");
+    resolve_presets(options.policy);
     const auto policy = policy::load(options.policy);
     for (const std::string& notice : policy->notices()) {
       fmt::print(stderr, "note: {}\n", notice);

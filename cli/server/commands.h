@@ -10,6 +10,8 @@ namespace exec_server {
 int run_serve_command(std::vector<std::string> arguments, const std::string& overview);
 // `exec-server check`: validates a policy and explains what it would do with a request.
 int run_check_command(std::vector<std::string> arguments);
+// `exec-server preset`: lists the presets, or prints one.
+int run_preset_command(std::vector<std::string> arguments);
 // `exec-server token`: prints a JWT.
 int run_token_command(std::vector<std::string> arguments);
 

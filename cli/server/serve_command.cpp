@@ -67,6 +67,7 @@ int run_serve_command(std::vector<std::string> arguments, const std::string& ove
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    resolve_presets(options.policy);
     return serve(options, ignored_flags);
   } catch (const ConfigError& error) {
     report_fatal(error, options.log_format);

@@ -35,6 +35,15 @@ Flags::Problem read_threads(const std::string& text, std::size_t& threads) {
       fmt::format("`{}` is not auto or a number from 1 to {}", printable(text), kMaxThreads)};
 }
 
+Flags::Problem read_preset_names(std::string_view list, std::vector<std::string>& names) {
+  if (split_list(list).empty()) return Error{"it needs a name; `exec-server preset` lists them"};
+  for (const std::string_view word : split_list(list)) {
+    std::string name = to_lower(word);
+    if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+  }
+  return std::nullopt;
+}
+
 void add_listener_flags(Flags& flags, ServerOptions& options) {
   flags.section("Listening");
   flags.list("--listen", "URL", options.listen,
@@ -92,6 +101,9 @@ void add_auth_flags(Flags& flags, ServerOptions& options) {
 void add_egress_flags(Flags& flags, ServerOptions& options) {
   flags.section("What they may fetch");
   add_policy_flags(flags, options.policy);
+  flags.list(
+      "--sandbox-writes", "PATH", options.policy.sandbox_writes,
+      "A client can write here, so use what lies here only as it was at the start; can repeat");
   flags.text("--audit-log", "FILE", options.audit.path, "Append one JSON line per hop");
   flags.toggle("--audit-starts", options.audit.notes_starts,
                "Also append a line when a hop begins");
@@ -144,7 +156,11 @@ void add_operation_flags(Flags& flags, ServerOptions& options) {
 }  // namespace
 
 void add_policy_flags(Flags& flags, policy::PolicyOptions& options) {
-  flags.text("--policy", "FILE", options.file, "Rules and secrets, in TOML");
+  flags.list("--policy", "FILE", options.files, "Rules and secrets, in TOML; can repeat");
+  flags.custom(
+      "--preset", "NAME",
+      [&](const std::string& list) { return read_preset_names(list, options.preset_names); },
+      "A built-in policy, such as npm or github; can repeat, or be a list", Flags::Repeat::yes);
   flags.list("--allow", "HOST", options.allowed_hosts,
              "Allow this host pattern, and deny what no rule allows; can repeat");
   flags.toggle("--allow-upgrade", options.allows_upgrade,

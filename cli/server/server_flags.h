@@ -16,4 +16,8 @@ namespace recording {
 void add_recording_flags(Flags& flags, RecordingOptions& options);
 }
 
+// Fills `options.presets`, and puts their mirrors' tokens into our environment, so there must be no
+// other thread yet. Throws ConfigError.
+void resolve_presets(policy::PolicyOptions& options);
+
 }  // namespace exec_server

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "http_runner/policy/file/sandbox_table.h"
 #include "http_runner/policy/rule_set.h"
 #include "http_runner/proxy_settings.h"
 #include "http_runner/secrets/secret.h"
@@ -25,6 +26,7 @@ struct Definition {
   bool has_mcp_rules = false;
   RuleSet secret_scopes{Effect::grant};
   std::vector<Secret> secrets;  // one for each scope, in the same order
+  SandboxTable sandbox;
   // What came through pipes, by path, since a reload cannot read them again.
   std::map<std::string, std::string> piped;
 };

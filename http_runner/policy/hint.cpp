@@ -78,14 +78,14 @@ AllowBlock allow_block(const Subject& subject, std::vector<std::string> hosts,
                    .is_tunnel = subject.is_tunnel()};
   if (!block.is_tunnel) {
     block.methods = methods_of(subject);
-    block.path = prefix_of(subject);
+    if (std::string prefix = prefix_of(subject); !prefix.empty()) block.paths = {std::move(prefix)};
   }
   if (can_name_client(subject.client)) block.client = subject.client;
   if (subject.mcp_call != nullptr) {
-    block.mcp_method = subject.mcp_call->method;
-    block.mcp_tool = subject.mcp_call->tool;
+    block.mcp_methods = {subject.mcp_call->method};
+    if (!subject.mcp_call->tool.empty()) block.mcp_tools = {subject.mcp_call->tool};
   } else if (!subject.is_raw() && mcp_rule_in_reach(subject, allow) != nullptr) {
-    block.mcp_method = "initialize";  // a block with neither key would allow every tool
+    block.mcp_methods = {"initialize"};  // a block with neither key would allow every tool
   }
   return block;
 }

@@ -11,16 +11,20 @@ namespace {
 class PolicyLoader {
  public:
   PolicyLoader(const PolicyOptions& options, const Policy* previous)
-      : options_(options), previous_(previous) {
+      : options_(options), previous_(previous), places_(options.sandbox_writes) {
     if (previous != nullptr) piped_ = previous->definition().piped;
   }
 
   Reload load() {
-    const auto text = read_once(options_.file, [&] { return read_policy_text(options_); });
-    if (!text) throw ConfigError(text.error().message);
-    Definition definition = parse_policy_file(*text, options_);
+    std::vector<PolicyText> texts;
+    for (const std::string& file : options_.files) {
+      auto text = read_once(file, [&] { return read_policy_text(file); });
+      if (!text) throw ConfigError(text.error().message);
+      texts.push_back({file, std::move(*text)});
+    }
+    Definition definition = parse_policies(std::move(texts), options_);
     for (Secret& secret : definition.secrets) {
-      secret.source.program = find_program(secret.source);
+      prepare_command(secret.source, places_);
     }
     Reload result;
     if (options_.needs_secret_values) result.problems = fetch_values(definition.secrets);
@@ -71,11 +75,13 @@ class PolicyLoader {
     const bool is_file = source.kind == SecretSource::Kind::file;
     const auto fetch = [&] { return source.fetch(); };
     const auto text = is_file ? read_once(source.path(), fetch) : fetch();
-    return secret.take(text, is_file && !piped_.contains(source.path()));
+    return secret.take(
+        text, is_file && !piped_.contains(source.path()) && !places_.can_sway(source.path()));
   }
 
   const PolicyOptions& options_;
   const Policy* previous_;
+  UntrustedPlaces places_;
   std::map<std::string, std::string> piped_;
 };
 

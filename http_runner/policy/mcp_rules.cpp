@@ -14,13 +14,6 @@ bool lists_name_in_any_case(const std::vector<std::string>& patterns, std::strin
   });
 }
 
-// What a client needs to keep a session and to see what there is.
-bool is_housekeeping(std::string_view method) {
-  return method == "initialize" || method == "server/discover" || method == "ping" ||
-         method == "logging/setLevel" || method == "subscriptions/listen" ||
-         method.starts_with("notifications/") || method.ends_with("/list");
-}
-
 template <typename Test>
 const Rule* first_rule(const std::vector<const Rule*>& rules, const Test& test) {
   const auto found =
@@ -29,6 +22,12 @@ const Rule* first_rule(const std::vector<const Rule*>& rules, const Test& test) 
 }
 
 }  // namespace
+
+bool is_housekeeping(std::string_view method) {
+  return method == "initialize" || method == "server/discover" || method == "ping" ||
+         method == "logging/setLevel" || method == "subscriptions/listen" ||
+         method.starts_with("notifications/") || method.ends_with("/list");
+}
 
 const Rule* McpRules::covering() const {
   if (!denies.empty()) return denies.front();

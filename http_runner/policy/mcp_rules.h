@@ -7,6 +7,9 @@
 
 namespace exec_server::policy {
 
+// What a client needs to keep a session and to see what there is.
+bool is_housekeeping(std::string_view method);
+
 // The rules that fit a request, as far as the MCP calls in its body are concerned.
 struct McpRules {
   // The first with `mcp_tools` or `mcp_methods`. If there is none, the body is not looked at.

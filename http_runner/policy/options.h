@@ -5,13 +5,26 @@
 
 namespace exec_server::policy {
 
+// A policy file's content, or a preset.
+struct PolicyText {
+  std::string file;  // for messages, and for the paths in it
+  std::string text;
+};
+
 struct PolicyOptions {
-  std::string file;                        // --policy
-  std::vector<std::string> allowed_hosts;  // --allow
-  bool allows_upgrade = false;             // in the rules that --allow makes
-  bool is_report_only = false;             // whatever the file's `mode` is
-  bool has_client_identities = false;      // without them, `clients` is an error
-  bool needs_secret_values = true;         // false when nothing will be sent, as in replay
+  bool has_rules() const {
+    return !files.empty() || !preset_names.empty() || !allowed_hosts.empty();
+  }
+
+  std::vector<std::string> files;           // --policy
+  std::vector<std::string> preset_names;    // --preset
+  std::vector<PolicyText> presets;          // what those stand for on this machine
+  std::vector<std::string> sandbox_writes;  // --sandbox-writes
+  std::vector<std::string> allowed_hosts;   // --allow
+  bool allows_upgrade = false;              // in the rules that --allow makes
+  bool is_report_only = false;              // whatever the file's `mode` is
+  bool has_client_identities = false;       // without them, `clients` is an error
+  bool needs_secret_values = true;          // false when nothing will be sent, as in replay
 };
 
 }  // namespace exec_server::policy

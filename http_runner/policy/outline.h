@@ -1,10 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "http_runner/policy/file/sandbox_table.h"
 #include "http_runner/policy/options.h"
+#include "http_runner/secrets/secret_source.h"
 
 namespace exec_server::policy {
 
@@ -18,14 +19,12 @@ struct Outline {
 
   std::vector<Placeholder> placeholders;
   std::vector<std::string> secret_files;  // absolute
-  // The files that secrets' commands name, as the program or an argument; absolute. Whoever can
-  // change them runs code as the server.
-  std::vector<std::string> programs;
-  std::vector<std::uint16_t> ports;  // that allow rules name, for any client
-  std::string text;                  // the file as it was read, since a pipe cannot be read twice
+  std::vector<SecretSource> commands;
+  SandboxTable sandbox;
 };
 
-// Reads the policy, but fetches no secret and runs no command. Throws ConfigError.
-Outline outline_of(const PolicyOptions& options);
+// `texts` are those of `options.files`. It fetches no secret and runs no command. Throws
+// ConfigError.
+Outline outline_of(const std::vector<PolicyText>& texts, const PolicyOptions& options);
 
 }  // namespace exec_server::policy

@@ -1,169 +1,122 @@
 #include "http_runner/secrets/secret_command.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
-#include <array>
-#include <csignal>
-#include <filesystem>
+#include <fstream>
+#include <span>
 
-#include "support/file.h"
 #include "support/process.h"
 #include "support/text.h"
-#include "support/units.h"
 
 namespace exec_server {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr std::size_t kMaxCommandOutput = 64 * kKiB;
-// A helper that the command leaves running may keep the pipe open, so its exit is polled for.
-constexpr int kExitPollMs = 5;
 
-constexpr int kNotFound = 127;  // as a shell has it
-
-void close_other_descriptors(long limit) {
-  constexpr long kCloseRange = 436;  // Linux 5.9; older headers lack the name
-  if (::syscall(kCloseRange, STDERR_FILENO + 1, ~0U, 0) == 0) return;
-  for (int fd = STDERR_FILENO + 1; fd < limit; ++fd) {
-    ::close(fd);
-  }
+// Empty unless `word` names a file.
+std::string file_at(const SecretSource& source, const fs::path& word) {
+  std::error_code ignored;
+  const fs::path path = fs::absolute(source.folder / word, ignored);
+  return fs::is_regular_file(path, ignored) ? path.string() : "";
 }
 
-// After fork() in a process with threads, so it allocates nothing.
-[[noreturn]] void become_command(char* const* arguments, const char* folder, int output,
-                                 long descriptor_limit) {
-  ::setsid();
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  ::dup2(output, STDOUT_FILENO);
-  const int null = ::open("/dev/null", O_RDWR);
-  ::dup2(null, STDIN_FILENO);
-  ::dup2(null, STDERR_FILENO);
-  close_other_descriptors(descriptor_limit);
-  for (int number = 1; number < NSIG; ++number) {
-    std::signal(number, SIG_DFL);
-  }
-  sigset_t none;
-  sigemptyset(&none);
-  pthread_sigmask(SIG_SETMASK, &none, nullptr);
-  if (*folder == '\0' || ::chdir(folder) == 0) ::execvp(arguments[0], arguments);
-  ::_exit(errno == ENOENT ? kNotFound : kNotFound - 1);
+[[noreturn]] void refuse_command(const SecretSource& source, std::string_view part) {
+  throw ConfigError(fmt::format(
+      "{}: {} lies where the sandbox can write, so the sandbox could take the secret's command "
+      "over. Move it elsewhere",
+      source.written_at, part));
 }
 
-std::string describe_command_end(int status) {
-  if (!WIFEXITED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
-  const int code = WEXITSTATUS(status);
-  if (code == kNotFound) return "was not found (status 127)";
-  if (code == kNotFound - 1) return "could not be run (status 126)";
-  return fmt::format("exited with status {}", code);
+std::string interpreter_line(const std::string& program) {
+  std::string line(256, '\0');  // the kernel reads no more
+  std::ifstream(program).getline(line.data(), static_cast<std::streamsize>(line.size()));
+  return line.starts_with("#!") ? line : "";
 }
 
-// A process that leads a group of its own. The group is killed unless the process has exited.
-class CommandProcess {
- public:
-  CommandProcess() = default;
-  CommandProcess(const CommandProcess&) = delete;
-  CommandProcess& operator=(const CommandProcess&) = delete;
-  ~CommandProcess() {
-    if (pid_ == 0) return;
-    ::kill(pid_, SIGKILL);  // it may not have made its group yet
-    ::kill(-pid_, SIGKILL);
-    ::waitpid(pid_, nullptr, 0);
+const std::string& folder_of_copies(SecretSource& source, const UntrustedPlaces& places) {
+  if (source.copies) return *source.copies;
+  std::string path = fs::temp_directory_path() / "exec-server-XXXXXX";
+  if (places.can_sway(path)) refuse_command(source, "TMPDIR");
+  if (::mkdtemp(path.data()) == nullptr) {
+    throw ConfigError(fmt::format("cannot make {}: {}", printable(path), describe_errno(errno)));
   }
+  source.copies.reset(new std::string(path), [](const std::string* folder) {
+    std::error_code ignored;
+    fs::remove_all(*folder, ignored);
+    delete folder;
+  });
+  return *source.copies;
+}
 
-  // Returns 0 or an errno.
-  int start(std::vector<std::string> words, const std::string& folder, int output) {
-    std::vector<char*> arguments(words.size() + 1);
-    std::transform(words.begin(), words.end(), arguments.begin(),
-                   [](std::string& word) { return word.data(); });
-    const long descriptor_limit = ::sysconf(_SC_OPEN_MAX);
-    const pid_t pid = ::fork();
-    if (pid < 0) return errno;
-    if (pid == 0) become_command(arguments.data(), folder.c_str(), output, descriptor_limit);
-    pid_ = pid;
-    return 0;
+std::string copy_to(const fs::path& copy, const std::string& file) {
+  std::error_code error;
+  fs::create_directories(copy.parent_path(), error);
+  fs::copy_file(file, copy, fs::copy_options::skip_existing, error);
+  if (error) throw ConfigError(fmt::format("cannot copy {}: {}", printable(file), error.message()));
+  return copy;
+}
+
+void keep_from(const UntrustedPlaces& places, SecretSource& source) {
+  Command& run = source.run;
+  if (places.is_named_in(interpreter_line(run.words.front()))) {
+    refuse_command(source, "its interpreter");
   }
-
-  // As from waitpid(), once it has ended. If our parent left SIGCHLD ignored, that reads as 0.
-  std::optional<int> status() {
-    int status = 0;
-    if (::waitpid(pid_, &status, WNOHANG) == 0) return std::nullopt;
-    pid_ = 0;
-    return status;
-  }
-
- private:
-  pid_t pid_ = 0;
-};
-
-// Takes what the pipe holds, and closes it at its end.
-void drain_command_output(UniqueFd& pipe, std::string& output) {
-  std::array<char, 4 * kKiB> piece{};
-  while (pipe && output.size() <= kMaxCommandOutput) {
-    const ssize_t count = ::read(pipe.get(), piece.data(), piece.size());
-    if (count < 0) return;
-    if (count == 0) pipe.reset();
-    output.append(piece.data(), static_cast<std::size_t>(count));
+  run.environment = places.environment();
+  // Many programs load code or settings from their current folder.
+  const bool moves = places.can_sway(source.folder.empty() ? "." : source.folder);
+  if (moves) run.folder = folder_of_copies(source, places);
+  for (std::size_t i = 0; i < run.words.size(); ++i) {
+    const fs::path word = run.words[i];
+    const std::string file = file_at(source, word);
+    if (file.empty()) {
+      if (places.is_named_in(word.native())) refuse_command(source, "a path in its arguments");
+    } else if (moves && word.is_relative() && std::count(word.begin(), word.end(), "..") == 0) {
+      // The word stays as it is, since it may be an option that a file was named after.
+      copy_to(run.folder / word, file);
+    } else if (places.can_sway(file)) {
+      const fs::path folder = fmt::format("{}/.{}", folder_of_copies(source, places), i);
+      run.words[i] = copy_to(folder / word.filename(), file);
+    } else if (moves) {
+      run.words[i] = file;
+    }
   }
 }
 
 }  // namespace
 
-std::string find_program(const SecretSource& source) {
-  namespace fs = std::filesystem;
+std::string find_program(const SecretSource& source, const UntrustedPlaces& places) {
   if (source.command.empty()) return "";
   const std::string& word = source.command.front();
-  std::error_code ignored;
-  const auto file_in = [&](std::string_view folder) {
-    const fs::path path = fs::absolute(fs::path(source.folder) / folder / word, ignored);
-    return fs::is_regular_file(path, ignored) ? path.string() : "";
-  };
-  if (word.find('/') != std::string::npos) return file_in("");
+  if (word.find('/') != std::string::npos) return file_at(source, word);
+  if (!places.paths().empty()) return places.find_program(word);
   const std::string folders = environment_variable("PATH");
-  for (const std::string_view folder :
+  for (const fs::path folder :
        split_at(folders.empty() ? std::string_view("/bin:/usr/bin") : folders, ':')) {
-    std::string path = file_in(folder);
+    std::string path = file_at(source, folder / word);
     if (::access(path.c_str(), X_OK) == 0) return path;
   }
   return "";
 }
 
-Result<std::string> run_secret_command(const SecretSource& source, int stop_fd) {
-  const auto failure = [&](const std::string& cause) {
-    return Error{fmt::format("the command `{}` {}", printable(source.command.front()), cause)};
-  };
-  if (source.program.empty()) return failure("was not found when the policy was loaded");
-  // Python, for one, would search PATH for a bare name to find its own modules.
-  std::vector<std::string> words = source.command;
-  words.front() = source.program;
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0)
-    return failure("cannot start: " + describe_errno(errno));
-  UniqueFd pipe(ends[0]);
-  ::fcntl(pipe.get(), F_SETFL, O_NONBLOCK);
-  CommandProcess process;
-  if (const int error = process.start(std::move(words), source.folder, UniqueFd(ends[1]).get())) {
-    return failure("cannot start: " + describe_errno(error));
+std::vector<std::string> argument_files(const SecretSource& source) {
+  std::vector<std::string> files;
+  for (const std::string& word : std::span(source.command).subspan(1)) {
+    if (std::string file = file_at(source, word); !file.empty()) files.push_back(std::move(file));
   }
+  return files;
+}
 
-  std::string output;
-  for (const TimePoint deadline = Clock::now() + source.timeout; Clock::now() < deadline;) {
-    std::array<pollfd, 2> watched{{{stop_fd, POLLIN, 0}, {pipe.get(), POLLIN, 0}}};
-    ::poll(watched.data(), watched.size(), kExitPollMs);
-    if (watched[0].revents != 0) return failure("was stopped");
-    const std::optional<int> status = process.status();
-    drain_command_output(pipe, output);
-    if (output.size() > kMaxCommandOutput) {
-      return failure("printed more than the limit of " + format_size(kMaxCommandOutput));
-    }
-    if (!status) continue;
-    if (*status == 0) return output;
-    return failure(describe_command_end(*status));
-  }
-  return failure("did not end within its `timeout` of " + format_duration(source.timeout));
+void prepare_command(SecretSource& source, const UntrustedPlaces& places) {
+  const std::string program = find_program(source, places);
+  if (program.empty() && !find_program(source, {}).empty())
+    refuse_command(source, "its program, which PATH leads to,");
+  if (program.empty()) return;
+  source.run = {source.command, source.folder, std::nullopt, source.timeout, kMaxCommandOutput};
+  // Python, for one, would search PATH for a bare name to find its own modules.
+  source.run.words.front() = program;
+  if (!places.paths().empty()) keep_from(places, source);
 }
 
 }  // namespace exec_server

@@ -4,7 +4,6 @@
 
 #include <filesystem>
 
-#include "http_runner/secrets/secret_command.h"
 #include "protocol/headers.h"
 #include "support/file.h"
 #include "support/process.h"
@@ -40,8 +39,11 @@ constexpr std::string_view kCommandOutput = "the command's output";
 Result<std::string> fetch_text(const SecretSource& source, int stop_fd) {
   if (source.kind == SecretSource::Kind::variable) return read_secret_variable(source.name);
   if (source.kind == SecretSource::Kind::file) return read_token_file(source.path());
-  const auto output = run_secret_command(source, stop_fd);
-  return output ? token_in(*output, kCommandOutput) : output;
+  const auto output = source.run.words.empty() ? Error{"was not found when the policy was loaded"}
+                                               : source.run.output(stop_fd);
+  if (output) return token_in(*output, kCommandOutput);
+  return Error{fmt::format("the command `{}` {}", printable(source.command.front()),
+                           output.error().message)};
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "support/clock.h"
-#include "support/result.h"
+#include "support/command.h"
 
 namespace exec_server {
 
@@ -21,10 +21,13 @@ struct SecretSource {
   std::string name;    // of the variable, or of the file as the policy spells it
   std::string folder;  // where a file is looked for, and where a command runs
   std::vector<std::string> command;
-  std::string program;  // absolute; where the command's first word was when the policy was loaded
-  Duration refresh{};   // how long a value is kept
-  Duration timeout{};   // for a command
+  Duration refresh{};      // how long a value is kept
+  Duration timeout{};      // for a command
   std::string written_at;  // FILE:LINE
+
+  // From prepare_command(). It has no words if the program was not found.
+  Command run;
+  std::shared_ptr<const std::string> copies;  // a folder, which goes with its last owner
 };
 
 }  // namespace exec_server

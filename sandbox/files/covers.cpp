@@ -7,18 +7,13 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace exec_server::client {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Both are canonical.
-bool lies_in(const fs::path& path, const fs::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
-         folder.end();
-}
 
 // /dev/stderr and /dev/fd/63 name our descriptors, and mean something else in the sandbox.
 std::optional<fs::path> file_named(const std::string& path) {
@@ -90,7 +85,15 @@ std::vector<int> inherited_descriptors_of(const std::vector<std::string>& files)
   return found;
 }
 
-std::vector<FileCover> covers_for(const GuardedFiles& files, const RunFolder& folder) {
+std::vector<std::string> existing_files(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    if (const auto file = file_named(path)) files.push_back(*file);
+  }
+  return files;
+}
+
+std::vector<FileCover> hiding_covers(const GuardedFiles& files, const RunFolder& folder) {
   std::vector<FileCover> covers;
   for (const std::string& path : files.secrets) {
     const auto file = file_named(path);
@@ -102,10 +105,6 @@ std::vector<FileCover> covers_for(const GuardedFiles& files, const RunFolder& fo
   }
   for (const std::string& path : files.hidden) {
     covers.push_back(hiding(path, folder));
-  }
-  // Last, so that a file that is both kept and hidden stays hidden when covers are laid again.
-  for (const std::string& path : files.kept) {
-    if (const auto file = file_named(path)) covers.push_back({*file, *file});
   }
   return covers;
 }

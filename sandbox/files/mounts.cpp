@@ -1,7 +1,6 @@
 #include "sandbox/files/mounts.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -11,16 +10,17 @@
 #include <filesystem>
 #include <set>
 
+#include "sandbox/files/beneath.h"
 #include "sandbox/files/run_folder.h"
 #include "sandbox/system_call.h"
+#include "sandbox/view/enter.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace exec_server::client {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kMaxSymbolicLinks = 40;
 
 int bind_mount(const std::string& source, const std::string& target, unsigned long flags = 0) {
   return ::mount(source.c_str(), target.c_str(), nullptr, MS_BIND | flags, nullptr);
@@ -52,34 +52,23 @@ void pile_up(const std::string& path, const std::string& pile) {
   const std::string step = "protect " + printable(path);
   const UniqueFd item(must(::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC), step));
   const UniqueFd top(must(::open(pile.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC), step));
-  const std::string source = fmt::format("/proc/self/fd/{}", item.get());
-  const std::string target = fmt::format("/proc/self/fd/{}", top.get());
+  const std::string source = path_of(item), target = path_of(top);
   // A folder that holds one of the host's mounts can only be copied with it.
   if (bind_mount(source, target) != 0) must(bind_mount(source, target, MS_REC), step);
 }
 
-// Adds each folder and symbolic link that the kernel passes on its way from `from` along `path`,
-// and returns where that leads.
-fs::path follow(fs::path from, const fs::path& path, std::set<std::string>& passed, int& links) {
-  for (const fs::path& name : path) {
-    if (name.empty() || name == ".") continue;
-    from = name == ".." ? from.parent_path() : from / name;
-    std::error_code error;
-    const fs::path link = fs::read_symlink(from, error);
-    if (!error || fs::is_directory(from, error)) passed.insert(from);
-    if (!link.empty() && ++links <= kMaxSymbolicLinks) {
-      from = follow(from.parent_path(), link, passed, links);
-    }
-  }
-  return from;
-}
-
 }  // namespace
 
-SandboxMounts::SandboxMounts(std::string folder, std::vector<FileCover> covers)
+SandboxMounts::SandboxMounts(std::string folder, const std::vector<ViewEntry>& view,
+                             std::vector<FileCover> covers)
     : folder_(std::move(folder)), covers_(std::move(covers)) {
   // The host's new mounts still arrive here, and ours never reach the host.
   must_be_permitted(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "change mounts");
+  if (view.empty()) {
+    mount_processes("/proc");
+  } else {
+    enter_view(view, folder_ + RunFolder::kMountPoint);
+  }
   covers_.insert(covers_.begin(), {folder_, folder_});
   pin_the_ways();
   for (const FileCover& cover : covers_) {
@@ -88,9 +77,6 @@ SandboxMounts::SandboxMounts(std::string folder, std::vector<FileCover> covers)
   std::erase_if(covers_, [](const FileCover& cover) { return !is_present(cover.target); });
   // The command gets a copy of this namespace, which restore() must reach too.
   must(::mount(nullptr, "/", nullptr, MS_REC | MS_SHARED, nullptr), "share mounts");
-
-  must_be_permitted(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
-                    "mount a /proc for the sandbox");
   mount_list_.reset(must(::open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch mounts"));
 }
 
@@ -101,10 +87,11 @@ SandboxMounts::SandboxMounts(std::string folder, std::vector<FileCover> covers)
 void SandboxMounts::pin_the_ways() {
   std::set<std::string> ways;
   for (const FileCover& cover : covers_) {
-    int links = 0;
-    follow("/", cover.target, ways, links);
+    for (const fs::path& step : Way(cover.target).steps) {
+      std::error_code ignored;
+      if (fs::is_symlink(step, ignored) || fs::is_directory(step, ignored)) ways.insert(step);
+    }
   }
-  ways.erase("/");
   ways.erase(folder_);  // it has a cover, and release_folder() could not take a pin away
 
   constexpr const char* kStep = "protect the server's files";
@@ -133,6 +120,15 @@ bool SandboxMounts::restore() {
   return std::count_if(covers_.begin(), covers_.end(), [](const FileCover& cover) {
            return !is_laid(cover) && lay(cover) != 0;
          }) == 0;
+}
+
+int SandboxMounts::cover_socket(const std::string& path) const {
+  const UniqueFd socket = open_without_links(path);
+  std::error_code ignored;
+  if (!socket || !fs::is_socket(path_of(socket), ignored)) return 0;
+  return bind_mount(folder_ + RunFolder::kEmptyFile, path_of(socket)) == 0 || errno == ENOENT
+             ? 0
+             : errno;
 }
 
 void SandboxMounts::release_folder() { ::umount2(folder_.c_str(), MNT_DETACH); }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "sandbox/view/layout.h"
 #include "support/file.h"
 
 namespace exec_server::client {
@@ -17,9 +18,14 @@ struct FileCover {
 // The sandbox's view of the files. It lives in the init, in a mount namespace of its own.
 class SandboxMounts {
  public:
-  // Lays the covers in their order, and mounts a /proc that shows only the sandbox. A target that
-  // does not exist is left out. `folder` is the RunFolder's path. Throws ConfigError.
-  SandboxMounts(std::string folder, std::vector<FileCover> covers);
+  // Enters `view`, unless that is empty, and lays the covers in their order. A target that does not
+  // exist is left out. /proc shows only the sandbox. `folder` is the RunFolder's path.
+  // Throws ConfigError.
+  SandboxMounts(std::string folder, const std::vector<ViewEntry>& view,
+                std::vector<FileCover> covers);
+
+  // Does nothing unless a socket is at this real path. Returns 0 or an errno.
+  int cover_socket(const std::string& path) const;
 
   // A file that is replaced from outside loses its cover. This descriptor then has POLLPRI.
   int changes() const { return mount_list_.get(); }

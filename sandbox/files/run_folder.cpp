@@ -22,6 +22,7 @@ RunFolder::RunFolder() {
   for (const char* name : {kEmptyFolder, kMountPoint}) {
     must(::mkdir((path_ + name).c_str(), 0755), "make a folder in " + path_);
   }
+  must(::mkdir((path_ + kPrivate).c_str(), 0700), "make a folder in " + path_);
   write(kEmptyFile, "");
 }
 
@@ -38,6 +39,14 @@ std::string RunFolder::write(const std::string& name, std::string_view content) 
   errno = write_all(file.get(), content);
   must(errno == 0 ? 0 : -1, step);
   return path;
+}
+
+std::string RunFolder::write_private(std::string_view content) const {
+  return write(new_path().substr(path_.size()), content);
+}
+
+std::string RunFolder::new_path() const {
+  return path_ + kPrivate + '/' + std::to_string(++private_count_);
 }
 
 }  // namespace exec_server::client

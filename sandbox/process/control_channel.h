@@ -16,6 +16,8 @@ struct ControlMessage {
     unset_variable,  // `text` is NAME
     own_folder,      // `text` is the path of the RunFolder
     cover,           // `text` is the target, a NUL and the source
+    view_entry,      // the same for its path and source; `number` is its kind
+    cover_socket,    // `text` is its path
     withhold,        // `number` is a descriptor
     make_network,
     signal,  // `number`; `detail` is 1 if the terminal sent it

@@ -12,11 +12,14 @@
 #include <filesystem>
 #include <fstream>
 
+#include "sandbox/files/beneath.h"
 #include "sandbox/files/mounts.h"
 #include "sandbox/network/links.h"
+#include "sandbox/process/call_filter.h"
 #include "sandbox/process/namespaces.h"
 #include "sandbox/process/signal_set.h"
 #include "sandbox/system_call.h"
+#include "support/boundary.h"
 #include "support/text.h"
 
 namespace exec_server::client {
@@ -81,7 +84,8 @@ class SandboxInit {
     if (folder_.empty() || ::poll(&channel, 1, 0) == 0) return;
     if (mounts_) mounts_->release_folder();
     std::error_code ignored;
-    std::filesystem::remove_all(folder_, ignored);
+    std::filesystem::remove_all(path_of(above_folder_) / std::filesystem::path(folder_).filename(),
+                                ignored);
   }
 
  private:
@@ -104,6 +108,7 @@ class SandboxInit {
 
   void obey(const ControlMessage& request) {
     const std::string& text = request.text;
+    const std::size_t end = text.find('\0');
     switch (request.kind) {
       case Kind::set_variable: {
         const std::size_t equals = text.find('=');
@@ -115,12 +120,19 @@ class SandboxInit {
         return;
       case Kind::own_folder:
         folder_ = text;
+        above_folder_.reset(::open((folder_ + "/..").c_str(), O_PATH | O_CLOEXEC));
         return;
-      case Kind::cover: {
-        const std::size_t end = text.find('\0');
+      case Kind::cover:
         covers_.push_back({.target = text.substr(0, end), .source = text.substr(end + 1)});
         return;
-      }
+      case Kind::view_entry:
+        view_.push_back({static_cast<ViewEntry::Kind>(request.number), text.substr(0, end),
+                         text.substr(end + 1)});
+        return;
+      case Kind::cover_socket:
+        errno = mounts_ ? mounts_->cover_socket(text) : 0;
+        must(errno == 0 ? 0 : -1, "cover the socket " + printable(text));
+        return;
       case Kind::withhold:
         return withhold_descriptor(request.number);
       case Kind::make_network:
@@ -133,7 +145,7 @@ class SandboxInit {
       case Kind::gateway_socket:
         return send_socket(NetworkSide::gateway, request);
       case Kind::prepare:
-        if (settings_.is_isolated) mounts_.emplace(folder_, std::move(covers_));
+        if (settings_.is_isolated) mounts_.emplace(folder_, view_, std::move(covers_));
         return settings_.requests.send({});
       case Kind::start:
         start_command();
@@ -159,13 +171,26 @@ class SandboxInit {
     }
     // In a user namespace below ours, even root cannot undo the mounts, change the network, or
     // read our memory.
-    const pid_t child = fork_into(settings_.is_isolated ? CLONE_NEWUSER | CLONE_NEWNS : 0);
+    const bool is_confined = !view_.empty();
+    const pid_t child = fork_into((settings_.is_isolated ? CLONE_NEWUSER | CLONE_NEWNS : 0) |
+                                  (is_confined ? CLONE_NEWIPC : 0));
     if (child == 0) {
       go.close();
-      if (wait_for_go.receive()) execute_command();
+      const auto error = contain([&, &channel = wait_for_go] {
+        if (is_confined) filter_system_calls();
+        channel.send({.text = settings_.is_isolated ? std::filesystem::read_symlink(
+                                                          path_of(outer_processes_) + "/self")
+                                                    : ""});
+      });
+      if (error) wait_for_go.send({.kind = Kind::failed, .text = error->message});
+      if (!error && wait_for_go.receive()) execute_command();
       ::_exit(1);
     }
-    if (settings_.is_isolated) keep_ids_in(child);
+    wait_for_go.close();
+    const auto ready = go.receive();
+    if (!ready || ready->kind == Kind::failed)
+      throw ConfigError(ready ? ready->text : "the command was killed");
+    if (settings_.is_isolated) keep_ids_in(path_of(outer_processes_) + '/' + ready->text);
     ::prctl(PR_SET_DUMPABLE, 0);
     command_ = child;
     go.send({});
@@ -212,6 +237,10 @@ class SandboxInit {
   InitSettings settings_;
   sighandler_t callers_child_action_;
   std::string folder_;
+  UniqueFd above_folder_;  // which a confined view lacks
+  // Ours is read-only inside a sandbox of root's.
+  UniqueFd outer_processes_{::open("/proc", O_PATH | O_CLOEXEC)};
+  std::vector<ViewEntry> view_;
   std::vector<FileCover> covers_;
   std::optional<SandboxLinks> links_;
   std::optional<SandboxMounts> mounts_;

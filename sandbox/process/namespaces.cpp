@@ -13,8 +13,8 @@
 namespace exec_server::client {
 namespace {
 
-void write_process_file(pid_t process, std::string_view name, std::string_view text) {
-  const std::string path = fmt::format("/proc/{}/{}", process, name);
+void write_process_file(const std::string& process, std::string_view name, std::string_view text) {
+  const std::string path = fmt::format("{}/{}", process, name);
   const std::string step = "write " + path;
   const UniqueFd file(must_be_permitted(::open(path.c_str(), O_WRONLY | O_CLOEXEC), step));
   must_be_permitted(::write(file.get(), text.data(), text.size()), step);
@@ -39,15 +39,15 @@ pid_t fork_into(int flags) {
       "make the sandbox's namespaces");
 }
 
-void keep_ids_in(pid_t child) {
+void keep_ids_in(const std::string& process) {
   if (::geteuid() == 0) {
-    write_process_file(child, "uid_map", identity_map("uid_map"));
-    write_process_file(child, "gid_map", identity_map("gid_map"));
+    write_process_file(process, "uid_map", identity_map("uid_map"));
+    write_process_file(process, "gid_map", identity_map("gid_map"));
     return;
   }
-  write_process_file(child, "setgroups", "deny");
-  write_process_file(child, "uid_map", fmt::format("{0} {0} 1\n", ::geteuid()));
-  write_process_file(child, "gid_map", fmt::format("{0} {0} 1\n", ::getegid()));
+  write_process_file(process, "setgroups", "deny");
+  write_process_file(process, "uid_map", fmt::format("{0} {0} 1\n", ::geteuid()));
+  write_process_file(process, "gid_map", fmt::format("{0} {0} 1\n", ::getegid()));
 }
 
 }  // namespace exec_server::client

@@ -3,8 +3,13 @@
 #include "door/door.h"
 #include "sandbox/report/denial_list.h"
 #include "sandbox/report/learned_policy.h"
+#include "support/paths.h"
 
 namespace exec_server::client {
+
+// For the user of a command that has failed.
+std::string describe_confinement(const std::filesystem::path& project,
+                                 const std::vector<std::string>& withheld_variables);
 
 // Gathers what a command requested, for the list of denials and for --learn.
 class RunReport {
@@ -20,14 +25,18 @@ class RunReport {
   void add_missed_port(const std::string& host, std::uint16_t port);
 
   std::string denials(bool is_server_private) const { return denials_.report(is_server_private); }
-  // Does nothing without learn_into().
-  std::optional<exec_server::Error> write_policy(const LearnedPolicy::IsPrivateName& is_private);
+  // Does nothing without learn_into(). Returns notes for the user. Throws ConfigError.
+  std::vector<std::string> write_policy(const LearnedPolicy::IsPrivateName& is_private,
+                                        const UntrustedPlaces& places);
 
  private:
+  void learn_tunnel(const Url& url);
+
   DenialList denials_;
   LearnedPolicy learned_;
   std::string policy_path_;
   UniqueFd policy_file_;
+  bool has_missed_tunnel_ = false;
 };
 
 }  // namespace exec_server::client

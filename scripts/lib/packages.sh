@@ -11,7 +11,8 @@
   build_packages=(
     'g++=c++' cmake=cmake ninja-build=ninja pkg-config=pkg-config ca-certificates libboost-dev
     libbrotli-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libidn2-dev libnghttp2-dev
-    libsimdjson-dev libssl-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+    libseccomp-dev libsimdjson-dev libssl-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
+    zlib1g-dev
   )
   node_packages=(nodejs=node npm=npm)
   test_packages=(

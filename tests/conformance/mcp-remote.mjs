@@ -17,7 +17,7 @@ testAsEach('a stdio host sees and calls only the allowed tools', async (t, calle
   const { command, args } = JSON.parse(settings).mcpServers.tools;
 
   // As after `npm install --global mcp-remote`.
-  const prefix = path.join(caller.home, 'global');
+  const prefix = path.join(caller.folder, 'global');
   const modules = path.join(import.meta.dirname, 'node_modules');
   fs.mkdirSync(path.join(prefix, 'lib'), { recursive: true });
   fs.symlinkSync(modules, path.join(prefix, 'lib/node_modules'));

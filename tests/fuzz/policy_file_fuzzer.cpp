@@ -36,7 +36,7 @@ void check_request(const Policy& policy, const char* method, const char* url) {
 }
 
 Policy policy_from(std::string_view text) {
-  return Policy(parse_policy_file(text, {.file = "p", .has_client_identities = true}));
+  return Policy(parse_policies({{"p", std::string(text)}}, {.has_client_identities = true}));
 }
 
 // Whatever a client could send through it, the rules would allow as it is.

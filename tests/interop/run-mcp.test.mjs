@@ -1,6 +1,5 @@
 // The examples of docs/mcp.md: the MCP SDK and the Codex CLI under `exec-server run`.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import path from 'node:path';
 import { json } from 'node:stream/consumers';
 
@@ -15,7 +14,7 @@ testAsEach('the SDK sees and calls only the allowed tools, live and in replay', 
   const mcp = await startMcpExample(t);
   caller.write('policy.toml', policy);
   caller.write('client.mjs', example('mcp.md', 'new Client'));
-  fs.symlinkSync(path.join(sourceDir, 'tests/node_modules'), `${caller.home}/node_modules`);
+  caller.mount(path.join(sourceDir, 'tests/node_modules'), 'node_modules');
   // Node 18 lacks the global `crypto` that the SDK expects.
   const env = { MCP_TOKEN, NODE_OPTIONS: globalThis.crypto ? '' : '--experimental-global-webcrypto' };
 
@@ -64,13 +63,12 @@ testAsEach('Codex takes a turn with the allowed tools, and its own sandbox nests
   const mcp = await startMcpExample(t, model.serve);
   caller.write('policy.toml', policy);
   caller.write(
-    '.codex/config.toml',
+    '~/.codex/config.toml',
     toml({ ...OFFLINE_SETTINGS, 'model_providers.none.base_url': 'https://api.example/v1' }) +
       toml({ sandbox_mode: 'read-only' }) +
       example('mcp.md', '[mcp_servers'),
   );
   await caller.runPlain(['git', 'init']);
-  caller.mountOwnFolder(`/tmp/codex-daemon-${caller.id}`);
 
   const PATH = `${path.dirname(codexBinary())}:${caller.options().env.PATH}`;
   const { stdout } = await tryAsWritten(caller, example('mcp.md', 'codex exec'), { env: { MCP_TOKEN, PATH } });

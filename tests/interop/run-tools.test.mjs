@@ -7,7 +7,7 @@ import { WebSocketServer } from 'ws';
 
 import { git, makeRepository } from '../common/node/git.mjs';
 import { example, tryAsWritten } from '../common/node/manual-scene.mjs';
-import { has, isRealRoot, node, startSites, testAsEach } from '../common/node/run-scene.mjs';
+import { READ_MODULES, has, isRealRoot, node, startSites, testAsEach } from '../common/node/run-scene.mjs';
 
 const ws = createRequire(import.meta.url).resolve('ws');
 const ALLOW = ['--allow', 'api.example'];
@@ -31,7 +31,7 @@ testAsEach('Node’s fetch and ws', async (t, caller) => {
       console.log(String((await once(socket, 'message'))[0]));
       socket.close();
     }`;
-  assert.equal(await caller.output(ALLOW, node(script)), 'POST api.example/a\n403\necho wss\necho ws\n');
+  assert.equal(await caller.output([...READ_MODULES, ...ALLOW], node(script)), 'POST api.example/a\n403\necho wss\necho ws\n');
 });
 
 testAsEach('Python, with the proxy variables and without', async (t, caller) => {
@@ -101,10 +101,10 @@ testAsEach('apt', async (t, caller) => {
   });
   caller.write('sources.list', 'deb [trusted=yes] https://deb.example/ ./\n');
   const settings = {
-    'Dir::Etc::SourceList': `${caller.home}/sources.list`,
+    'Dir::Etc::SourceList': `${caller.folder}/sources.list`,
     'Dir::Etc::SourceParts': '/dev/null',
-    'Dir::State::Lists': `${caller.home}/lists`,
-    'Dir::Cache': `${caller.home}/cache`,
+    'Dir::State::Lists': `${caller.folder}/lists`,
+    'Dir::Cache': `${caller.folder}/cache`,
     // Only the real root has apt's own user to change to.
     ...(isRealRoot ? {} : { 'APT::Sandbox::User': 'root' }),
   };

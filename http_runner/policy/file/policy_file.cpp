@@ -20,11 +20,31 @@ TomlBlock::Keys rule_keys_and(const TomlBlock::Keys& others) {
   return keys;
 }
 
-Mode read_mode(const TomlBlock& top) {
+bool is_report(const TomlBlock& top) {
   const std::string mode = to_lower(trim(top.text("mode").value_or("enforce")));
-  if (mode == "enforce") return Mode::enforce;
-  if (mode == "report") return Mode::report;
+  if (mode == "enforce" || mode == "report") return mode == "report";
   top.fail("mode", R"(`mode` must be "enforce" or "report")");
+}
+
+Mode read_mode(const std::vector<TomlBlock>& tops, const PolicyOptions& options) {
+  const TomlBlock* reporter = nullptr;
+  const TomlBlock* enforcer = nullptr;
+  for (const TomlBlock& top : tops) {
+    if (is_report(top)) {
+      reporter = &top;
+    } else if (top.has("mode") || top.has("deny")) {
+      enforcer = &top;
+    }
+  }
+  if (options.is_report_only) return Mode::report;
+  if (reporter != nullptr && enforcer != nullptr) {
+    reporter->fail(
+        "mode",
+        fmt::format(
+            "report mode would lift what {} denies. To try all the files so, pass --report-only",
+            enforcer->file()));
+  }
+  return reporter != nullptr ? Mode::report : Mode::enforce;
 }
 
 ProxySettings read_proxy(const TomlBlock& top) {
@@ -80,8 +100,12 @@ Rule read_rule(const TomlBlock& block, const PolicyOptions& options) {
         "`clients` needs --ws-auth signed-bearer-token, where a token's `sub` names the client");
   }
   if (rule.label.empty()) {
-    rule.label =
-        fmt::format("{}:{}", std::filesystem::path(options.file).filename().string(), block.line());
+    const std::filesystem::path name = std::filesystem::path(block.file()).filename();
+    const auto has_name = [&](const std::filesystem::path& file) {
+      return file.filename() == name;
+    };
+    const bool is_shared = std::ranges::count_if(options.files, has_name) > 1;
+    rule.label = fmt::format("{}:{}", is_shared ? block.file() : name.string(), block.line());
   }
   return rule;
 }
@@ -105,17 +129,19 @@ void check_tunnel(const TomlBlock& block, const Rule& rule, const Definition& de
   }
 }
 
-Definition read_blocks(const TomlBlock& top, const PolicyOptions& options) {
-  top.check_keys({"mode", "proxy", "allow", "deny", "secret"}, "at the top of the file");
-  Definition definition{.mode = read_mode(top)};
-  if (top.has("proxy")) definition.proxies = read_proxy(top);
+void read_secrets(const TomlBlock& top, const PolicyOptions& options, Definition& definition) {
   for (const TomlBlock& block : top.blocks("secret")) {
     block.check_keys(rule_keys_and(secret_keys()), "in [[secret]]");
     Rule scope = read_rule(block, options);
     scope.allows_upgrade = true;  // the handshake is a request like any other
+    Secret secret = read_secret_block(block);
+    if (is_absent(block)) continue;
     definition.secret_scopes.add(std::move(scope));
-    definition.secrets.push_back(read_secret_block(block));
+    definition.secrets.push_back(std::move(secret));
   }
+}
+
+void read_rules(const TomlBlock& top, const PolicyOptions& options, Definition& definition) {
   for (const TomlBlock& block : top.blocks("allow")) {
     block.check_keys(rule_keys_and({"mcp_tools", "mcp_methods", "private", "upgrade", "tunnel"}),
                      "in [[allow]]");
@@ -130,6 +156,31 @@ Definition read_blocks(const TomlBlock& top, const PolicyOptions& options) {
     definition.has_mcp_rules |= rule.is_about_mcp();
     RuleSet& rules = rule.is_about_mcp() ? definition.mcp_deny : definition.deny;
     rules.add(std::move(rule));
+  }
+}
+
+Definition read_blocks(const std::vector<TomlBlock>& tops, const PolicyOptions& options) {
+  Definition definition;
+  const TomlBlock* with_proxy = nullptr;
+  for (const TomlBlock& top : tops) {
+    top.check_keys({"mode", "proxy", "allow", "deny", "secret", "sandbox"},
+                   "at the top of the file");
+    if (top.has("proxy")) {
+      if (with_proxy != nullptr && with_proxy->word("proxy") != top.word("proxy")) {
+        top.fail("proxy", fmt::format("{} names another `proxy`", with_proxy->file()));
+      }
+      with_proxy = &top;
+      definition.proxies = read_proxy(top);
+    }
+    read_secrets(top, options, definition);
+    for (const TomlBlock& table : top.blocks("sandbox")) {
+      definition.sandbox.add(table);
+    }
+  }
+  definition.mode = read_mode(tops, options);
+  // Only now, because a tunnel is checked against the secrets of every file.
+  for (const TomlBlock& top : tops) {
+    read_rules(top, options, definition);
   }
   return definition;
 }
@@ -153,19 +204,23 @@ Rule rule_from_flag(std::string_view list, const PolicyOptions& options) {
 
 }  // namespace
 
-std::string read_policy_text(const PolicyOptions& options) {
-  if (options.file.empty()) return "";
-  auto text = read_file(options.file, kMaxPolicyFileSize);
+std::string read_policy_text(const std::string& file) {
+  auto text = read_file(file, kMaxPolicyFileSize);
   if (!text) throw ConfigError(text.error().message);
   return std::move(*text);
 }
 
-Definition parse_policy_file(std::string_view text, const PolicyOptions& options) {
-  if (options.file.empty() && options.allowed_hosts.empty() && !options.is_report_only) {
+Definition parse_policies(std::vector<PolicyText> texts, const PolicyOptions& options) {
+  if (texts.empty() && !options.has_rules() && !options.is_report_only) {
     return {.mode = Mode::open, .proxies = ProxySettings::from_environment()};
   }
-  Definition definition = read_blocks(TomlBlock::parse(text, options.file), options);
-  if (options.is_report_only) definition.mode = Mode::report;
+  texts.insert(texts.end(), options.presets.begin(), options.presets.end());
+  std::vector<TomlBlock> tops;
+  tops.reserve(texts.size());
+  for (const auto& [file, text] : texts) {
+    tops.push_back(TomlBlock::parse(text, file));
+  }
+  Definition definition = read_blocks(tops, options);
   definition.flag_allows_upgrade = options.allows_upgrade;
   for (const std::string& list : options.allowed_hosts) {
     definition.allow.add(rule_from_flag(list, options));

@@ -8,11 +8,11 @@
 
 namespace exec_server::policy {
 
-// The content of `options.file`; empty if there is none. Blocks, and throws ConfigError.
-std::string read_policy_text(const PolicyOptions& options);
+// Blocks, and throws ConfigError.
+std::string read_policy_text(const std::string& file);
 
-// Reads `text` as the content of `options.file`, and adds what the other options say. It fetches no
-// secret. Throws ConfigError with the file, the line and the cause.
-Definition parse_policy_file(std::string_view text, const PolicyOptions& options);
+// Combines `texts`, which are those of `options.files`, with what the other options say. It fetches
+// no secret. Throws ConfigError with the file, the line and the cause.
+Definition parse_policies(std::vector<PolicyText> texts, const PolicyOptions& options);
 
 }  // namespace exec_server::policy

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-
 #include "protocol/headers.h"
+#include "support/process.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -56,20 +55,19 @@ SecretSource read_source(const TomlBlock& block) {
   if (key == "env" && block.has("refresh")) {
     block.fail("refresh", "`refresh` needs `file` or `command`, since a variable never changes");
   }
+  if (key != "env" && block.has("optional")) block.fail("optional", "`optional` needs `env`");
   if (key != "command" && block.has("timeout")) block.fail("timeout", "`timeout` needs `command`");
   if (key != "env" && !block.has("name")) {
     block.fail("", fmt::format("a secret from a `{}` needs a `name`", key));
   }
 
-  SecretSource source{.folder = std::filesystem::path(block.file()).parent_path(),
+  SecretSource source{.folder = block.folder(),
                       .written_at = fmt::format("{}:{}", block.file(), block.line(key))};
   if (key == "command") {
     source.kind = SourceKind::command;
     source.command = block.arguments(key);
     source.refresh = read_span(block, "refresh", kDefaultCommandRefresh);
     source.timeout = read_span(block, "timeout", kDefaultCommandTimeout);
-    // A policy that comes through /dev/stdin or /dev/fd has no folder of its own.
-    if (source.folder == "/dev" || source.folder.ends_with("/fd")) source.folder.clear();
   } else {
     source.kind = key == "env" ? SourceKind::variable : SourceKind::file;
     source.name = block.word(key);
@@ -98,8 +96,9 @@ void read_header_form(const TomlBlock& block, Secret& secret) {
 }  // namespace
 
 TomlBlock::Keys secret_keys() {
-  return {"env",    "file",       "command",        "refresh", "timeout",    "header",
-          "prefix", "basic_user", "basic_password", "query",   "on_request", "placeholder"};
+  return {"env",        "file",        "command",    "refresh",        "timeout",
+          "header",     "prefix",      "basic_user", "basic_password", "query",
+          "on_request", "placeholder", "optional"};
 }
 
 Secret read_secret_block(const TomlBlock& block) {
@@ -122,6 +121,10 @@ Secret read_secret_block(const TomlBlock& block) {
                "`placeholder` needs a `name` that is a variable's, such as GH_TOKEN");
   }
   return secret;
+}
+
+bool is_absent(const TomlBlock& block) {
+  return block.is_on("optional") && trim(environment_variable(block.word("env"))).empty();
 }
 
 std::string variable_for(const Secret& secret) {

@@ -13,4 +13,7 @@ Secret read_secret_block(const TomlBlock& block);
 // The environment variable in which a tool would look for this secret; empty if there is none.
 std::string variable_for(const Secret& secret);
 
+// Whether the secret is optional, and its variable is not set.
+bool is_absent(const TomlBlock& block);
+
 }  // namespace exec_server::policy

@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 #include <toml++/toml.h>
 
+#include <filesystem>
+
 #include "http_runner/policy/file/toml_guard.h"
 #include "protocol/headers.h"
 #include "support/text.h"
@@ -89,7 +91,10 @@ std::vector<TomlBlock> TomlBlock::blocks(std::string_view key) const {
   for (const toml::node* item : items_of(table_->entries->get(key))) {
     if (!item->is_table()) {
       table_->document->fail(
-          *item, fmt::format("`{0}` is a block: write [[{0}]], and hosts = [...] below it", key));
+          *item,
+          key == "sandbox"
+              ? "`sandbox` is a table: write [sandbox], and its keys below it"
+              : fmt::format("`{0}` is a block: write [[{0}]], and hosts = [...] below it", key));
     }
     found.push_back(TomlBlock(std::make_shared<Table>(Table{table_->document, item->as_table()})));
   }
@@ -132,9 +137,10 @@ std::vector<std::string> TomlBlock::arguments(std::string_view key) const {
 }
 
 void TomlBlock::for_each_item(
-    std::string_view key, const std::function<std::optional<Error>(std::string_view)>& take) const {
+    std::string_view key, Empty empty,
+    const std::function<std::optional<Error>(std::string_view)>& take) const {
   const std::vector<const toml::node*> items = items_of(table_->entries->get(key));
-  if (items.empty() && has(key)) {
+  if (items.empty() && has(key) && empty == Empty::wrong) {
     fail(key, fmt::format("`{}` is empty, so the block would match nothing", key));
   }
   for (const toml::node* item : items) {
@@ -149,6 +155,12 @@ void TomlBlock::for_each_item(
 }
 
 const std::string& TomlBlock::file() const { return table_->document->file; }
+
+std::string TomlBlock::folder() const {
+  std::string folder = std::filesystem::path(file()).parent_path();
+  // A policy that comes through /dev/stdin or /dev/fd has no folder of its own.
+  return folder == "/dev" || folder.ends_with("/fd") ? "" : folder;
+}
 
 std::size_t TomlBlock::line(std::string_view key) const {
   const toml::node* node = table_->entries->get(key);

@@ -16,6 +16,7 @@ namespace exec_server::policy {
 class TomlBlock {
  public:
   using Keys = std::vector<std::string_view>;
+  enum class Empty { wrong, fine };  // a list with no items
 
   // The top of the file.
   static TomlBlock parse(std::string_view text, const std::string& file);
@@ -31,9 +32,10 @@ class TomlBlock {
   // A list that is taken as it stands, line breaks included. A lone value is an error.
   std::vector<std::string> arguments(std::string_view key) const;
   template <typename T>
-  std::vector<T> list(std::string_view key, Result<T> (*parse_item)(std::string_view)) const {
+  std::vector<T> list(std::string_view key, Result<T> (*parse_item)(std::string_view),
+                      Empty empty = Empty::wrong) const {
     std::vector<T> items;
-    for_each_item(key, [&](std::string_view item) -> std::optional<Error> {
+    for_each_item(key, empty, [&](std::string_view item) -> std::optional<Error> {
       auto parsed = parse_item(item);
       if (!parsed) return parsed.error();
       items.push_back(std::move(*parsed));
@@ -43,6 +45,7 @@ class TomlBlock {
   }
 
   const std::string& file() const;
+  std::string folder() const;  // from which its relative paths start; empty for the current one
   // Of the key, or of the block if it has no such key.
   std::size_t line(std::string_view key = "") const;
   [[noreturn]] void fail(std::string_view key, std::string_view cause) const;
@@ -52,7 +55,7 @@ class TomlBlock {
 
   explicit TomlBlock(std::shared_ptr<const Table> table) : table_(std::move(table)) {}
 
-  void for_each_item(std::string_view key,
+  void for_each_item(std::string_view key, Empty empty,
                      const std::function<std::optional<Error>(std::string_view)>& take) const;
 
   std::shared_ptr<const Table> table_;

@@ -12,11 +12,15 @@ import { test } from 'node:test';
 
 import { defer, tempDir } from './cleanup.mjs';
 import { run, start } from './process.mjs';
-import { serverBinary } from './servers.mjs';
+import { serverBinary, sourceDir } from './servers.mjs';
 
 // A policy takes this for a public address. Here it is one more of the loopback device's.
 export const PUBLIC_ADDRESS = '11.0.0.1';
-const PUBLIC_NAMES = ['api', 'other', 'registry', 'git', 'deb', 'mcp'].map((name) => `${name}.example`);
+const PRESETS_NAMES = [
+  ...['github.com', 'api.github.com', 'api.openai.com', 'api.anthropic.com', 'pypi.org', 'files.pythonhosted.org'],
+  ...['index.crates.io', 'static.crates.io', 'proxy.golang.org', 'repo.maven.apache.org'],
+];
+const PUBLIC_NAMES = ['api', 'other', 'registry', 'git', 'deb', 'mcp'].map((name) => `${name}.example`).concat(PRESETS_NAMES);
 const HOSTS = `127.0.0.1 localhost internal.example\n${PUBLIC_ADDRESS} ${PUBLIC_NAMES.join(' ')}\n`;
 const USER = 4321;
 const PATH = [serverBinary, process.execPath]
@@ -91,45 +95,47 @@ const CALLERS = [
 
 export const has = (program) => attempt(['sh', '-c', `command -v ${program}`]).status === 0;
 
-// One who calls `exec-server run`, with a home and a temporary folder of their own.
+// One who calls `exec-server run`, with a home, a project `folder` in it, and a temporary folder.
 class RunCaller {
   constructor(t, { id, become }) {
     Object.assign(this, { t, id, become });
     const root = this.own(fs.realpathSync(tempDir(t)));
     fs.chmodSync(root, 0o755);
     [this.home, this.tmp] = ['home', 'tmp'].map((name) => path.join(root, name));
-    for (const folder of [this.home, this.tmp]) this.own(fs.mkdirSync(folder, { recursive: true }));
+    this.folder = path.join(this.home, 'project');
+    for (const folder of [this.folder, this.tmp]) this.own(fs.mkdirSync(folder, { recursive: true }));
   }
 
   own(file) {
-    if (isRealRoot) must('chown', '-R', `${this.id}:${this.id}`, file);
+    // What mount() shows is not the caller's.
+    const owned = ['-name', 'node_modules', '-prune', '-o', '-exec', 'chown', '-h', `${this.id}:${this.id}`, '{}', '+'];
+    if (isRealRoot) must('find', file, ...owned);
     return file;
   }
 
-  // Gives the caller a folder at a fixed path, which on the host may be another user's.
-  mountOwnFolder(folder) {
-    const isNew = fs.mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined;
-    must('mount', '-t', 'tmpfs', '-o', 'mode=700', 'none', folder);
-    this.own(folder);
-    defer(this.t, () => {
-      must('umount', folder);
-      if (isNew && String(this.id) !== process.env.RUN_SCENE_UID) fs.rmdirSync(folder);
-    });
+  // A name is in the project, unless it begins with `~/`.
+  at = (name) => (name.startsWith('~/') ? path.join(this.home, name.slice(2)) : path.resolve(this.folder, name));
+
+  // Shows a folder of the tests' own at `name`, read-only.
+  mount(folder, name) {
+    fs.mkdirSync(this.at(name), { recursive: true });
+    must('mount', '--bind', '-o', 'ro', folder, this.at(name));
+    defer(this.t, () => must('umount', this.at(name)));
   }
 
   write(name, content, mode = 0o644) {
-    const file = path.join(this.home, name);
+    const file = this.at(name);
     fs.mkdirSync(path.dirname(file), { recursive: true });
     fs.writeFileSync(file, content, { mode });
     this.own(this.home);
     return file;
   }
 
-  read = (name) => fs.readFileSync(path.join(this.home, name), 'utf8');
-  exists = (name) => fs.existsSync(path.join(this.home, name));
+  read = (name) => fs.readFileSync(this.at(name), 'utf8');
+  exists = (name) => fs.existsSync(this.at(name));
 
   options({ env, ...options } = {}) {
-    return { cwd: this.home, env: { PATH, HOME: this.home, TMPDIR: this.tmp, ...env }, ...options };
+    return { cwd: this.folder, env: { PATH, HOME: this.home, TMPDIR: this.tmp, ...env }, ...options };
   }
 
   // The words of `exec-server run`. A `command` that is a string is a shell script.
@@ -145,6 +151,13 @@ class RunCaller {
 
   run = (flags, command, options) => this.runPlain(this.words(flags, command), options);
   start = (flags, command, options) => this.startPlain(this.words(flags, command), options);
+
+  // The stdout of a shell script that runs with no sandbox, and must succeed.
+  async outside(script, options) {
+    const { status, stdout, stderr } = await this.runPlain(['sh', '-ec', script], options);
+    assert.equal(status, 0, stdout + stderr);
+    return stdout;
+  }
 
   // The stdout of a run that must succeed.
   async output(flags, command, options) {
@@ -177,6 +190,20 @@ export async function listenOn(t, server, port, address = '0.0.0.0') {
   return stop;
 }
 
+// Unix sockets of the host's that the caller may use. Returns the list of those that get a visit.
+export async function listenOnSockets(t, caller, paths) {
+  const visits = [];
+  for (const file of paths) {
+    const server = http.createServer((_request, response) => response.end('reached'));
+    server.on('connection', () => visits.push(file));
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    await once(server.listen(file), 'listening');
+    caller.own(file);
+    defer(t, () => server.close());
+  }
+  return visits;
+}
+
 const describe = ({ method, headers, url }, response) => response.end(`${method} ${headers.host}${url}`);
 
 // Serves every name on ports 443 and 80. By default the body is "METHOD HOST/PATH".
@@ -193,6 +220,9 @@ export async function startSites(t, handler = describe, { httpsPort = 443, httpP
 
 // A command that runs an ES module's text with Node.
 export const node = (script) => [process.execPath, '--input-type=module', '-e', script];
+
+// For a command that imports the tests' own packages.
+export const READ_MODULES = ['--read', path.join(sourceDir, 'tests/node_modules')];
 
 // curl, as a tool that knows of no proxy.
 export const DIRECT_CURL = 'curl -sS --noproxy "*"';

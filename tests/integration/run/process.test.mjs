@@ -40,9 +40,9 @@ testAsEach('ids, folder, streams, arguments and limits are the caller’s', asyn
   caller.write('extra', 'from descriptor 7\n');
 
   const inside = await caller.runPlain([...prepare, ...caller.words(ALLOW, command)], { input: 'in\n' });
-  assert.equal(fs.statSync(`${caller.home}/made`).uid, isRealRoot ? caller.id : 0);
+  assert.equal(fs.statSync(`${caller.folder}/made`).uid, isRealRoot ? caller.id : 0);
   const outside = await caller.runPlain([...prepare, ...command], { input: 'in\n' });
-  assert.ok(outside.stdout.startsWith(`${caller.id}\n${caller.id}\n${caller.home}\n0027\n300\n`));
+  assert.ok(outside.stdout.startsWith(`${caller.id}\n${caller.id}\n${caller.folder}\n0027\n300\n`));
   assert.deepEqual(inside, outside);
   assert.deepEqual(fs.readdirSync(caller.tmp), []);
 });
@@ -61,7 +61,7 @@ testAsEach('the exit status or signal is the command’s, and 126 and 127 are as
 
   const missing = await caller.run(ALLOW, ['no-such-program']);
   assert.equal(missing.status, 127);
-  assert.equal(missing.stderr, 'exec-server run: cannot run no-such-program: No such file or directory\n');
+  assert.match(missing.stderr, /^exec-server run: cannot run no-such-program: No such file or directory\n/);
   assert.equal((await caller.run([], [caller.write('plain-text', 'hello')])).status, 126);
 
   const ignoringChildren = ['bash', '-c', 'trap "" CHLD; exec "$@"', 'bash'];
@@ -75,7 +75,9 @@ testAsEach('a failure of our own is 125, with its cause, and runs nothing', asyn
     [['--port', '70000'], /`70000` is not a port/],
     [['--policy', 'bad.toml'], /bad\.toml:2.*hots/],
     [['--replay', 'missing.har'], /missing\.har/],
-    [['--hide', 'missing'], /cannot hide missing: No such file/],
+    [['--read', 'missing'], /cannot open missing: No such file/],
+    [['--env', 'A=b'], /a variable's name, and no value/],
+    [['--preset', 'nmp'], /there is no preset `nmp`; the presets are anthropic, apt, /],
     [['--audit-log', '/dev/stdout'], /give --audit-log a file or \/dev\/stderr/],
     [['--hide', '.'], /the current folder is in it/],
     [['--no-isolation', '--hide', 'bad.toml'], /need the isolation/],

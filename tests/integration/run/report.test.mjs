@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 
 import { WebSocketServer } from 'ws';
 
-import { node, startSites, testAsEach } from '../../common/node/run-scene.mjs';
+import { READ_MODULES, node, startSites, testAsEach } from '../../common/node/run-scene.mjs';
 
 const ws = createRequire(import.meta.url).resolve('ws');
 const QUIET_CURL = `curl -so /dev/null -w '%{http_code} '`;
@@ -50,7 +50,7 @@ testAsEach('--learn writes the narrowest policy that allows the same run', async
     for (const [method, url] of requests) console.log((await fetch(url, { method })).status);
     await once(new WebSocket('wss://mcp.example'), 'close');
     process.exit();`);
-  const learning = await caller.run(['--allow', 'git.example', '--learn', 'learned.toml'], command);
+  const learning = await caller.run([...READ_MODULES, '--allow', 'git.example', '--learn', 'learned.toml'], command);
   assert.deepEqual([learning.status, learning.stdout], [0, '200\n'.repeat(4)], learning.stderr);
   const learned = caller.read('learned.toml');
   assert.deepEqual(learned.trimEnd().split('\n\n[[allow]]\n').slice(1), [
@@ -60,7 +60,7 @@ testAsEach('--learn writes the narrowest policy that allows the same run', async
     'hosts = ["https://mcp.example"]\nmethods = ["GET"]\nupgrade = true',
   ]);
 
-  const policy = ['--policy', 'learned.toml'];
+  const policy = [...READ_MODULES, '--policy', 'learned.toml'];
   assert.equal(await caller.output(policy, command), learning.stdout);
   const more = `${QUIET_CURL} -X DELETE https://api.example; ${QUIET_CURL} http://api.example`;
   assert.equal(await caller.output(policy, more), '403 403 ');
@@ -73,8 +73,8 @@ testAsEach('--learn writes the narrowest policy that allows the same run', async
 });
 
 testAsEach('--learn leaves no file if nothing ran, and a valid one if nothing was requested', async (_t, caller) => {
-  assert.equal((await caller.run(['--learn', 'new.toml', '--hide', 'missing'], ['true'])).status, 125);
-  assert.deepEqual(fs.readdirSync(caller.home), []);
+  assert.equal((await caller.run(['--learn', 'new.toml', '--hide', '.'], ['true'])).status, 125);
+  assert.deepEqual(fs.readdirSync(caller.folder), []);
   await caller.output(['--learn', 'new.toml'], ['true']);
   assert.equal(await caller.output(['--policy', 'new.toml'], `${QUIET_CURL} http://api.example`), '403 ');
 });
@@ -93,7 +93,7 @@ testAsEach('a failed recording is 125', async (t, caller) => {
   await startSites(t);
   const child = caller.start(['--record', 'api.har'], 'echo ready; read line; curl -s https://api.example');
   assert.equal(await child.readLine(), 'ready');
-  fs.rmSync(`${caller.home}/api.har`);
+  fs.rmSync(`${caller.folder}/api.har`);
   child.process.stdin.end('\n');
   child.process.stdout.resume();
   assert.equal((await child.wait()).status, 125);

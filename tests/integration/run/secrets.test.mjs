@@ -43,23 +43,25 @@ testAsEach('the server and the CA’s key are out of sight and out of reach', as
     echo /proc/[0-9]*
     cat /proc/1/environ /proc/1/mem 2>&1; ls /proc/1/root/ /proc/1/cwd/ 2>&1
     umount /proc 2>/dev/null || echo /proc stays
-    grep -rls 'PRIVATE KEY' "$TMPDIR"; for file in "$TMPDIR"/*/socket; do test -f $file || echo $file; done
+    grep -rls 'PRIVATE KEY' "$TMPDIR"; find "$TMPDIR" -name socket ! -type f
     trap '' TERM; kill -TERM -1 2>/dev/null; kill -KILL 1; kill -TERM 0
     curl -sS https://api.example/still`;
-  const words = ['setsid', ...caller.words(POLICY, script)];
-  const { status, stdout, stderr } = await caller.runPlain(words, { env: { API_TOKEN: SECRET } });
-  assert.equal(status, 0, stderr);
-  const lines = stdout.split('\n');
-  assert.equal(lines.shift(), '/proc/1 /proc/2');
-  for (const line of lines.splice(0, 4)) assert.match(line, /Permission denied$/);
-  assert.deepEqual(lines, ['/proc stays', 'GET api.example/still']);
+  for (const view of [[], ['--unconfined']]) {
+    const words = ['setsid', ...caller.words([...POLICY, ...view], script)];
+    const { status, stdout, stderr } = await caller.runPlain(words, { env: { API_TOKEN: SECRET } });
+    assert.equal(status, 0, stderr);
+    const lines = stdout.split('\n');
+    assert.equal(lines.shift(), '/proc/1 /proc/2');
+    for (const line of lines.splice(0, 4)) assert.match(line, /Permission denied$/);
+    assert.deepEqual(lines, ['/proc stays', 'GET api.example/still']);
+  }
 });
 
 testAsEach('secret files and --hide paths look empty', async (t, caller) => {
   const { requests } = await startSites(t);
   writePolicy(caller, 'name = "api"\nfile = "token"');
   for (const name of ['config/token', '.ssh/key', '.config/gh/hosts.yml']) caller.write(name, SECRET);
-  fs.symlinkSync('.config/gh/hosts.yml', `${caller.home}/link`);
+  fs.symlinkSync('.config/gh/hosts.yml', `${caller.folder}/link`);
   const stdout = await caller.output(
     [...POLICY, '--hide', '.ssh', '--hide', 'link'],
     `umount config/token .ssh 2>/dev/null; ln config/token copy 2>/dev/null
@@ -90,6 +92,9 @@ testAsEach('a file secret is in no descriptor and no variable of the command', a
 });
 
 testAsEach('a secret stays hidden when its file is rotated', async (_t, caller) => {
+  // Rotation is for secrets outside the project.
+  caller.write('~/config/note', '');
+  fs.symlinkSync('../config', caller.at('config'));
   const secret = (name, file) => `name = "${name}"\nfile = "${file}"`;
   writePolicy(
     caller,
@@ -104,7 +109,7 @@ testAsEach('a secret stays hidden when its file is rotated', async (_t, caller) 
   fs.symlinkSync('..data/token', at('volume/token'));
 
   const child = caller.start(
-    POLICY,
+    ['--policy', caller.at('~/config/policy.toml'), '--read', caller.at('~/config')],
     `echo ready; read line; echo "[$(grep -r ${SECRET} config/alone config/volume)]"
      while test -s config/token; do :; done; echo hidden again`,
   );
@@ -128,7 +133,7 @@ testAsEach('the policy, its programs, the audit log and the recording cannot be 
   writePolicy(caller, 'name = "api"\ncommand = ["sh", "token.sh"]');
   caller.write('config/token.sh', `echo ${SECRET}`);
   caller.write('logs/note', 'free');
-  fs.symlinkSync('logs', `${caller.home}/current`);
+  fs.symlinkSync('logs', `${caller.folder}/current`);
   const files = ['config/policy.toml', 'config/token.sh', 'current/audit.jsonl', 'logs/api.har'];
   const stdout = await caller.output(
     [...POLICY, '--audit-log', files[2], '--record', files[3]],
@@ -158,9 +163,11 @@ testAsEach('guarded files stay so from the root folder, and in namespaces of the
   const policy = writePolicy(caller, 'name = "api"\nfile = "token"');
   const token = caller.write('config/token', SECRET);
   const script = `pwd; cat .${token} /..${token}
-    unshare -rm sh -c 'umount -l ${token}; umount -l /; cat ${token}; cd; mv config aside; ls'`;
-  const { stdout, stderr } = await caller.run(['--policy', policy], script, { cwd: '/' });
-  assert.equal(stdout, '/\nconfig\n', stderr);
+    unshare -rm sh -c 'umount -l ${token}; umount -l /; cat ${token}; cd ~/project; mv config aside; ls'`;
+  for (const view of [['--unconfined'], ['--write', caller.folder]]) {
+    const { stdout, stderr } = await caller.run(['--policy', policy, ...view], script, { cwd: '/' });
+    assert.equal(stdout, '/\nconfig\n', stderr);
+  }
 });
 
 testAsEach('none of the sandbox’s mounts reaches the host', async (_t, caller) => {
@@ -177,6 +184,6 @@ testAsEach('root can still change owners and users', async (t, caller) => {
   if (!isRealRoot || caller.id !== 0) return t.skip('only root has other ids');
   const script = 'touch file; chown 77:88 file; setpriv --reuid=99 --regid=99 --clear-groups id -u';
   assert.equal(await caller.output([], script), '99\n');
-  const { uid, gid } = fs.statSync(`${caller.home}/file`);
+  const { uid, gid } = fs.statSync(`${caller.folder}/file`);
   return assert.deepEqual([uid, gid], [77, 88]);
 });

@@ -37,8 +37,8 @@ async function openTerminal(caller) {
 
 testAsEach('Ctrl-C ends the command, and the shell sees the signal', async (_t, caller) => {
   const terminal = await openTerminal(caller);
-  terminal.type(`$RUN sh -c 'tty; exec sleep 1000'; echo not reached\n`);
-  await terminal.expect(new RegExp(terminal.device));
+  terminal.type(`$RUN sh -c 'echo "by $((6 * 7))" >$(tty); exec sleep 1000'; echo not reached\n`);
+  await terminal.expect(/by 42/);
   terminal.type(CTRL_C);
   const { input } = await terminal.expect(/outer1> /);
   assert.doesNotMatch(input, /not reached/);
@@ -61,7 +61,7 @@ testAsEach('a command that handles Ctrl-C and resizing keeps its network', async
   terminal.type(CTRL_C);
   await terminal.expect(/GET api.example\/after-interrupt/);
   await run(['stty', '-F', terminal.device, 'rows', '31']);
-  await terminal.expect(/size 31 \d+\s+status 3/);
+  await terminal.expect(/size 31 \d+\s.*status 3/s);
   await terminal.exit();
 });
 

@@ -88,7 +88,7 @@ TEST(Refusals, GiveAFlagThatKeepsTheLimitsOnTheOtherScheme) {
        {std::pair{"http://a/x", "http://a"}, {"http://b:443/x", "http://b:443"}}) {
     EXPECT_EQ(refusal_for(policy_of(text), request_to(url)).allow_flag,
               fmt::format("--allow {}", pattern));
-    const Policy after(parse_policy_file(text, {.file = "p.toml", .allowed_hosts = {pattern}}));
+    const Policy after(parse_policies({{"p.toml", text}}, {.allowed_hosts = {pattern}}));
     EXPECT_EQ(reason_for(after, url), "allowed");
     EXPECT_NE(reason_for(after, "https://a/x", "DELETE"), "allowed");
     EXPECT_NE(reason_for(after, "https://b/x", "DELETE"), "allowed");

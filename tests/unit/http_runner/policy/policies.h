@@ -20,8 +20,8 @@ inline IpAddress ip(std::string_view text) {
 }
 
 inline Policy policy_of(std::string_view text) {
-  return Policy(parse_policy_file(
-      text, {.file = "p.toml", .has_client_identities = true, .needs_secret_values = false}));
+  return Policy(parse_policies({{"p.toml", std::string(text)}},
+                               {.has_client_identities = true, .needs_secret_values = false}));
 }
 
 struct ClientRequest : Request {

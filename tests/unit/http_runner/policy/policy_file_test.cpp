@@ -1,4 +1,5 @@
 #include "http_runner/policy/outline.h"
+#include "http_runner/secrets/secret_command.h"
 #include "support/file.h"
 #include "tests/common/temp_dir.h"
 #include "tests/unit/http_runner/policy/policies.h"
@@ -9,7 +10,7 @@ namespace {
 class PolicyFile : public testing::Test {
  protected:
   std::shared_ptr<const Policy> load_text(std::string_view text) {
-    return load({.file = files_.write("p.toml", text)});
+    return load({.files = {files_.write("p.toml", text)}});
   }
 
   std::string error_in(std::string_view text) {
@@ -116,16 +117,15 @@ TEST_F(PolicyFile, ItsOutlineFetchesNothing) {
       {hosts = "b", env = "NOT_SET", placeholder = "sk-0"},
       {hosts = "a", name = "GH_TOKEN", command = ["sh", "mint.sh"]},
       {hosts = "a", name = "key", file = "missing"}])";
-  const Outline outline =
-      outline_of({.file = files_.write("p.toml", text), .allowed_hosts = {"d:22"}});
+  const Outline outline = outline_of({{files_.path("p.toml"), text}}, {});
   using testing::ElementsAre;
   using testing::FieldsAre;
   EXPECT_THAT(outline.placeholders, ElementsAre(FieldsAre("NOT_SET", "sk-0"),
                                                 FieldsAre("GH_TOKEN", "exec-server-placeholder")));
   EXPECT_THAT(outline.secret_files, ElementsAre(files_.path("missing")));
-  EXPECT_THAT(outline.programs, ElementsAre(testing::EndsWith("/bin/sh"), script));
-  EXPECT_THAT(outline.ports, ElementsAre(22, 81, 8443));
-  EXPECT_EQ(outline.text, text);
+  ASSERT_EQ(outline.commands.size(), 1U);
+  EXPECT_THAT(find_program(outline.commands[0], {}), testing::EndsWith("/bin/sh"));
+  EXPECT_THAT(argument_files(outline.commands[0]), ElementsAre(script));
 }
 
 TEST_F(PolicyFile, HasASizeLimit) {
@@ -146,7 +146,7 @@ TEST_F(PolicyFile, WarnsOfSecretsThatAreShortOrGoAnywhere) {
 }
 
 TEST_F(PolicyFile, AllowFlagsAddToItAndDenyStillWins) {
-  const auto policy = load({.file = files_.write("p.toml", "deny.hosts = 'b.test'"),
+  const auto policy = load({.files = {files_.write("p.toml", "deny.hosts = 'b.test'")},
                             .allowed_hosts = {"a.test, b.test"}});
   EXPECT_TRUE(allows(*policy, "https://a.test/"));
   EXPECT_FALSE(allows(*policy, "https://b.test/"));

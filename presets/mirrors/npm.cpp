@@ -1,0 +1,91 @@
+#include <map>
+
+#include "presets/mirrors/user_settings.h"
+#include "protocol/base64.h"
+#include "support/json/reader.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace exec_server::presets {
+namespace {
+
+using NpmSettings = std::map<std::string, std::string>;
+
+// Without its quotes or its comment, and with each ${NAME} replaced.
+std::string npmrc_text(std::string_view written) {
+  const bool is_quoted = written.size() > 1 && (written[0] == '"' || written[0] == '\'') &&
+                         written.back() == written[0];
+  std::string_view rest = is_quoted ? written.substr(1, written.size() - 2)
+                                    : trim(written.substr(0, written.find_first_of(";#")));
+  std::string text;
+  for (std::size_t start = 0, end = 0;
+       (end = rest.find('}', start = rest.find("${"))) < rest.size();) {
+    text.append(rest.substr(0, start));
+    text += environment_variable(replace_all(rest.substr(start + 2, end - start - 2), "?", ""));
+    rest.remove_prefix(end + 1);
+  }
+  return text.append(rest);
+}
+
+// npm does not print a token, so these come from the files that it names, and the variables.
+NpmSettings read_npm_settings(const JsonValue& config, const UntrustedPlaces& places) {
+  NpmSettings settings;
+  for (const char* key : {"globalconfig", "userconfig"}) {
+    const JsonValue* path = config.find(key);
+    if (path == nullptr) continue;
+    for (const auto& [name, value] : ini_entries(read_settings(path->text, places), false)) {
+      settings[npmrc_text(name)] = npmrc_text(value);
+    }
+  }
+  constexpr std::string_view kPrefix = "npm_config_";
+  for (const auto& [name, value] : environment_variables()) {
+    if (!to_lower(name).starts_with(kPrefix)) continue;
+    const std::string key = name.substr(kPrefix.size());
+    settings[key.starts_with("//") ? key : to_lower(key)] = value;
+  }
+  return settings;
+}
+
+// As npm does, it takes the login of the longest path that the registry lies under.
+Login npm_login(const Url& url, NpmSettings& settings) {
+  std::string place = "//" + url.authority() + url.path + (url.path.ends_with('/') ? "" : "/");
+  for (; place != "//";
+       place.resize(place.ends_with('/') ? place.size() - 1 : place.rfind('/') + 1)) {
+    const auto value = [&](const char* key) { return settings[place + ':' + key]; };
+    if (!value("_authToken").empty()) return Login::prefixed("Bearer ", value("_authToken"));
+    if (!value("_auth").empty()) return Login::prefixed("Basic ", value("_auth"));
+    if (Buffer password;
+        !value("_password").empty() && !decode_base64(value("_password"), password)) {
+      return Login::basic(value("username"), std::string(password.view()));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Mirror> npm_mirrors(const UntrustedPlaces& places) {
+  std::vector<std::string> words{
+      "npm", "config", "list", "--json", "--no-update-notifier", "--logs-dir=/dev/null"};
+  if (places.can_sway(home_folder() + "/.npmrc")) words.emplace_back("--userconfig=/dev/null");
+  const std::string output = ask_tool("npm", std::move(words), places);
+  JsonReader reader;
+  const auto config = reader.parse_copy(output);
+  if (!config) throw ConfigError("the preset npm cannot read what `npm config list --json` prints");
+
+  NpmSettings settings = read_npm_settings(**config, places);
+  std::vector<Mirror> mirrors;
+  for (const JsonValue& member : **config) {
+    const std::string key(member.key);
+    if (key != "registry" && !key.ends_with(":registry")) continue;
+    // npm leaves out, or masks, the password in a URL.
+    auto mirror = Mirror::at(settings.contains(key) ? settings[key] : std::string(member.text));
+    if (!mirror) continue;
+    if (mirror->login.token.empty()) mirror->login = npm_login(mirror->url, settings);
+    mirror->posts = {"/-/npm/v1/security"};  // audits
+    mirrors.push_back(std::move(*mirror));
+  }
+  return mirrors;
+}
+
+}  // namespace exec_server::presets

@@ -1,0 +1,263 @@
+#include "sandbox/surroundings.h"
+
+#include <fmt/core.h>
+
+#include "presets/view_lists.h"
+#include "sandbox/files/system_files.h"
+#include "sandbox/git/git_settings.h"
+#include "sandbox/git/git_view.h"
+#include "sandbox/view/base.h"
+#include "sandbox/view/browser_trust.h"
+#include "sandbox/view/host_sockets.h"
+#include "sandbox/view/programs.h"
+#include "sandbox/view/state.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace exec_server::client {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+std::set<fs::path> writable_places(const FilePlan& plan, const std::optional<GitParts>& git) {
+  std::set<fs::path> places;
+  if (!plan.project.empty()) places.insert(plan.project);
+  if (git && !git->repositories.empty()) places.insert(git->repositories.front().common);
+  for (const std::string& path : plan.grants.write) {
+    places.insert(Way(path).real);
+  }
+  return places;
+}
+
+std::vector<std::string> opened_places(const FilePlan& plan, const std::set<fs::path>& writable) {
+  std::vector<std::string> places(writable.begin(), writable.end());
+  for (const std::string& path : plan.grants.read) {
+    places.push_back(Way(path).real);
+  }
+  return places;
+}
+
+std::string home_name(const policy::SandboxTable& grants) {
+  std::string name = "home";
+  for (const std::string& one : std::set(grants.homes.begin(), grants.homes.end())) {
+    name += '+' + one;
+  }
+  return name;
+}
+
+}  // namespace
+
+Surroundings::Surroundings(const FilePlan& plan, const RunFolder& folder,
+                           VariableChanges& variables)
+    : plan_(plan),
+      folder_(folder),
+      git_(plan.places),
+      git_parts_(plan.project.empty() ? std::nullopt : std::optional(GitParts(plan.project, git_))),
+      snapshot_{plan.project, writable_places(plan, git_parts_)},
+      view_(folder, plan.places, opened_places(plan, snapshot_.writable)) {
+  if (plan.is_confined) lay_out(variables);
+  for (const FileCover& cover : system_file_covers(folder)) {
+    view_.covers.push_back({plan.is_confined
+                                ? view_.layout.add_real(Layout::Kind::file, cover.target).native()
+                                : cover.target,
+                            cover.source});
+  }
+  hide_files();
+  guard_git();
+
+  const GuardedFiles& guarded = plan.guarded;
+  for (const std::string& file : existing_files(guarded.kept)) {
+    watch_file(snapshot_, file, Snapshot::Role::ours);
+    read_only_.insert(file);
+  }
+  const std::vector<std::string> logs = existing_files(guarded.logs);
+  read_only_.insert(logs.begin(), logs.end());
+  guard_.emplace(snapshot_);
+  guard_->watch_in_place(logs, FileGuard::IfLost::save);
+  for (const FileCover& cover : hiding_) {
+    guard_->watch_in_place({cover.target}, FileGuard::IfLost::report);
+  }
+}
+
+void Surroundings::lay_out(VariableChanges& variables) {
+  lay_out_system(view_);
+  lay_out_home(view_, plan_.project, home_name(plan_.grants));
+  if (!lies_in(Way(environment_variable("HOME")).real, view_.home()) ||
+      environment_variable("HOME").empty()) {
+    variables["HOME"] = view_.home();
+  }
+  open_grants();
+  offer_programs(plan_.program, view_);
+  for (const auto& files : {presets::view_list("settings"), plan_.grants.settings}) {
+    for (const std::string& file : files) {
+      view_.offer_settings(file);
+    }
+  }
+  make_browsers_trust(view_, variables);
+
+  const fs::path current = fs::current_path();
+  view_.layout.add(Layout::Kind::folder, current);
+  if (plan_.project.empty() && !view_.is_opened(current)) {
+    view_.notes.push_back(
+        fmt::format("{} is a home, one of its dot-folders or a folder of the system, so the "
+                    "command has no project. To let it write here, add --write .",
+                    printable(current.native())));
+  }
+}
+
+void Surroundings::open_grants() {
+  const auto open = [&](Layout::Kind kind, const fs::path& path) {
+    const Way way(path);
+    if (plan_.places.leads_astray(way)) {
+      throw ConfigError(
+          fmt::format("cannot open {}: it leads to {} through a link that a sandbox could have "
+                      "made. If you mean that, name it",
+                      printable(path.native()), printable(way.real.native())));
+    }
+    if (!is_there(way.real)) return;
+    if (kind == Layout::Kind::write && way.real == "/proc")
+      return view_.layout.add(Layout::Kind::open_processes, "/proc");
+    view_.layout.add_real(kind, path);
+  };
+  // The order settles a path that is named twice.
+  for (const fs::path& place : snapshot_.writable) {
+    open(Layout::Kind::write, place);
+  }
+  for (const auto& paths : {plan_.grants.socket, plan_.grants.read}) {
+    for (const std::string& path : paths) {
+      open(Layout::Kind::read, path);
+    }
+  }
+  for (const std::string& path : plan_.grants.write) {
+    open(Layout::Kind::write, path);
+  }
+}
+
+void Surroundings::hide_files() {
+  GuardedFiles files = plan_.guarded;
+  files.hidden.insert(files.hidden.end(), plan_.grants.hide.begin(), plan_.grants.hide.end());
+  if (plan_.is_confined) {
+    files.hidden.push_back(state_root());
+    std::ranges::copy_if(presets::view_list("hidden"), std::back_inserter(files.hidden),
+                         [&](const std::string& path) { return !view_.is_opened(path); });
+  }
+  // A copy without tokens is not what someone who hides the file has asked for.
+  std::erase_if(view_.covers, [&](const FileCover& cover) {
+    return std::ranges::any_of(files.hidden, [&](const std::string& path) {
+      return lies_in(Way(cover.target).real, Way(path).real);
+    });
+  });
+  for (std::vector<std::string>* paths : {&files.hidden, &files.secrets}) {
+    std::erase_if(*paths,
+                  [&](const std::string& path) { return !is_there(path) || !is_seen(path); });
+  }
+  for (const std::string& path : secrets_in_shared_folders(files.secrets)) {
+    view_.notes.push_back(
+        fmt::format("if {} is replaced while the command runs, the command can read the new "
+                    "file. To prevent that, keep it in a folder that holds only secrets",
+                    path));
+  }
+  hiding_ = hiding_covers(files, folder_);
+  if (!plan_.is_confined) return;
+  for (FileCover& cover : hiding_) {
+    cover.target = Way(cover.target).real;
+  }
+}
+
+void Surroundings::guard_git() {
+  const std::vector<Repository> repositories =
+      git_parts_ ? git_parts_->repositories : std::vector<Repository>();
+  if (plan_.is_confined && repositories.empty()) offer_git_settings(git_.settings(nullptr), view_);
+  for (const Repository& repository : repositories) {
+    const std::vector<GitSetting> settings = git_.settings(&repository);
+    if (plan_.is_confined && repository.tree == plan_.project) offer_git_settings(settings, view_);
+    if (plan_.is_confined) guard_repository(repository, settings);
+    stand_in_for_settings(repository, settings);
+  }
+  if (!plan_.is_confined || !git_parts_) return;
+  watch_git(snapshot_, *git_parts_);
+  for (const auto& [path, item] : snapshot_.items) {
+    if (item.state.kind != FileState::Kind::absent) read_only_.insert(path);
+  }
+  read_only_.insert(snapshot_.hook_folders.begin(), snapshot_.hook_folders.end());
+  for (const fs::path& folder : git_parts_->linked) {
+    watch_file(snapshot_, folder / "commondir", Snapshot::Role::git);
+    // git would prune the state of a work tree that it cannot see.
+    const fs::path tree = linked_tree(folder);
+    if (tree == plan_.project) read_only_.insert(folder / "commondir");
+    if (!view_.is_opened(tree) && is_there(tree)) read_only_.insert(folder);
+  }
+}
+
+void Surroundings::guard_repository(const Repository& repository,
+                                    const std::vector<GitSetting>& settings) {
+  std::error_code ignored;
+  fs::create_directory(repository.common / "hooks", ignored);  // only what exists can be covered
+  for (const GitSetting& setting : settings) {
+    watch_file(snapshot_, setting.file, Snapshot::Role::git_settings);
+    if (setting.value.value_or("").empty()) continue;
+    if (is_include(setting))
+      watch_file(snapshot_, named_path(setting, setting.file.parent_path()),
+                 Snapshot::Role::git_settings);
+    if (setting.key == "core.hookspath")
+      watch_hooks(snapshot_, named_path(setting, repository.tree));
+  }
+}
+
+void Surroundings::stand_in_for_settings(const Repository& repository,
+                                         const std::vector<GitSetting>& settings) {
+  std::vector<GitSetting> own = plan_.is_confined ? unsaved_settings(repository, settings)
+                                                  : own_settings(repository, settings);
+  if (own.empty()) return;
+  const std::vector<FileCover> more = keep_out_of_commits(repository, git_, folder_, hiding_, own);
+  view_.covers.insert(view_.covers.end(), more.begin(), more.end());
+  if (plan_.is_confined || !more.empty()) {
+    view_.covers.push_back(
+        {repository.common / "config", folder_.write_private(format_git_settings(own))});
+  }
+}
+
+bool Surroundings::is_seen(const std::string& path) const {
+  return !plan_.is_confined || view_.layout.shows(Way(path).real);
+}
+
+std::vector<ViewEntry> Surroundings::view() const {
+  return plan_.is_confined ? view_.layout.entries() : std::vector<ViewEntry>();
+}
+
+std::vector<FileCover> Surroundings::covers() const {
+  // Two covers on one file would each be laid over the other without end.
+  std::vector<FileCover> all;
+  std::set<std::string> targets;
+  for (const auto& list : {hiding_, view_.covers}) {
+    std::ranges::copy_if(list, std::back_inserter(all), [&](const FileCover& cover) {
+      return targets.insert(cover.target).second;
+    });
+  }
+  // Last, so that a file that is both kept and hidden stays hidden when covers are laid again.
+  for (const std::string& path : read_only_) {
+    if (!targets.contains(path) && is_seen(path)) all.push_back({path, path});
+  }
+  return all;
+}
+
+std::vector<std::string> Surroundings::sockets_to_cover(bool searches_folders) const {
+  if (!plan_.is_confined) return {};
+  std::set<std::string> found = listed_sockets();
+  if (searches_folders) found.merge(sockets_under(opened_places(plan_, snapshot_.writable)));
+  std::vector<std::string> sockets;
+  std::ranges::copy_if(found, std::back_inserter(sockets), [&](const std::string& path) {
+    return view_.layout.shows(path) &&
+           std::ranges::none_of(plan_.grants.socket, [&](const std::string& open) {
+             return lies_in(path, Way(open).real);
+           });
+  });
+  return sockets;
+}
+
+}  // namespace exec_server::client
