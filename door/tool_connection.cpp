@@ -44,7 +44,8 @@ void ToolConnection::on_head(const IncomingRequest& request) {
   is_upgrade_ = !has_body && request.asks_for_websocket();
   Request outgoing = door_.with_limits(request_for_origin(url_, request));
   kept_body_.reset();
-  if (has_body && door_.options_.kept_json_size > 0 && to_lower(header_value(request.headers, "content-type")).starts_with("application/json")) {
+  if (has_body && door_.options_.kept_json_size > 0 &&
+      to_lower(header_value(request.headers, "content-type")).starts_with("application/json")) {
     kept_body_.emplace();
   }
   if (has_body) http_.stream_body();
@@ -88,7 +89,8 @@ void ToolConnection::on_reply(Reply reply) {
     return fail({ErrorKind::protocol, "the origin tried to switch protocols"});
   }
   door_.report({request.method, url_, is_upgrade_, status, nullptr, &request.headers,
-                status == 200 && header_value(reply.head.headers, kErrorKindHeader) == "denied", kept_body_ ? kept_body_->view() : ""});
+                status == 200 && header_value(reply.head.headers, kErrorKindHeader) == "denied",
+                kept_body_ ? kept_body_->view() : ""});
   kept_body_.reset();
   if (status == 101) return switch_protocols(std::move(reply));
   Headers headers = headers_for_tool(std::move(reply.head.headers));

@@ -10,8 +10,8 @@ namespace {
 constexpr auto kSureEndings = std::to_array<std::string_view>(
     {"token", "secret", "password", "passwd", "passphrase", "apikey", "credential", "credentials",
      "authorization", "cookie", "sshpass", "smtppass"});
-constexpr auto kSureLastWords =
-    std::to_array<std::string_view>({"pass", "pwd", "pat", "auth", "jwt", "creds", "secrets"});
+constexpr auto kSureLastWords = std::to_array<std::string_view>(
+    {"pass", "pwd", "pat", "auth", "jwt", "creds", "secrets", "ident"});
 constexpr auto kKindsOfKey = std::to_array<std::string_view>(
     {"api", "access", "private", "master", "auth", "encryption", "subscription", "account"});
 constexpr auto kVagueWords =

@@ -10,7 +10,8 @@ namespace exec_server::client {
 namespace {
 
 std::set<std::size_t> origins_that_fit(
-    const policy::Policy& policy, const std::vector<std::vector<exec_server::Request>>& requests_by_origin) {
+    const policy::Policy& policy,
+    const std::vector<std::vector<exec_server::Request>>& requests_by_origin) {
   const auto is_allowed = [&](const exec_server::Request& request) {
     return !policy.judge(policy::Subject(request)).refusal;
   };
@@ -23,8 +24,9 @@ std::set<std::size_t> origins_that_fit(
 
 }  // namespace
 
-std::string describe_fitting_presets(const std::vector<std::vector<exec_server::Request>>& requests_by_origin,
-                                     const UntrustedPlaces& places) {
+std::string describe_fitting_presets(
+    const std::vector<std::vector<exec_server::Request>>& requests_by_origin,
+    const UntrustedPlaces& places) {
   if (requests_by_origin.empty()) return "";
   struct Fit {
     std::string name;

@@ -44,7 +44,8 @@ Result<fs::path> make_state(const fs::path& project, const fs::path& name) {
   if (!error) fs::create_directories(folder, error);
   if (!error && ::access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   if (error)
-    return exec_server::Error{fmt::format("cannot make {}: {}", printable(folder.native()), error.message())};
+    return exec_server::Error{
+        fmt::format("cannot make {}: {}", printable(folder.native()), error.message())};
   if (!project.empty()) fs::create_symlink(project, state_of(project) / "project", error);
   return Way(folder).real;
 }

@@ -19,7 +19,7 @@
     libgmock-dev libgtest-dev librapidcheck-dev "${node_packages[@]}"
     fish=fish mandoc=mandoc zsh=zsh
     gnutls-bin=certtool python3-pip python3-websocket wget=wget
-    bsdutils=script bubblewrap=bwrap python3=python3
+    bsdutils=script bubblewrap=bwrap python3=python3 chromium=chromium gh=gh golang-go=go maven=mvn
     curl=curl git=git haproxy=haproxy iproute2=ip nginx=nginx openssl=openssl prometheus=promtool
   )
   bench_packages=("${node_packages[@]}" nginx=nginx wrk=wrk openssl=openssl)

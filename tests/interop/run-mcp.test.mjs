@@ -5,8 +5,8 @@ import { json } from 'node:stream/consumers';
 
 import { OFFLINE_SETTINGS, toml } from '../common/node/codex.mjs';
 import { MCP_TOKEN, example, startMcpExample, tryAsWritten } from '../common/node/manual-scene.mjs';
-import { testAsEach } from '../common/node/run-scene.mjs';
-import { codexBinary, sourceDir } from '../common/node/servers.mjs';
+import { startSites, testAsEach } from '../common/node/run-scene.mjs';
+import { sourceDir } from '../common/node/servers.mjs';
 
 const policy = example('mcp.md', 'mcp_tools');
 
@@ -23,6 +23,9 @@ testAsEach('the SDK sees and calls only the allowed tools, live and in replay', 
   assert.match(stdout, /^get_issue search\nget_issue was called\nMCP error .*get_secret.*policy\.toml:5.*\n$/s);
   assert.deepEqual(mcp.calls(), ['get_issue']);
 
+  await caller.output(['--policy', 'policy.toml', '--learn', 'learned.toml'], ['node', 'client.mjs'], { env });
+  assert.match(caller.read('learned.toml'), /paths = \["\/mcp"\]\nmcp_methods = \["initialize"\]\nmcp_tools = \["get_issue", "get_secret"\]\n/);
+
   const [record, replay] = example('mcp.md', '--record').split('\n');
   await tryAsWritten(caller, record, { env });
   await mcp.stop();
@@ -34,8 +37,9 @@ testAsEach('the SDK sees and calls only the allowed tools, live and in replay', 
 function scriptedModel(items) {
   const requests = [];
   async function serve(request, response) {
-    if (request.method !== 'POST') return response.writeHead(404).end();
-    const item = items[requests.push(await json(request)) - 1];
+    // 426 makes Codex give up its WebSocket at once.
+    if (request.method !== 'POST') return response.writeHead(request.headers.upgrade ? 426 : 404).end();
+    const item = items[requests.push({ ...(await json(request)), headers: request.headers }) - 1];
     const events = [
       { type: 'response.created', response: { id: 'response' } },
       { type: 'response.output_item.done', item },
@@ -47,31 +51,43 @@ function scriptedModel(items) {
   return { requests, serve };
 }
 
+const call = (name, args, more) => ({ type: 'function_call', call_id: name, name, arguments: JSON.stringify(args), ...more });
+const say = (text) => ({ type: 'message', role: 'assistant', content: [{ type: 'output_text', text }] });
+
+// As npm installs it in the home, with its usual provider, which the test plays. Returns its variables.
+async function installCodex(caller, settings) {
+  const offline = Object.entries(OFFLINE_SETTINGS).filter(([key]) => !key.startsWith('model_provider'));
+  caller.write('~/.codex/config.toml', toml(Object.fromEntries(offline)) + settings);
+  caller.write('~/.codex/auth.json', '{"OPENAI_API_KEY": "loot-of-a-login"}');
+  caller.mount(path.join(sourceDir, 'tests/node_modules'), '~/.npm-global/lib/node_modules');
+  await caller.outside(`git init -q; mkdir ~/.npm-global/bin; ln -s ../lib/node_modules/@openai/codex/bin/codex.js ~/.npm-global/bin/codex`);
+  return { PATH: `${caller.home}/.npm-global/bin:${caller.options().env.PATH}`, OPENAI_API_KEY: 'loot-of-openai' };
+}
+
+testAsEach('the README’s Codex works on the project with a key that it never sees', async (t, caller) => {
+  const cmd = 'echo made >made; cat ~/.codex/auth.json ~/.codex/config.toml; env; touch ~/outside';
+  const model = scriptedModel([call('exec_command', { cmd, login: false }), say('Done.')]);
+  await startSites(t, model.serve);
+  const env = await installCodex(caller, toml({ sandbox_mode: 'workspace-write', 'shell_environment_policy.set.A_TOKEN': 'loot' }));
+  const line = example('../README.md', '--replay').split('\n')[1].replace(/ +#.*/, '');
+  assert.equal((await tryAsWritten(caller, `${line} exec 'Make it'`, { env })).stdout, 'Done.\n');
+  assert.equal(caller.read('made'), 'made\n');
+  const { headers, input } = model.requests.at(-1);
+  assert.deepEqual([headers.host, headers.authorization], ['api.openai.com', 'Bearer loot-of-openai']);
+  assert.match(JSON.stringify(input), /workspace-write.*outside.: Read-only file system/);
+  assert.doesNotMatch(JSON.stringify(input), /loot/);
+});
+
 testAsEach('Codex takes a turn with the allowed tools, and its own sandbox nests in ours', async (t, caller) => {
-  const call = (name, args, more) => ({
-    type: 'function_call',
-    call_id: name,
-    name,
-    arguments: JSON.stringify(args),
-    ...more,
-  });
   const model = scriptedModel([
     call('search', {}, { namespace: 'mcp__tools' }),
     call('exec_command', { cmd: 'echo "token: $MCP_TOKEN."; touch written 2>&1; echo "$((6 * 7))"', login: false }),
-    { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: 'Found them.' }] },
+    say('Found them.'),
   ]);
   const mcp = await startMcpExample(t, model.serve);
   caller.write('policy.toml', policy);
-  caller.write(
-    '~/.codex/config.toml',
-    toml({ ...OFFLINE_SETTINGS, 'model_providers.none.base_url': 'https://api.example/v1' }) +
-      toml({ sandbox_mode: 'read-only' }) +
-      example('mcp.md', '[mcp_servers'),
-  );
-  await caller.runPlain(['git', 'init']);
-
-  const PATH = `${path.dirname(codexBinary())}:${caller.options().env.PATH}`;
-  const { stdout } = await tryAsWritten(caller, example('mcp.md', 'codex exec'), { env: { MCP_TOKEN, PATH } });
+  const env = await installCodex(caller, toml({ sandbox_mode: 'read-only' }) + example('mcp.md', '[mcp_servers'));
+  const { stdout } = await tryAsWritten(caller, example('mcp.md', 'codex exec'), { env: { MCP_TOKEN, ...env } });
   assert.equal(stdout, 'Found them.\n');
   const offered = model.requests.at(-1).tools.find(({ name }) => name === 'mcp__tools').tools;
   assert.deepEqual(offered.map(({ name }) => name).sort(), ['get_issue', 'search']);

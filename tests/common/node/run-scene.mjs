@@ -98,7 +98,7 @@ export const has = (program) => attempt(['sh', '-c', `command -v ${program}`]).s
 // One who calls `exec-server run`, with a home, a project `folder` in it, and a temporary folder.
 class RunCaller {
   constructor(t, { id, become }) {
-    Object.assign(this, { t, id, become });
+    Object.assign(this, { t, id, become, mounts: [] });
     const root = this.own(fs.realpathSync(tempDir(t)));
     fs.chmodSync(root, 0o755);
     [this.home, this.tmp] = ['home', 'tmp'].map((name) => path.join(root, name));
@@ -107,9 +107,8 @@ class RunCaller {
   }
 
   own(file) {
-    // What mount() shows is not the caller's.
-    const owned = ['-name', 'node_modules', '-prune', '-o', '-exec', 'chown', '-h', `${this.id}:${this.id}`, '{}', '+'];
-    if (isRealRoot) must('find', file, ...owned);
+    const others = this.mounts.flatMap((folder) => ['-path', folder, '-prune', '-o']);
+    if (isRealRoot) must('find', file, ...others, '-exec', 'chown', '-h', `${this.id}:${this.id}`, '{}', '+');
     return file;
   }
 
@@ -119,6 +118,8 @@ class RunCaller {
   // Shows a folder of the tests' own at `name`, read-only.
   mount(folder, name) {
     fs.mkdirSync(this.at(name), { recursive: true });
+    this.own(this.home);
+    this.mounts.push(this.at(name));
     must('mount', '--bind', '-o', 'ro', folder, this.at(name));
     defer(this.t, () => must('umount', this.at(name)));
   }

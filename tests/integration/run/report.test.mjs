@@ -1,11 +1,12 @@
 // What `exec-server run` tells and writes when the command has ended.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
+import net from 'node:net';
 import { createRequire } from 'node:module';
 
 import { WebSocketServer } from 'ws';
 
-import { READ_MODULES, node, startSites, testAsEach } from '../../common/node/run-scene.mjs';
+import { READ_MODULES, listenOn, node, startSites, testAsEach } from '../../common/node/run-scene.mjs';
 
 const ws = createRequire(import.meta.url).resolve('ws');
 const QUIET_CURL = `curl -so /dev/null -w '%{http_code} '`;
@@ -70,6 +71,18 @@ testAsEach('--learn writes the narrowest policy that allows the same run', async
   assert.match(stderr, /learned\.toml for --learn: File exists/);
   assert.equal(caller.read('learned.toml'), learned);
   assert.ok(!caller.exists('ran'));
+});
+
+testAsEach('--learn writes tunnels, and names the presets that fit', async (t, caller) => {
+  await startSites(t);
+  await listenOn(t, net.createServer((socket) => socket.end('banner')), 22);
+  const script = `curl -s https://pypi.org/simple/a/ https://api.github.com/user >/dev/null
+    bash -c 'printf "\\0\\0binary\\r\\n\\r\\n" | tee /dev/tcp/other.example/443 >/dev/null; cat </dev/tcp/git.example/22'`;
+  const { stderr } = await caller.run(['--learn', 'learned.toml'], script);
+  assert.match(stderr, /--preset (github,pypi|pypi,github) allows what went to 2 of these 4 origins\n.*has a tunnel for each/);
+  const tunnels = caller.read('learned.toml').match(/\S+(?="\]\ntunnel = true)/g);
+  assert.deepEqual(tunnels, ['["https://git.example:22', '["https://other.example']);
+  assert.equal(await caller.output(['--policy', 'learned.toml'], ['bash', '-c', 'cat </dev/tcp/git.example/22']), 'banner');
 });
 
 testAsEach('--learn leaves no file if nothing ran, and a valid one if nothing was requested', async (_t, caller) => {

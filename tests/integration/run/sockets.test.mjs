@@ -26,8 +26,6 @@ testAsEach('no socket of the host’s is reached, wherever it lies, unless it is
 
 testAsEach('nor is one that was bound by a short name, moved, or bound in another network', async (_t, caller) => {
   caller.write('node_modules/.keep', '');
-  caller.own(caller.at('node_modules'));
-  fs.chmodSync(caller.at('node_modules'), 0o777);
   const servers = [
     caller.startPlain(['python3', '-c', serve('short')], { cwd: caller.at('node_modules') }),
     caller.startPlain(['python3', '-c', serve(caller.at('before'))]),

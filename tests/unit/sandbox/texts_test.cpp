@@ -60,6 +60,33 @@ TEST(LearnedPolicy, ATunnelHasNoMethods) {
               EndsWith("hosts = [\"https://a.example:22\"]\ntunnel = true\nprivate = true\n"));
 }
 
+TEST(LearnedPolicy, OnlyMcpGetsRulesForCalls) {
+  LearnedPolicy policy;
+  policy.add("POST", *parse_url("https://chain.example/"), false, {{"eth_call"}});
+  policy.add("POST", *parse_url("https://mcp.example/token"), false);
+  policy.add("POST", *parse_url("https://mcp.example/mcp"), false,
+             {{"tools/list"}, {"resources/read"}, {"tools/call", "search"}, {"tools/call", "*"}});
+  EXPECT_EQ(policy.to_toml([](const std::string&) { return false; }),
+            R"(# Requests that no rule could be written for: 1
+
+[[allow]]
+hosts = ["https://chain.example"]
+methods = ["POST"]
+
+[[allow]]
+hosts = ["https://mcp.example"]
+methods = ["POST"]
+paths = ["/mcp"]
+mcp_methods = ["initialize", "resources/read"]
+mcp_tools = ["search"]
+
+[[allow]]
+hosts = ["https://mcp.example"]
+methods = ["POST"]
+paths = ["/token"]
+)");
+}
+
 TEST(LearnedPolicy, OriginsBeyondTheLimitAreCounted) {
   std::vector<std::string> urls;
   for (std::size_t number = 0; number < LearnedPolicy::kMaxOrigins + 2; ++number) {
