@@ -8,6 +8,7 @@
 #include "sandbox/git/git_view.h"
 #include "sandbox/view/base.h"
 #include "sandbox/view/browser_trust.h"
+#include "sandbox/view/codex.h"
 #include "sandbox/view/host_sockets.h"
 #include "sandbox/view/programs.h"
 #include "sandbox/view/state.h"
@@ -99,6 +100,16 @@ void Surroundings::lay_out(VariableChanges& variables) {
     }
   }
   make_browsers_trust(view_, variables);
+  if (is_listed(plan_.grants.homes, "codex")) {
+    std::set<fs::path> roots{plan_.project.empty() ? fs::current_path() : plan_.project};
+    if (git_parts_ && !git_parts_->repositories.empty())
+      roots.insert(git_parts_->repositories.front().common.parent_path());
+    const auto has_placeholder = [&](const char* name) {
+      return variables.contains(name) && variables[name] == kPlaceholder;
+    };
+    prepare_for_codex(roots, has_placeholder("OPENAI_API_KEY") || has_placeholder("CODEX_API_KEY"),
+                      view_);
+  }
 
   const fs::path current = fs::current_path();
   view_.layout.add(Layout::Kind::folder, current);

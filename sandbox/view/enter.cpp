@@ -48,7 +48,8 @@ void attach_copy(const UniqueFd& source, const UniqueFd& target, std::uint64_t a
        step);
 }
 
-UniqueFd make_file(const std::string& stage, const fs::path& path, const std::string& step) {
+UniqueFd make_file(const std::string& stage, const fs::path& path, std::string_view text,
+                   const std::string& step) {
   const UniqueFd folder = make_folders(stage, path.parent_path());
   const fs::path name = path.filename();
   if (struct stat status{};
@@ -56,7 +57,9 @@ UniqueFd make_file(const std::string& stage, const fs::path& path, const std::st
       (S_ISDIR(status.st_mode) || S_ISLNK(status.st_mode))) {
     set_aside(folder, name);
   }
-  ::mknodat(folder.get(), name.c_str(), S_IFREG | 0644, 0);
+  const UniqueFd made(
+      ::openat(folder.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (made) write_all(made.get(), text);
   return UniqueFd(opened(open_without_links(stage + path.native()), step));
 }
 
@@ -73,8 +76,9 @@ void make_link(const std::string& stage, const ViewEntry& entry, const std::stri
 
 void show_source(const std::string& stage, const ViewEntry& entry, const std::string& step) {
   const UniqueFd source(opened(open_without_links(entry.source), step));
-  const UniqueFd target = fs::is_directory(path_of(source)) ? make_folders(stage, entry.path)
-                                                            : make_file(stage, entry.path, step);
+  const UniqueFd target = fs::is_directory(path_of(source))
+                              ? make_folders(stage, entry.path)
+                              : make_file(stage, entry.path, "", step);
   attach_copy(
       source, target,
       (entry.kind == Kind::read ? kReadOnly : 0) | (lies_in(entry.source, "/dev") ? 0 : kNoDevices),
@@ -120,7 +124,7 @@ void make_entry(const std::string& stage, const ViewEntry& entry) {
     case Kind::link:
       return make_link(stage, entry, step);
     case Kind::file:
-      make_file(stage, entry.path, step);
+      make_file(stage, entry.path, entry.source, step);
       return;
     case Kind::folder:
       make_folders(stage, entry.path);

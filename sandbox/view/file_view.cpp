@@ -50,22 +50,28 @@ void FileView::offer_settings(const fs::path& path) {
 }
 
 void FileView::stand_in(const fs::path& path, std::string_view content) {
-  cover({path, folder_.write_private(content)});
+  const std::string copy = folder_.write_private(content);
+  const fs::path place = place_of(path), real = Way(path).real;
+  // This stays in the sandbox's home, and must do no harm once the user's own file has gone.
+  const char* blank = path.extension() == ".json"  ? "{}"
+                      : path.extension() == ".xml" ? "<settings/>"
+                                                   : "";
+  // A tool's settings are often a link into a project, such as one of dot-files.
+  if (lies_in(place, home_) && !layout.shows(place) && !is_opened(place)) {
+    layout.add(Layout::Kind::file, place, blank);
+    covers.push_back({place, copy});
+    if (!layout.shows(real)) return;
+  }
+  if (!is_opened(real)) covers.push_back({layout.add_real(Layout::Kind::file, path, blank), copy});
 }
 
-void FileView::cover(const FileCover& cover) {
-  const Way way(cover.target);
-  // A tool's settings are often a link into a project, such as one of dot-files.
-  const fs::path in_home = cover.target.starts_with(home_folder() + '/')
-                               ? home_ / cover.target.substr(home_folder().size() + 1)
-                               : fs::path(cover.target);
-  if (lies_in(in_home, home_) && !layout.shows(in_home) && !is_opened(in_home)) {
-    layout.add(Layout::Kind::file, in_home.lexically_normal());
-    covers.push_back({in_home, cover.source});
-    if (!layout.shows(way.real)) return;
+fs::path FileView::place_of(const fs::path& path) const {
+  const std::string text = path.lexically_normal();
+  for (const fs::path& spelling : {home_, fs::path(home_folder())}) {
+    if (spelling != "/" && lies_in(text, spelling))
+      return home_ / fs::path(text).lexically_relative(spelling);
   }
-  if (is_opened(way.real)) return;
-  covers.push_back({layout.add_real(Layout::Kind::file, cover.target), cover.source});
+  return Way(path).real;
 }
 
 bool FileView::is_opened(const fs::path& path) const {

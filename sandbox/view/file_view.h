@@ -20,9 +20,9 @@ class FileView {
   void offer_settings(const std::filesystem::path& path);
   // Shows `content` at `path`, read-only.
   void stand_in(const std::filesystem::path& path, std::string_view content);
-  // The same for a file of the RunFolder.
-  void cover(const FileCover& cover);
 
+  // Its real path in the sandbox, whose home does not have the links of the user's.
+  std::filesystem::path place_of(const std::filesystem::path& path) const;
   bool is_opened(const std::filesystem::path& path) const;
   const RunFolder& folder() const { return folder_; }
   const std::filesystem::path& home() const { return home_; }

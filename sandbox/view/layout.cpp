@@ -53,7 +53,7 @@ fs::path Layout::add_real(Kind kind, const fs::path& path, const std::string& so
   for (const fs::path& spelling : way.spellings) {
     if (spelling != way.real) entries_.emplace(spelling, ViewEntry{Kind::link, spelling, way.real});
   }
-  add(kind, way.real, source.empty() ? way.real.string() : source);
+  add(kind, way.real, source.empty() && !is_place_only(kind) ? way.real.string() : source);
   return way.real;
 }
 

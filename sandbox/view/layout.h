@@ -16,7 +16,7 @@ struct ViewEntry {
     scratch,  // an empty folder in memory, with the mount options in `source`
     frame,    // the same, but read-only once its entries are there
     link,     // to `source`
-    file,     // any file, for a cover to lie on
+    file,     // any file, as for a cover to lie on; a new one holds the text in `source`
     folder,
     terminals,       // devpts
     processes,       // proc, in which not even root can change the kernel's settings

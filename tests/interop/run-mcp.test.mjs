@@ -65,7 +65,7 @@ async function installCodex(caller, settings) {
 }
 
 testAsEach('the README’s Codex works on the project with a key that it never sees', async (t, caller) => {
-  const cmd = 'echo made >made; cat ~/.codex/auth.json ~/.codex/config.toml; env; touch ~/outside';
+  const cmd = 'echo made >made; cat ~/.codex/auth.json ~/.codex/config.toml; env; touch /run/outside';
   const model = scriptedModel([call('exec_command', { cmd, login: false }), say('Done.')]);
   await startSites(t, model.serve);
   const env = await installCodex(caller, toml({ sandbox_mode: 'workspace-write', 'shell_environment_policy.set.A_TOKEN': 'loot' }));
@@ -74,7 +74,7 @@ testAsEach('the README’s Codex works on the project with a key that it never s
   assert.equal(caller.read('made'), 'made\n');
   const { headers, input } = model.requests.at(-1);
   assert.deepEqual([headers.host, headers.authorization], ['api.openai.com', 'Bearer loot-of-openai']);
-  assert.match(JSON.stringify(input), /workspace-write.*outside.: Read-only file system/);
+  assert.match(JSON.stringify(input.at(-1).output), /trust_level = 'trusted'.*outside.: Read-only file system/);
   assert.doesNotMatch(JSON.stringify(input), /loot/);
 });
 

@@ -77,7 +77,7 @@ testAsEach('--learn writes tunnels, and names the presets that fit', async (t, c
   await startSites(t);
   await listenOn(t, net.createServer((socket) => socket.end('banner')), 22);
   const script = `curl -s https://pypi.org/simple/a/ https://api.github.com/user >/dev/null
-    bash -c 'printf "\\0\\0binary\\r\\n\\r\\n" | tee /dev/tcp/other.example/443 >/dev/null; cat </dev/tcp/git.example/22'`;
+    bash -c 'exec 3<>/dev/tcp/other.example/443; printf "\\0\\0binary\\r\\n\\r\\n" >&3; cat <&3 >/dev/null; cat </dev/tcp/git.example/22'`;
   const { stderr } = await caller.run(['--learn', 'learned.toml'], script);
   assert.match(stderr, /--preset (github,pypi|pypi,github) allows what went to 2 of these 4 origins\n.*has a tunnel for each/);
   const tunnels = caller.read('learned.toml').match(/\S+(?="\]\ntunnel = true)/g);

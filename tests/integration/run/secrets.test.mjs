@@ -43,7 +43,7 @@ testAsEach('the server and the CA’s key are out of sight and out of reach', as
     echo /proc/[0-9]*
     cat /proc/1/environ /proc/1/mem 2>&1; ls /proc/1/root/ /proc/1/cwd/ 2>&1
     umount /proc 2>/dev/null || echo /proc stays
-    grep -rls 'PRIVATE KEY' "$TMPDIR"; find "$TMPDIR" -name socket ! -type f
+    grep -rls 'PRIVATE KEY' "$TMPDIR"; find "$TMPDIR" -name socket -exec test -S {} ';' -print
     trap '' TERM; kill -TERM -1 2>/dev/null; kill -KILL 1; kill -TERM 0
     curl -sS https://api.example/still`;
   for (const view of [[], ['--unconfined']]) {

@@ -97,7 +97,7 @@ testAsEach('an interactive sh ends with its own status', async (_t, caller) => {
   const terminal = await openTerminal(caller);
   terminal.type('$RUN sh; echo "status $?"\nexit 7\n');
   const [text] = await terminal.expect(/.*status \d+/s);
-  assert.match(text, /[#$] (exit\s+)?status 7$/);
+  assert.match(text, /[#$] (exit\s+)?exec-server run: the command was kept .*\n.*\nstatus 7$/s);
   await terminal.exit();
 });
 
