@@ -86,9 +86,17 @@ Preset make_preset(const std::string& name, const UntrustedPlaces& places) {
     preset.text.append("\n").append(texts.at(service->second));
   }
   if (const auto finder = kMirrorFinders.find(name); finder != kMirrorFinders.end()) {
+    const SettingsSearch search{places};
     std::set<std::string> seen;
-    for (const Mirror& mirror : finder->second(places)) {
+    for (const Mirror& mirror : finder->second(search)) {
       if (seen.insert(mirror.url.origin() + mirror.root()).second) add_mirror(name, mirror, preset);
+    }
+    for (const std::string& file : search.passed_over) {
+      preset.notes.push_back(
+          fmt::format("the preset {} ignores {}, because it lies in this or an earlier sandbox's "
+                      "project, where a command could have changed it. "
+                      "To have it read, make it a file of its own",
+                      name, printable(file)));
     }
   }
   return preset;

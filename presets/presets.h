@@ -14,6 +14,7 @@ struct Preset {
   std::string text;
   // The mirrors' tokens, by the variables in which `text` looks for them.
   std::map<std::string, std::string> tokens;
+  std::vector<std::string> notes;  // for the user
 };
 
 // By name.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "http_runner/credentials/evidence.h"
 #include "presets/view_lists.h"
 #include "sandbox/files/system_files.h"
 #include "sandbox/git/git_settings.h"
@@ -25,14 +26,20 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-std::set<fs::path> writable_places(const FilePlan& plan, const std::optional<GitParts>& git) {
-  std::set<fs::path> places;
-  if (!plan.project.empty()) places.insert(plan.project);
-  if (git && !git->repositories.empty()) places.insert(git->repositories.front().common);
+Snapshot begin_snapshot(const FilePlan& plan, const Git& git) {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);  // the one that files get
+  Snapshot snapshot{plan.project, now.tv_sec * 1'000'000'000 + now.tv_nsec};
   for (const std::string& path : plan.grants.write) {
-    places.insert(Way(path).real);
+    snapshot.writable.insert(Way(path).real);
   }
-  return places;
+  if (!plan.project.empty()) snapshot.writable.insert(plan.project);
+  if (plan.is_confined) snapshot.trees = trees_under(snapshot.writable);
+  if (plan.project.empty()) return snapshot;
+  snapshot.trees.insert(plan.project);
+  if (const auto repository = repository_at(plan.project, plan.project, git))
+    snapshot.writable.insert(repository->common);
+  return snapshot;
 }
 
 std::vector<std::string> opened_places(const FilePlan& plan, const std::set<fs::path>& writable) {
@@ -58,8 +65,8 @@ Surroundings::Surroundings(const FilePlan& plan, const RunFolder& folder,
     : plan_(plan),
       folder_(folder),
       git_(plan.places),
-      git_parts_(plan.project.empty() ? std::nullopt : std::optional(GitParts(plan.project, git_))),
-      snapshot_{plan.project, writable_places(plan, git_parts_)},
+      snapshot_(begin_snapshot(plan, git_)),
+      git_parts_(snapshot_.trees, git_),
       view_(folder, plan.places, opened_places(plan, snapshot_.writable)) {
   if (plan.is_confined) lay_out(variables);
   for (const FileCover& cover : system_file_covers(folder)) {
@@ -102,8 +109,8 @@ void Surroundings::lay_out(VariableChanges& variables) {
   make_browsers_trust(view_, variables);
   if (is_listed(plan_.grants.homes, "codex")) {
     std::set<fs::path> roots{plan_.project.empty() ? fs::current_path() : plan_.project};
-    if (git_parts_ && !git_parts_->repositories.empty())
-      roots.insert(git_parts_->repositories.front().common.parent_path());
+    if (const Repository* own = git_parts_.at(plan_.project))
+      roots.insert(own->common.parent_path());
     const auto has_placeholder = [&](const char* name) {
       return variables.contains(name) && variables[name] == kPlaceholder;
     };
@@ -114,10 +121,10 @@ void Surroundings::lay_out(VariableChanges& variables) {
   const fs::path current = fs::current_path();
   view_.layout.add(Layout::Kind::folder, current);
   if (plan_.project.empty() && !view_.is_opened(current)) {
-    view_.notes.push_back(
-        fmt::format("{} is a home, one of its dot-folders or a folder of the system, so the "
-                    "command has no project. To let it write here, add --write .",
-                    printable(current.native())));
+    view_.notes.push_back(fmt::format(
+        "{} is or holds a home, or is one of its dot-folders or a folder of the system, so the "
+        "command has no project. To let it write here, add --write .",
+        printable(current.native())));
   }
 }
 
@@ -154,8 +161,12 @@ void Surroundings::hide_files() {
   files.hidden.insert(files.hidden.end(), plan_.grants.hide.begin(), plan_.grants.hide.end());
   if (plan_.is_confined) {
     files.hidden.push_back(state_root());
-    std::ranges::copy_if(presets::view_list("hidden"), std::back_inserter(files.hidden),
-                         [&](const std::string& path) { return !view_.is_opened(path); });
+    for (const auto& paths : {presets::view_list("hidden"), roots_private_files()}) {
+      std::ranges::copy_if(paths, std::back_inserter(files.hidden), [&](const std::string& path) {
+        return !view_.is_opened(path) && !lies_in(fs::current_path(), path) &&
+               !lies_in(view_.home(), path);
+      });
+    }
   }
   // A copy without tokens is not what someone who hides the file has asked for.
   std::erase_if(view_.covers, [&](const FileCover& cover) {
@@ -181,22 +192,36 @@ void Surroundings::hide_files() {
 }
 
 void Surroundings::guard_git() {
-  const std::vector<Repository> repositories =
-      git_parts_ ? git_parts_->repositories : std::vector<Repository>();
-  if (plan_.is_confined && repositories.empty()) offer_git_settings(git_.settings(nullptr), view_);
-  for (const Repository& repository : repositories) {
+  if (plan_.is_confined && git_parts_.at(plan_.project) == nullptr)
+    offer_git_settings(git_.settings(nullptr), view_);
+  for (const Repository& repository : git_parts_.repositories) {
+    if (!is_seen(repository.common)) continue;
     const std::vector<GitSetting> settings = git_.settings(&repository);
     if (plan_.is_confined && repository.tree == plan_.project) offer_git_settings(settings, view_);
     if (plan_.is_confined) guard_repository(repository, settings);
     stand_in_for_settings(repository, settings);
   }
-  if (!plan_.is_confined || !git_parts_) return;
-  watch_git(snapshot_, *git_parts_);
+  if (!plan_.is_confined) return snapshot_.trees.clear();
+  watch_git(snapshot_, git_parts_);
+  clean_other_settings();
+  std::set<fs::path> guarded = snapshot_.hook_folders;
   for (const auto& [path, item] : snapshot_.items) {
-    if (item.state.kind != FileState::Kind::absent) read_only_.insert(path);
+    if (item.state.kind != FileState::Kind::absent) guarded.insert(path);
   }
-  read_only_.insert(snapshot_.hook_folders.begin(), snapshot_.hook_folders.end());
-  for (const fs::path& folder : git_parts_->linked) {
+  for (const fs::path& path : guarded) {
+    const auto holds_it = [&](const fs::path& folder) {
+      return folder != path && lies_in(path, folder);
+    };
+    const bool is_in_linked_tree =
+        path.filename() == ".git" && path.parent_path() != plan_.project &&
+        std::ranges::any_of(git_parts_.linked, [&](const fs::path& folder) {
+          return linked_tree(folder) == path.parent_path();
+        });
+    // `git worktree remove` must be able to take that file away.
+    if (std::ranges::none_of(snapshot_.hook_folders, holds_it) && !is_in_linked_tree)
+      read_only_.insert(path);
+  }
+  for (const fs::path& folder : git_parts_.linked) {
     watch_file(snapshot_, folder / "commondir", Snapshot::Role::git);
     // git would prune the state of a work tree that it cannot see.
     const fs::path tree = linked_tree(folder);
@@ -215,8 +240,42 @@ void Surroundings::guard_repository(const Repository& repository,
     if (is_include(setting))
       watch_file(snapshot_, named_path(setting, setting.file.parent_path()),
                  Snapshot::Role::git_settings);
-    if (setting.key == "core.hookspath")
-      watch_hooks(snapshot_, named_path(setting, repository.tree));
+    if (setting.key == "core.hookspath") guard_hooks(named_path(setting, repository.tree));
+    if (!is_command(setting)) continue;
+    for (const std::string_view word : split_list(*setting.value, ' ')) {
+      const fs::path file = repository.tree / word.substr(word.starts_with('!') ? 1 : 0);
+      if (fs::is_regular_file(file, ignored)) watch_file(snapshot_, file, Snapshot::Role::git);
+    }
+  }
+}
+
+void Surroundings::guard_hooks(const fs::path& folder) {
+  watch_hooks(snapshot_, folder);
+  // husky has the real hooks above the folder `_`, which it writes again at each `npm install`.
+  const fs::path real = Way(folder).real;
+  const fs::path husky = real.filename() == "_" ? real.parent_path() : real;
+  std::error_code error;
+  if (husky.filename() != ".husky" || !fs::is_directory(fs::symlink_status(husky / "_", error)) ||
+      !view_.is_opened(husky))
+    return;
+  watch_hooks(snapshot_, husky);
+  const std::string copy = folder_.new_path();
+  fs::copy(husky / "_", copy, fs::copy_options::recursive | fs::copy_options::copy_symlinks, error);
+  if (!error) view_.layout.add(Layout::Kind::own, husky / "_", copy);
+}
+
+// Besides each repository's main file.
+void Surroundings::clean_other_settings() {
+  for (const auto& [path, item] : snapshot_.items) {
+    const std::string& text = item.state.content;
+    if (item.role != Snapshot::Role::git_settings ||
+        (without_credentials(text, "") == text &&
+         to_lower(text).find("extraheader") == std::string::npos))
+      continue;
+    if (const auto settings = git_.parse_settings(text)) {
+      view_.covers.push_back(
+          {path, folder_.write_private(format_git_settings(for_sandbox(*settings)))});
+    }
   }
 }
 

@@ -42,15 +42,17 @@ class Surroundings {
   void open_grants();
   void hide_files();
   void guard_repository(const Repository& repository, const std::vector<GitSetting>& settings);
+  void guard_hooks(const std::filesystem::path& folder);
   void guard_git();
+  void clean_other_settings();
   void stand_in_for_settings(const Repository& repository, const std::vector<GitSetting>& settings);
   bool is_seen(const std::string& path) const;
 
   const FilePlan& plan_;
   const RunFolder& folder_;
   Git git_;
-  std::optional<GitParts> git_parts_;
   Snapshot snapshot_;
+  GitParts git_parts_;
   FileView view_;
   std::vector<FileCover> hiding_;
   std::set<std::string> read_only_;

@@ -8,6 +8,17 @@
 #include "support/file.h"
 
 namespace exec_server {
+namespace {
+
+presets::Preset make_with_notes(const std::string& name, const UntrustedPlaces& places) {
+  presets::Preset preset = presets::make_preset(name, places);
+  for (const std::string& note : preset.notes) {
+    fmt::print(stderr, "note: {}\n", note);
+  }
+  return preset;
+}
+
+}  // namespace
 
 void resolve_presets(policy::PolicyOptions& options) {
   if (options.preset_names.empty()) return;
@@ -15,7 +26,7 @@ void resolve_presets(policy::PolicyOptions& options) {
   writes.insert(writes.end(), options.sandbox_writes.begin(), options.sandbox_writes.end());
   const UntrustedPlaces places(writes);
   for (const std::string& name : options.preset_names) {
-    presets::Preset preset = presets::make_preset(name, places);
+    presets::Preset preset = make_with_notes(name, places);
     options.presets.push_back({"preset " + name, std::move(preset.text)});
     for (const auto& [variable, token] : preset.tokens) {
       ::setenv(variable.c_str(), token.c_str(), 1);
@@ -35,7 +46,7 @@ int run_preset_command(std::vector<std::string> arguments) {
       text += fmt::format("{:<10} {}\n", known, summary);
     }
     if (!name.empty())
-      text = presets::make_preset(name, UntrustedPlaces(client::usual_sandbox_writes())).text;
+      text = make_with_notes(name, UntrustedPlaces(client::usual_sandbox_writes())).text;
     if (const int error = write_all(STDOUT_FILENO, text))
       throw ConfigError("cannot write: " + describe_errno(error));
     return 0;

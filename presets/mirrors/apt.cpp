@@ -6,7 +6,7 @@
 namespace exec_server::presets {
 namespace {
 
-std::string read_apt_logins(const UntrustedPlaces& places) {
+std::string read_apt_logins(const SettingsSearch& places) {
   const std::string output = ask_tool(
       "apt",
       {"apt-config", "shell", "file", "Dir::Etc::netrc/f", "folder", "Dir::Etc::netrcparts/d"},
@@ -27,7 +27,7 @@ std::string read_apt_logins(const UntrustedPlaces& places) {
 
 }  // namespace
 
-std::vector<Mirror> apt_mirrors(const UntrustedPlaces& places) {
+std::vector<Mirror> apt_mirrors(const SettingsSearch& places) {
   const std::string output = ask_tool(
       "apt", {"apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"}, places);
   std::vector<Mirror> mirrors;

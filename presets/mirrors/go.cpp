@@ -2,7 +2,7 @@
 
 namespace exec_server::presets {
 
-std::vector<Mirror> go_mirrors(const UntrustedPlaces& places) {
+std::vector<Mirror> go_mirrors(const SettingsSearch& places) {
   std::string proxies = places.variable("GOPROXY");
   for (const char* file : {"$GOENV", "$XDG_CONFIG_HOME/go/env", "~/.config/go/env"}) {
     for (const auto& [key, value] : ini_entries(read_settings(file, places), false)) {

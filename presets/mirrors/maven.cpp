@@ -28,7 +28,7 @@ void collect_elements(const ptree& tree, std::multimap<std::string, const ptree*
 
 }  // namespace
 
-std::vector<Mirror> maven_mirrors(const UntrustedPlaces& places) {
+std::vector<Mirror> maven_mirrors(const SettingsSearch& places) {
   constexpr const char* kFile = "~/.m2/settings.xml";
   std::istringstream text(read_settings(kFile, places));
   ptree settings;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,12 @@ struct Mirror {
   std::vector<std::string> posts;  // paths below the root to which a POST only asks
 };
 
+struct SettingsSearch : UntrustedPlaces {
+  mutable std::set<std::string> passed_over;  // files of the user's that lie in such a place
+};
+
 // These take no setting and run no program from `places`. They throw ConfigError.
-using FindMirrors = std::vector<Mirror>(const UntrustedPlaces& places);
+using FindMirrors = std::vector<Mirror>(const SettingsSearch& places);
 FindMirrors apt_mirrors, cargo_mirrors, go_mirrors, maven_mirrors, npm_mirrors, pypi_mirrors;
 
 }  // namespace exec_server::presets

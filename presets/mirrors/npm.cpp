@@ -28,7 +28,7 @@ std::string npmrc_text(std::string_view written) {
 }
 
 // npm does not print a token, so these come from the files that it names, and the variables.
-NpmSettings read_npm_settings(const JsonValue& config, const UntrustedPlaces& places) {
+NpmSettings read_npm_settings(const JsonValue& config, const SettingsSearch& places) {
   NpmSettings settings;
   for (const char* key : {"globalconfig", "userconfig"}) {
     const JsonValue* path = config.find(key);
@@ -64,10 +64,11 @@ Login npm_login(const Url& url, NpmSettings& settings) {
 
 }  // namespace
 
-std::vector<Mirror> npm_mirrors(const UntrustedPlaces& places) {
+std::vector<Mirror> npm_mirrors(const SettingsSearch& places) {
   std::vector<std::string> words{
       "npm", "config", "list", "--json", "--no-update-notifier", "--logs-dir=/dev/null"};
-  if (places.can_sway(home_folder() + "/.npmrc")) words.emplace_back("--userconfig=/dev/null");
+  if (read_settings("~/.npmrc", places).empty() && !places.passed_over.empty())
+    words.emplace_back("--userconfig=/dev/null");
   const std::string output = ask_tool("npm", std::move(words), places);
   JsonReader reader;
   const auto config = reader.parse_copy(output);

@@ -8,7 +8,7 @@
 namespace exec_server::presets {
 namespace {
 
-toml::table read_toml_settings(const std::string& path, const UntrustedPlaces& places) {
+toml::table read_toml_settings(const std::string& path, const SettingsSearch& places) {
   try {
     return toml::parse(read_settings(path, places));
   } catch (const toml::parse_error& error) {
@@ -17,11 +17,11 @@ toml::table read_toml_settings(const std::string& path, const UntrustedPlaces& p
   }
 }
 
-std::string config_folder(const UntrustedPlaces& places) {
+std::string config_folder(const SettingsSearch& places) {
   return places.variable("XDG_CONFIG_HOME").empty() ? "~/.config" : "$XDG_CONFIG_HOME";
 }
 
-void add_pip_mirrors(const UntrustedPlaces& places, std::vector<Mirror>& mirrors) {
+void add_pip_mirrors(const SettingsSearch& places, std::vector<Mirror>& mirrors) {
   for (const std::string& file : std::initializer_list<std::string>{
            "$PIP_CONFIG_FILE", config_folder(places) + "/pip/pip.conf", "~/.pip/pip.conf",
            "/etc/pip.conf", "/etc/xdg/pip/pip.conf"}) {
@@ -58,7 +58,7 @@ std::optional<Mirror> cargo_mirror(std::string_view index) {
 
 }  // namespace
 
-std::vector<Mirror> pypi_mirrors(const UntrustedPlaces& places) {
+std::vector<Mirror> pypi_mirrors(const SettingsSearch& places) {
   std::vector<Mirror> mirrors;
   for (const char* name : {"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX",
                            "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"}) {
@@ -74,7 +74,7 @@ std::vector<Mirror> pypi_mirrors(const UntrustedPlaces& places) {
   return mirrors;
 }
 
-std::vector<Mirror> cargo_mirrors(const UntrustedPlaces& places) {
+std::vector<Mirror> cargo_mirrors(const SettingsSearch& places) {
   const std::string home = places.variable("CARGO_HOME").empty() ? "~/.cargo" : "$CARGO_HOME";
   const auto read = [&](const std::string& name) {
     // The name with no ending is the older one, and cargo prefers it.

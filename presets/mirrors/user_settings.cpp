@@ -27,18 +27,20 @@ bool names_machine(std::string_view machine, const Url& url) {
 
 }  // namespace
 
-std::string read_settings(std::string_view path, const UntrustedPlaces& places) {
+std::string read_settings(std::string_view path, const SettingsSearch& places) {
   const std::string file = policy::expand_path(path);
   std::error_code ignored;
-  if (!file.starts_with('/') || places.can_sway(file) ||
-      !std::filesystem::is_regular_file(file, ignored))
+  if (!file.starts_with('/') || !std::filesystem::is_regular_file(file, ignored)) return "";
+  if (places.can_sway(file)) {
+    places.passed_over.insert(file);
     return "";
+  }
   const auto text = read_file(file, 16 * kMiB);
   return text ? std::string(without_byte_order_mark(*text)) : "";
 }
 
 std::string ask_tool(std::string_view name, std::vector<std::string> words,
-                     const UntrustedPlaces& places) {
+                     const SettingsSearch& places) {
   const std::string tool = words.front();
   words.front() = places.find_program(tool);
   const auto output = words.front().empty()
@@ -100,7 +102,7 @@ void add_netrc_logins(std::string_view netrc, std::vector<Mirror>& mirrors) {
   }
 }
 
-std::string read_netrc(const UntrustedPlaces& places) {
+std::string read_netrc(const SettingsSearch& places) {
   return read_settings(places.variable("NETRC").empty() ? "~/.netrc" : "$NETRC", places);
 }
 

@@ -24,6 +24,7 @@ RunFolder::RunFolder() {
   }
   must(::mkdir((path_ + kPrivate).c_str(), 0700), "make a folder in " + path_);
   write(kEmptyFile, "");
+  write("/.gitignore", "*\n");  // TMPDIR may lie in the project
 }
 
 RunFolder::~RunFolder() {

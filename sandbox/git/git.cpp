@@ -86,6 +86,10 @@ std::optional<std::string> Git::ask(const Repository* repository,
                                     std::vector<std::string> words) const {
   if (program_.empty()) return std::nullopt;
   if (repository != nullptr) {
+    for (const char* name : {"index", "HEAD", "commondir", "config", "config.worktree"}) {
+      if (std::error_code ignored; std::filesystem::is_fifo(repository->folder / name, ignored))
+        return std::nullopt;  // git would wait
+    }
     words.insert(words.begin(), {"--git-dir", repository->folder, "--work-tree", repository->tree});
   }
   words.insert(words.begin(), {program_, "-c", "core.fsmonitor="});

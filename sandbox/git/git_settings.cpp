@@ -5,6 +5,7 @@
 #include "http_runner/credentials/evidence.h"
 #include "sandbox/environment.h"
 #include "support/process.h"
+#include "support/text.h"
 
 namespace exec_server::client {
 namespace {
@@ -12,7 +13,9 @@ namespace {
 constexpr auto kSettingsOfANewRepository = std::to_array<std::string_view>(
     {"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates",
      "core.ignorecase", "core.symlinks", "core.precomposeunicode", "extensions.objectformat",
-     "extensions.refstorage", "user.name", "user.email"});
+     "extensions.refstorage", "extensions.partialclone", "extensions.worktreeconfig",
+     "core.sparsecheckout", "core.sparsecheckoutcone", "lfs.repositoryformatversion", "user.name",
+     "user.email"});
 
 bool is_left_alone(const GitSetting& setting) {
   const std::string_view name = setting.name();
@@ -20,12 +23,20 @@ bool is_left_alone(const GitSetting& setting) {
          (setting.section() == "remote" && (name == "url" || name == "pushurl" || name == "fetch"));
 }
 
+// These would lead git past the door, or to ssh.
+bool leads_elsewhere(const GitSetting& setting) {
+  const bool leaves_https = setting.name().ends_with("insteadof") &&
+                            setting.value.value_or("").starts_with("https://") &&
+                            !setting.key.starts_with("url.http");
+  return setting.name() == "proxy" || leaves_https;
+}
+
 }  // namespace
 
 std::vector<GitSetting> for_sandbox(std::vector<GitSetting> settings) {
   std::erase_if(settings, [](const GitSetting& setting) {
     return setting.section() == "credential" || setting.name() == "extraheader" ||
-           setting.name() == "gpgsign" ||
+           setting.name() == "gpgsign" || leads_elsewhere(setting) ||
            is_named_credential(setting.name(), setting.value.value_or(""));
   });
   for (GitSetting& setting : settings) {
@@ -33,6 +44,13 @@ std::vector<GitSetting> for_sandbox(std::vector<GitSetting> settings) {
     if (setting.value) setting.value = without_credentials(*setting.value, kPlaceholder);
   }
   return settings;
+}
+
+bool is_command(const GitSetting& setting) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"fsmonitor", "pager", "editor", "sshcommand", "askpass", "helper", "textconv", "command",
+       "external", "driver", "clean", "smudge", "process", "program"});
+  return is_listed(kNames, setting.name());
 }
 
 bool is_include(const GitSetting& setting) {
@@ -48,10 +66,17 @@ std::filesystem::path named_path(const GitSetting& setting, const std::filesyste
 }
 
 std::optional<std::vector<GitSetting>> turned_back(
-    const std::optional<std::vector<GitSetting>>& before, const std::vector<GitSetting>& now) {
+    const std::optional<std::vector<GitSetting>>& before, const std::vector<GitSetting>& now,
+    const std::function<bool(const std::string&)>& is_writable_tree) {
   const auto may_change = [&](const GitSetting& setting) {
-    return is_left_alone(setting) ||
-           (!before && std::ranges::count(kSettingsOfANewRepository, setting.key) > 0);
+    if (is_left_alone(setting) || before) return is_left_alone(setting);
+    if (setting.key == "core.worktree")
+      return is_writable_tree && is_writable_tree(setting.value.value_or(""));
+    return is_listed(kSettingsOfANewRepository, setting.key) ||
+           (setting.section() == "remote" &&
+            is_listed(std::array{"tagopt", "promisor", "partialclonefilter"}, setting.name())) ||
+           (setting.section() == "submodule" &&
+            is_listed(std::array{"active", "url"}, setting.name()));
   };
   std::vector<GitSetting> wanted = before.value_or(std::vector<GitSetting>()), found = now;
   std::erase_if(wanted, may_change);

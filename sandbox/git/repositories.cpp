@@ -19,6 +19,7 @@ std::string text_at(const fs::path& file) {
 }
 
 bool is_real_folder(const fs::path& path) {
+  unlock_way_to(path);
   std::error_code ignored;
   return fs::is_directory(fs::symlink_status(path, ignored));
 }
@@ -48,17 +49,38 @@ std::optional<Repository> repository_at(const fs::path& tree, const fs::path& pr
   return std::nullopt;
 }
 
-GitParts::GitParts(const fs::path& project, const Git& git) { add_tree(project, project, git); }
+std::set<fs::path> trees_under(const std::set<fs::path>& folders) {
+  std::set<fs::path> trees;
+  search_folders({folders.begin(), folders.end()}, [&](const fs::path& entry) {
+    if (entry.filename() == ".git") trees.insert(entry.parent_path());
+  });
+  return trees;
+}
+
+GitParts::GitParts(const std::set<fs::path>& trees, const Git& git) {
+  for (const fs::path& tree : trees) {
+    add_tree(tree, tree, git);
+  }
+}
+
+const Repository* GitParts::at(const fs::path& tree) const {
+  const auto found = std::ranges::find(repositories, tree, &Repository::tree);
+  return found != repositories.end() ? &*found : nullptr;
+}
 
 void GitParts::add_tree(const fs::path& tree, const fs::path& project, const Git& git) {
+  if (at(tree) != nullptr) return;
   if (!is_real_folder(tree / ".git")) pointers.insert(tree / ".git");
   const auto repository = repository_at(tree, project, git);
   if (!repository) return;
   repositories.push_back(*repository);
+  if (!text_at(tree / ".git").empty() && Way(tree / ".git").links.empty())
+    sound_links.insert(tree / ".git");
   add_git_folder(repository->common);
   for (const TrackedFile& file : git.tracked_files(*repository)) {
     if (file.mode != kSubmoduleMode) continue;
     // `git status` enters each of these, whether .gitmodules names it or not.
+    unlock_way_to(tree / file.path);
     const fs::path inner = Way(tree / file.path).real;
     if (inner != tree && lies_in(inner, tree)) add_tree(inner, project, git);
   }
@@ -100,15 +122,6 @@ void GitParts::add_modules(const fs::path& folder) {
 fs::path linked_tree(const fs::path& folder) {
   const std::string back = text_at(folder / "gitdir");
   return back.empty() ? fs::path() : Way((folder / back).parent_path()).real;
-}
-
-std::set<fs::path> entries_of(const fs::path& folder) {
-  std::error_code error;
-  if (::access(folder.c_str(), R_OK) != 0 && is_real_folder(folder)) {
-    fs::permissions(folder, fs::perms::owner_read, fs::perm_options::add, error);
-  }
-  const fs::directory_iterator entries(folder, error);
-  return {begin(entries), end(entries)};
 }
 
 }  // namespace exec_server::client

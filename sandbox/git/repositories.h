@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "sandbox/files/search.h"
 #include "sandbox/git/git.h"
 
 namespace exec_server::client {
@@ -11,15 +12,21 @@ namespace exec_server::client {
 std::optional<Repository> repository_at(const std::filesystem::path& tree,
                                         const std::filesystem::path& project, const Git& git);
 
-// What git reads, and then runs or obeys, in a project. The paths need not exist.
-struct GitParts {
-  GitParts(const std::filesystem::path& project, const Git& git);
+// The work trees at and below these folders, as far as a search reaches.
+std::set<std::filesystem::path> trees_under(const std::set<std::filesystem::path>& folders);
 
-  // The project's own first, if it has one, and then those that it tracks as submodules.
+// What git reads, and then runs or obeys, in some work trees. The paths need not exist.
+struct GitParts {
+  GitParts(const std::set<std::filesystem::path>& trees, const Git& git);
+
+  const Repository* at(const std::filesystem::path& tree) const;
+
+  // With those that they track as submodules.
   std::vector<Repository> repositories;
   std::set<std::filesystem::path> settings;
-  std::set<std::filesystem::path> pointers;  // `.git` and `commondir` files
-  std::set<std::filesystem::path> hooks;     // folders
+  std::set<std::filesystem::path> pointers;     // `.git` and `commondir` files
+  std::set<std::filesystem::path> sound_links;  // the `.git` files that lead to `repositories`
+  std::set<std::filesystem::path> hooks;        // folders
   // The folders in which git keeps the state of linked work trees.
   std::set<std::filesystem::path> linked;
 
@@ -34,8 +41,5 @@ struct GitParts {
 
 // The real work tree of one of GitParts::linked.
 std::filesystem::path linked_tree(const std::filesystem::path& folder);
-
-// The entries of a folder, even if a command has made it unreadable.
-std::set<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 
 }  // namespace exec_server::client

@@ -39,34 +39,39 @@ std::vector<fs::path> files_under(const fs::path& folder) {
   return files;
 }
 
+// No program can set this time back. A repository that only now counts as a submodule is no change.
+bool is_older(const fs::path& path, std::int64_t time) {
+  struct stat status {};
+  return ::lstat(path.c_str(), &status) == 0 &&
+         status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec < time;
+}
+
 // What is now at the paths that git looks at. Nothing is followed: a new link is itself the change.
-std::map<fs::path, Role> present_git_paths(const Snapshot& before, const Git& git) {
+std::map<fs::path, Role> present_git_paths(const Snapshot& before, const GitParts& parts) {
   std::map<fs::path, Role> paths;
   std::set<fs::path> hook_folders = before.hook_folders;
-  const auto is_gits = [](const auto& item) { return item.second.role != Role::ours; };
-  if (std::ranges::any_of(before.items, is_gits)) {
-    const GitParts parts(before.project, git);
-    for (const fs::path& path : parts.settings) {
-      paths[path] = Role::git_settings;
-    }
-    for (const fs::path& path : parts.pointers) {
-      paths[path] = Role::git;
-    }
-    hook_folders.insert(parts.hooks.begin(), parts.hooks.end());
+  for (const fs::path& path : parts.settings) {
+    paths[path] = Role::git_settings;
   }
+  for (const fs::path& path : parts.pointers) {
+    if (!parts.sound_links.contains(path)) paths[path] = Role::git;
+  }
+  hook_folders.insert(parts.hooks.begin(), parts.hooks.end());
   for (const fs::path& folder : hook_folders) {
     for (const fs::path& path : files_under(folder)) {
       paths[path] = Role::git;
     }
   }
   std::erase_if(paths, [&](const auto& one) {
-    return !is_writable(before, one.first) || was_set_aside(one.first);
+    return !is_writable(before, one.first) || was_set_aside(one.first) ||
+           is_older(one.first, before.time);
   });
   return paths;
 }
 
 // Nothing if the change is one to leave.
-std::optional<FileState> wanted_settings(const FileState& before, const FileState& now,
+std::optional<FileState> wanted_settings(const fs::path& path, const Snapshot& snapshot,
+                                         const FileState& before, const FileState& now,
                                          const Git& git) {
   const bool is_new = before.kind == FileState::Kind::absent;
   if (now.kind != FileState::Kind::file || (!is_new && before.kind != FileState::Kind::file))
@@ -74,7 +79,10 @@ std::optional<FileState> wanted_settings(const FileState& before, const FileStat
   const auto old_settings = is_new ? std::nullopt : git.parse_settings(before.content);
   const auto new_settings = git.parse_settings(now.content);
   if (!new_settings || (!is_new && !old_settings)) return before;
-  const auto wanted = turned_back(old_settings, *new_settings);
+  const auto is_inside = [&](const std::string& tree) {
+    return is_writable(snapshot, Way(path.parent_path() / tree).real);
+  };
+  const auto wanted = turned_back(old_settings, *new_settings, is_inside);
   if (!wanted) return std::nullopt;
   // The old text has its comments, so it is better if it says the same.
   if (std::ranges::is_permutation(*wanted, old_settings.value_or(std::vector<GitSetting>())))
@@ -83,8 +91,9 @@ std::optional<FileState> wanted_settings(const FileState& before, const FileStat
                    format_git_settings(*wanted)};
 }
 
-std::optional<FileState> wanted_state(const fs::path& path, const Snapshot::Item& item,
-                                      const Git& git) {
+std::optional<FileState> wanted_state(const Snapshot& snapshot, const fs::path& path,
+                                      const Snapshot::Item& item, const Git& git) {
+  unlock_way_to(path.parent_path());
   // The same text behind a link would pass for the file, and could be changed later.
   const bool is_behind_link = Way(path.parent_path()).real != path.parent_path();
   const FileState now = is_behind_link ? FileState() : FileState::of(path);
@@ -100,7 +109,8 @@ std::optional<FileState> wanted_state(const fs::path& path, const Snapshot::Item
         fs::is_directory(fs::symlink_status(path, ignored)))
       return std::nullopt;
   }
-  return item.role == Role::git_settings ? wanted_settings(item.state, now, git) : item.state;
+  return item.role == Role::git_settings ? wanted_settings(path, snapshot, item.state, now, git)
+                                         : item.state;
 }
 
 void put(const UniqueFd& folder, const fs::path& name, const FileState& state) {
@@ -116,7 +126,7 @@ void put(const UniqueFd& folder, const fs::path& name, const FileState& state) {
 }
 
 std::string undo(const Change& change) {
-  const auto& [path, wanted] = change;
+  const auto& [path, wanted, is_new] = change;
   if (wanted.kind == FileState::Kind::other)
     return shown(path) + " has changed, and was too large to keep";
   const UniqueFd folder = make_folders("/", path.parent_path());
@@ -130,6 +140,11 @@ std::string undo(const Change& change) {
   if (wanted.kind == FileState::Kind::absent)
     return fmt::format("{} is new, and has been moved to {}", shown(path), copy);
   put(folder, path.filename(), wanted);
+  if (is_new)
+    return fmt::format(
+        "{} is new, and has lost the settings that git does not write by itself. The whole file is "
+        "{}",
+        shown(path), copy);
   return is_gone ? shown(path) + " was removed, and is back"
                  : fmt::format("{} was changed, and is back as it was. The changed file is {}",
                                shown(path), copy);
@@ -173,12 +188,20 @@ void watch_git(Snapshot& snapshot, const GitParts& parts) {
 
 std::vector<Change> find_changes(const Snapshot& before, const Git& git) {
   std::map<fs::path, Snapshot::Item> items = before.items;
-  for (const auto& [path, role] : present_git_paths(before, git)) {
+  const GitParts parts(before.trees, git);
+  // A submodule has been checked out. The folder that its link names is checked like any other.
+  std::erase_if(items, [&](const auto& one) {
+    return one.second.state.kind == FileState::Kind::absent &&
+           parts.sound_links.contains(one.first);
+  });
+  for (const auto& [path, role] : present_git_paths(before, parts)) {
     items.emplace(path, Snapshot::Item{role});
   }
   std::vector<Change> changes;
   for (const auto& [path, item] : items) {
-    if (auto wanted = wanted_state(path, item, git)) changes.push_back({path, std::move(*wanted)});
+    if (auto wanted = wanted_state(before, path, item, git)) {
+      changes.push_back({path, std::move(*wanted), item.state.kind == FileState::Kind::absent});
+    }
   }
   return changes;
 }

@@ -13,6 +13,7 @@ void watch_git(Snapshot& snapshot, const GitParts& parts);
 struct Change {
   std::filesystem::path path;
   FileState wanted;
+  bool is_new = false;
 };
 
 // Where the files differ from `before`. What git has gained since counts too.

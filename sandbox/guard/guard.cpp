@@ -48,8 +48,15 @@ std::vector<std::string> FileGuard::undo(const Git& git) {
   if (saved_) ::unlink(saved_path_.c_str());
   for (Log& log : logs_) {
     std::error_code ignored;
-    if (fs::equivalent(log.path, path_of(log.file), ignored)) continue;
-    log.is_lost = fs::hard_link_count(path_of(log.file), ignored) == 0;
+    unlock_way_to(Way(log.path).real.parent_path());
+    struct stat held {
+    }, named{};
+    // Whether the server's socket is still there does not matter.
+    if (::fstat(log.file.get(), &held) != 0 || S_ISSOCK(held.st_mode)) continue;
+    if (::stat(log.path.c_str(), &named) == 0 && named.st_dev == held.st_dev &&
+        named.st_ino == held.st_ino)
+      continue;
+    log.is_lost = held.st_nlink == 0;
     lines.push_back(
         printable(log.path.native(), PATH_MAX) +
         (log.is_lost

@@ -30,7 +30,10 @@ FileState FileState::of(const fs::path& path) {
 
 std::string Snapshot::to_text() const {
   std::ostringstream out;
-  out << kSnapshotMark << ' ' << project << '\n';
+  out << kSnapshotMark << ' ' << project << ' ' << time << '\n';
+  for (const fs::path& path : trees) {
+    out << "tree " << path << '\n';
+  }
   for (const fs::path& path : writable) {
     out << "writable " << path << '\n';
   }
@@ -50,9 +53,11 @@ std::optional<Snapshot> Snapshot::from_text(const std::string& text) {
   std::istringstream in(text);
   Snapshot snapshot;
   std::string word;
-  if (!(in >> word >> snapshot.project) || word != kSnapshotMark) return std::nullopt;
+  if (!(in >> word >> snapshot.project >> snapshot.time) || word != kSnapshotMark)
+    return std::nullopt;
   for (fs::path path; in >> word && word != "end" && in >> path;) {
     if (word == "writable") snapshot.writable.insert(path);
+    if (word == "tree") snapshot.trees.insert(path);
     if (word == "hooks") snapshot.hook_folders.insert(path);
     if (word != "item") continue;
     char role = 0, kind = 0;

@@ -33,7 +33,9 @@ struct Snapshot {
   static std::optional<Snapshot> from_text(const std::string& text);
 
   std::filesystem::path project;
+  std::int64_t time = 0;  // in nanoseconds, as files have it
   std::set<std::filesystem::path> writable;
+  std::set<std::filesystem::path> trees;         // git's work trees
   std::set<std::filesystem::path> hook_folders;  // in which any new file counts
   std::map<std::filesystem::path, Item> items;
 };

@@ -29,7 +29,8 @@ std::string describe_confinement(const std::filesystem::path& project,
                                : fmt::format(", {} more variables", withheld_variables.size() - i);
   }
   return fmt::format(
-      "the command was kept from your own home{}, the host's sockets and the files outside {}.\n"
+      "the command was kept from your own home{}, the host's sockets and the files outside {}, and "
+      "from changing git's hooks and settings.\n"
       "If it needs one, add --read PATH, --write PATH, --socket PATH or --env NAME",
       variables, project.empty() ? "the system's folders" : printable(project.native()));
 }

@@ -65,6 +65,26 @@ void lay_out_system(FileView& view) {
   layout.add(Kind::read, view.folder().path(), view.folder().path());
 }
 
+std::vector<std::string> roots_private_files() {
+  std::vector<std::string> paths;
+  if (::geteuid() != 0) return paths;
+  for (const char* top : {"/etc", "/opt"}) {
+    std::error_code error;
+    for (fs::recursive_directory_iterator
+             entry(top, fs::directory_options::skip_permission_denied, error),
+         end;
+         entry != end; entry.increment(error)) {
+      // Scripts call sudo even as root.
+      const bool is_private =
+          !entry->is_symlink(error) && !entry->path().native().starts_with("/etc/sudo") &&
+          (entry->status(error).permissions() & fs::perms::others_read) == fs::perms::none;
+      if (is_private) paths.push_back(entry->path());
+      if (is_private || entry.depth() == 1) entry.disable_recursion_pending();
+    }
+  }
+  return paths;
+}
+
 void lay_out_home(FileView& view, const fs::path& project, const std::string& name) {
   const auto add = [&](const fs::path& path, const std::string& folder) {
     const auto kept = make_state(project, folder);
@@ -72,7 +92,7 @@ void lay_out_home(FileView& view, const fs::path& project, const std::string& na
                          kept ? kept->string() : "mode=700");
     return kept ? "" : kept.error().message;
   };
-  const bool has_home = Way(home_folder()).real == view.home();
+  const bool has_home = !home_folder().empty() && Way(home_folder()).real == view.home();
   if (const std::string problem = add(has_home ? fs::path(home_folder()) : view.home(), name);
       !problem.empty()) {
     view.notes.push_back(problem + ". The command has a home for this run only");
@@ -80,7 +100,7 @@ void lay_out_home(FileView& view, const fs::path& project, const std::string& na
   for (const std::string& variable : presets::view_list("own_folders")) {
     const fs::path path = folder_named_by(variable, view);
     // One that is spelled as in the home is made there, wherever the real one leads.
-    if (!path.empty() && !lies_in(path, home_folder()) && !lies_in(path, view.home()))
+    if (!path.empty() && !lies_in(view.place_of(path), view.home()))
       add(path, name + '.' + variable);
   }
 }

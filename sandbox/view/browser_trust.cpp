@@ -48,9 +48,17 @@ void make_chromium_trust(FileView& view, const std::string& authority) {
   // It is not kept in the home, which another run shares that has another CA.
   const std::string folder = view.folder().path() + "/nssdb";
   fs::create_directory(folder);
-  if (!write_nss_database(folder, *pem)) return;
+  // NSS waits for the disk two dozen times, unless it writes to memory.
+  std::string scratch = "/dev/shm/exec-server-XXXXXX";
+  const bool is_in_memory = ::mkdtemp(scratch.data()) != nullptr;
+  const bool is_written = write_nss_database(is_in_memory ? scratch : folder, *pem);
+  std::error_code ignored;
+  if (is_in_memory) {
+    fs::copy(scratch, folder, ignored);
+    fs::remove_all(scratch, ignored);
+  }
   fs::remove(folder + "/pkcs11.txt");  // it names the folder's path
-  view.layout.add(Layout::Kind::own, database, folder);
+  if (is_written) view.layout.add(Layout::Kind::own, database, folder);
 }
 
 // Where the Firefox on PATH looks for policies. Empty if there is none.

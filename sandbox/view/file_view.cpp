@@ -68,7 +68,7 @@ void FileView::stand_in(const fs::path& path, std::string_view content) {
 fs::path FileView::place_of(const fs::path& path) const {
   const std::string text = path.lexically_normal();
   for (const fs::path& spelling : {home_, fs::path(home_folder())}) {
-    if (spelling != "/" && lies_in(text, spelling))
+    if (spelling.has_relative_path() && lies_in(text, spelling))
       return home_ / fs::path(text).lexically_relative(spelling);
   }
   return Way(path).real;

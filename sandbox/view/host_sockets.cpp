@@ -3,11 +3,11 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <deque>
 #include <fstream>
 #include <sstream>
 
 #include "sandbox/files/beneath.h"
+#include "sandbox/files/search.h"
 #include "support/text.h"
 
 namespace exec_server::client {
@@ -73,21 +73,10 @@ std::set<std::string> listed_sockets() {
 
 std::set<std::string> sockets_under(const std::vector<std::string>& folders) {
   std::set<std::string> sockets;
-  std::deque<fs::path> ahead(folders.begin(), folders.end());
-  for (std::size_t count = 0; count < kMaxSearchedFolders && !ahead.empty();
-       ++count, ahead.pop_front()) {
-    std::error_code error;
-    for (fs::directory_iterator entry(ahead.front(), error), end; entry != end;
-         entry.increment(error)) {
-      const fs::path& path = entry->path();
-      if (entry->is_symlink(error)) continue;
-      if (entry->is_socket(error) && is_held(path)) sockets.insert(path);
-      // These two would use the whole search up.
-      const bool is_vast =
-          path.filename() == "node_modules" || path.native().ends_with(".git/objects");
-      if (entry->is_directory(error) && !is_vast) ahead.push_back(path);
-    }
-  }
+  search_folders(folders, [&](const fs::directory_entry& entry) {
+    if (std::error_code ignored; entry.is_socket(ignored) && is_held(entry))
+      sockets.insert(entry.path());
+  });
   return sockets;
 }
 

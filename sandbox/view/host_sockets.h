@@ -12,9 +12,7 @@ namespace exec_server::client {
 // Those that the kernel lists for our network namespace.
 std::set<std::string> listed_sockets();
 
-// Those that the list cannot place: a container's, or one that was moved. The search begins at the
-// top, and ends after kMaxSearchedFolders.
-constexpr std::size_t kMaxSearchedFolders = 1000;
+// Those that the list cannot place: a container's, or one that was moved.
 std::set<std::string> sockets_under(const std::vector<std::string>& folders);
 
 }  // namespace exec_server::client

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <toml++/toml.h>
 
+#include <array>
 #include <sstream>
 
 #include "http_runner/credentials/evidence.h"
@@ -13,8 +14,17 @@
 namespace exec_server::client {
 namespace {
 
+// The door is the only proxy, and the only issuer of certificates.
+bool is_about_the_way_out(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"proxy", "http-proxy", "https-proxy", "httpproxy", "httpsproxy", "proxies", "proxy_servers",
+       "ca", "ca[]", "cafile", "cafilepath", "cainfo", "cert"});
+  return is_listed(kNames, to_lower(name));
+}
+
 // Below a table of variables or headers, each name is one that a user made up.
 bool is_token_setting(std::string_view table, std::string_view name, std::string_view value) {
+  if (table == "http" && is_about_the_way_out(name)) return true;
   return table == "env" || table == "set"
              ? is_credential_variable(name, value) && value.find("://") == std::string_view::npos
              : is_named_credential(name, value);
@@ -66,6 +76,7 @@ void clean_json(nlohmann::ordered_json& node, std::string_view name, std::string
 }
 
 void clean_xml(boost::property_tree::ptree& element) {
+  element.erase("proxies");
   element.erase("servers");  // Maven's logins, which can be any header
   for (auto child = element.begin(); child != element.end();) {
     const bool is_token = is_named_credential(child->first, child->second.data());
@@ -78,12 +89,16 @@ void clean_xml(boost::property_tree::ptree& element) {
 std::string clean_lines(std::string_view text) {
   std::string kept;
   bool is_in_key = false;
+  std::size_t dropped_indent = SIZE_MAX;
   for (const std::string_view whole : split_at(text, '\n')) {
     const std::string_view line = trim(whole);
     is_in_key |= line.find("PRIVATE KEY") != std::string_view::npos;
     if (std::exchange(is_in_key, is_in_key && line.find("-----END") == std::string_view::npos))
       continue;
     if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
+    // In YAML a value may go on below its name.
+    const std::size_t indent = whole.find_first_not_of(" \t");
+    if (indent > dropped_indent) continue;
     // npm and yarn put a registry's address before the name, as in //host/:_authToken.
     const std::size_t sign = std::min(line.find_first_of("= \t"), line.size());
     std::string_view name = line.substr(0, sign);
@@ -91,7 +106,11 @@ std::string clean_lines(std::string_view text) {
     name = name.substr(name.rfind(':') + 1);
     const std::string_view value =
         line.substr(std::min(line.find_first_not_of("= \t", sign), line.size()));
-    if (!is_named_credential(name, value)) kept += without_credentials(whole, kPlaceholder) + '\n';
+    const bool is_dropped = is_named_credential(name, value.empty() ? "below" : value) ||
+                            is_about_the_way_out(name) ||
+                            holds_any(value, std::array{"npmAuthToken", "npmAuthIdent"});
+    dropped_indent = is_dropped && line.substr(0, sign).ends_with(':') ? indent : SIZE_MAX;
+    if (!is_dropped) kept += without_credentials(whole, kPlaceholder) + '\n';
   }
   return kept;
 }
@@ -126,7 +145,8 @@ std::optional<std::string> without_tokens(const std::filesystem::path& file,
   if (text.find('\0') != std::string_view::npos) return std::nullopt;
   if (trim(text).empty()) return "";
   try {
-    return clean_text(file.extension(), without_byte_order_mark(text));
+    return clean_text(file.filename() == "config" ? ".toml" : file.extension(),
+                      without_byte_order_mark(text));
   } catch (const std::exception&) {
     return std::nullopt;  // the parser's message could quote a token
   }

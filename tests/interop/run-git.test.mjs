@@ -43,6 +43,32 @@ testAsEach('hooks and settings cannot be written, nor those of submodules', asyn
   assert.equal(await caller.output(ALLOW, inSubmodule, { cwd: caller.at('vendor/library') }), 'changed\n');
 });
 
+testAsEach('other repositories that the command can write are guarded too', async (_t, caller) => {
+  await caller.outside(`git init -q one; git init -q ~/other; git -C one config include.path more
+    git config -f one/.git/more http.extraheader 'Authorization: loot'; touch one/watch; git -C one config core.fsmonitor './watch 2'`);
+  const script = refusedWrites('one/.git/hooks/new', 'one/.git/config', 'one/watch', '~/other/.git/hooks/new', '~/other/file');
+  assert.equal(await caller.output([...ALLOW, '--write', '../other'], `grep -r loot .; ${script}`), `${caller.home}/other/file\n`);
+});
+
+testAsEach('a submodule’s checkout, a partial clone and an old repository that is added are no changes', async (t, caller) => {
+  await cloneProject(t, caller);
+  await caller.outside(`git submodule -q add https://git.example/repo sub; git commit -qm sub; rm -rf sub .git/modules
+    git clone -q . node_modules/old; git -C node_modules/old config pull.rebase true; touch node_modules/old/.git/hooks/pre-push; mkdir ~/empty`,
+    { env: { GIT_SSL_CAINFO: certificate.file } });
+  await caller.output(ALLOW, 'git submodule -q update && git add -A 2>/dev/null');
+  assert.equal(await caller.outside('git -C sub log --format=%s; git -C node_modules/old config pull.rebase'), 'Add README\ntrue\n');
+  await caller.output(ALLOW, 'git clone -q --filter=blob:none --no-tags https://git.example/repo .', { cwd: caller.at('~/empty') });
+});
+
+testAsEach('husky can install again, and its hooks stay as they are', async (_t, caller) => {
+  for (const name of ['.husky/pre-commit', '.husky/_/h']) caller.write(name, 'mine\n');
+  for (const folder of ['.husky', '.husky/_']) {
+    await caller.outside(`git init -q; git config core.hooksPath ${folder}`);
+    assert.equal(await caller.output(ALLOW, refusedWrites('.husky/pre-commit', '.husky/_/h')), '.husky/_/h\n');
+    assert.equal(caller.read('.husky/_/h'), 'mine\n');
+  }
+});
+
 testAsEach('linked work trees, made outside or inside', async (t, caller) => {
   const repository = await cloneProject(t, caller);
   await caller.outside('git worktree add -q ~/linked; git worktree add -q ~/unseen');

@@ -131,6 +131,7 @@ test('no program or setting is taken from the project', async (t) => {
   fs.symlinkSync('project/.npmrc', `${user.home}/.npmrc`);
   await user.expect(['--preset', 'npm,pypi'], { 'GET https://planted.example/a': 'denied' });
   assert.ok(!fs.existsSync(`${user.home}/ran`));
+  assert.match((await user.command('preset', 'pypi')).stderr, /^note: the preset pypi ignores .*project\/pip\.conf/);
 });
 
 test('policies combine, and any deny wins', async (t) => {

@@ -106,6 +106,14 @@ testAsEach('git’s new files count as changed', async (_t, caller) => {
   await caller.output([], ['true']);
 });
 
+testAsEach('a locked folder or a pipe hides no change, and is none', async (_t, caller) => {
+  await caller.outside('git init -q; git init -q --bare .git/modules/sub; touch .git/hooks/mine');
+  await caller.output([], 'chmod 000 .git .');
+  assert.ok(caller.exists('.git/hooks/mine'));
+  const { status, stderr } = await caller.run([], 'echo /a >.git/modules/sub/commondir; chmod 000 .git/modules; mkfifo .git/index');
+  assert.deepEqual([status, reported(caller, stderr).map((line) => line.split(' ')[0])], [125, ['.git/modules/sub/commondir']]);
+});
+
 testAsEach('a new repository may have what git init writes, and no more', async (_t, caller) => {
   await caller.output([], 'git init -q; git remote add origin https://git.example/app; git config user.name A');
   fs.rmSync(caller.at('.git'), { recursive: true });

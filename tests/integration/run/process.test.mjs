@@ -127,7 +127,10 @@ while (name := signal.Signals(os.read(read, 1)[0]).name) != "SIGALRM":
 testAsEach('we stop when the command stops, and go on when it does', async (_t, caller) => {
   // A group with no parent in its session cannot be stopped, so the run gets one of its own.
   const ownGroup = ['python3', '-c', 'import os, sys; os.setpgid(0, 0); os.execvp(sys.argv[1], sys.argv[1:])'];
-  const words = caller.words([], `trap 'echo running' USR1; echo ready; while :; do read line; done`);
+  // A shell can miss a trap whose signal comes just before its `read`.
+  const program = `from signal import *; pthread_sigmask(SIG_BLOCK, [SIGUSR1]); print("ready")
+while sigwait([SIGUSR1]): print("running")`;
+  const words = caller.words([], `exec python3 -uc '${program}'`);
   const child = caller.startPlain([...ownGroup, ...words]);
   assert.equal(await child.readLine(), 'ready');
   const { pid } = child.process;

@@ -89,6 +89,16 @@ testAsEach('a home that cannot be kept is one for this run', async (_t, caller) 
   assert.match(stderr, /not-a-folder.*Not a directory\. The command has a home for this run only\n$/);
 });
 
+testAsEach('it starts with no HOME, and with a TMPDIR that the command can write', async (_t, caller) => {
+  await caller.outside('git init -q; mkdir tmp');
+  const env = { HOME: '', XDG_STATE_HOME: caller.tmp };
+  assert.match(await caller.output(ALLOW, 'touch ~/made && echo ~', { env }), /^\/\w/);
+  await caller.output([...ALLOW, '--write', caller.tmp], ['true']);
+  for (const view of [[], ['--unconfined']]) {
+    assert.equal(await caller.output([...ALLOW, ...view], 'git status -s -- tmp/*run*', { env: { TMPDIR: caller.at('tmp') } }), '');
+  }
+});
+
 testAsEach('links that a command leaves open nothing for the next', async (_t, caller) => {
   caller.write('~/.ssh/bin/key', 'loot');
   const env = { PATH: `${caller.folder}/bin:${caller.folder}/.venv/bin:${caller.options().env.PATH}` };
@@ -164,7 +174,7 @@ testAsEach('the system is read-only, with /tmp, /run and /dev of its own', async
   caller.write('../../tmp/file', 'loot');
   const script = `mount -o remount,rw /usr 2>/dev/null; unshare -rm mount -o remount,bind,rw /usr 2>/dev/null
     ${writable('/', '/usr', '/etc', '/var', '/dev', '/sys', '/tmp', '/var/tmp', '/run', '/dev/shm')}
-    ${readable('$TMPDIR/file')}; find /dev -type b; test -s /etc/shadow && echo shadow
+    ${readable('$TMPDIR/file')}; find /dev -type b; grep -qs . /etc/shadow && echo shadow
     for file in /proc/sys/kernel/core_pattern /proc/sysrq-trigger; do test -w $file && echo $file; done
     unshare -rmpf --mount-proc test -w /proc/sys/kernel/core_pattern 2>/dev/null && echo by a new proc
     script -qec tty /dev/null`;
@@ -183,7 +193,7 @@ testAsEach('variables that hold credentials are gone, and a failure names them',
   assert.equal(status, 3);
   assert.deepEqual(stderr.trimEnd().split('\n'), [
     'exec-server run: the command was kept from your own home, $COPY, $DATABASE_URL, $NPM_TOKEN, $PGPASSWORD, ' +
-      `$PIP_INDEX_URL, the host's sockets and the files outside ${caller.folder}.`,
+      `$PIP_INDEX_URL, the host's sockets and the files outside ${caller.folder}, and from changing git's hooks and settings.`,
     '  If it needs one, add --read PATH, --write PATH, --socket PATH or --env NAME',
   ]);
 });

@@ -27,6 +27,19 @@ TEST(Settings, LinesKeepTheirMirrors) {
             "npmScopes:\n  acme:\n    x: y\n");
 }
 
+TEST(Settings, LoseTheWayOutAndValuesOnLaterLines) {
+  EXPECT_EQ(without_tokens(".npmrc", "https-proxy=a:loot@proxy:3128\ncafile=/a.pem\nfund=false"),
+            "fund=false\n");
+  EXPECT_EQ(
+      without_tokens(".yarnrc.yml",
+                     "npmAuthToken: >-\n  loot\nnpmScopes: { a: { npmAuthToken: loot } }\nx: y"),
+      "x: y\n");
+  EXPECT_THAT(without_tokens("config", "[http]\nproxy = 'a:loot@proxy'"),
+              Optional(Not(HasSubstr("loot"))));
+  EXPECT_THAT(for_sandbox({{"http.proxy", "p"}, {"url.git@a:.insteadof", "https://a/"}}),
+              testing::IsEmpty());
+}
+
 TEST(Settings, TomlAndJsonLoseTokensAtAnyDepth) {
   EXPECT_THAT(without_tokens("config.toml", R"(
                 model = "m" # loot

@@ -75,7 +75,7 @@ TEST_F(View, APlaceSwaysWhatPassesThroughIt) {
 }
 
 TEST(Snapshot, KeepsAnyBytesAndNoticesACut) {
-  Snapshot snapshot{"/a \"b\"\n", {"/a"}, {"/a/hooks"}};
+  Snapshot snapshot{"/a \"b\"\n", 7, {"/a"}, {"/a/tree"}, {"/a/hooks"}};
   const FileState state{FileState::Kind::file, 0755, std::string("\0\xFF\"\\\nend\n", 9)};
   snapshot.items["/a/\n x"] = {Snapshot::Role::git, state};
   const std::string text = snapshot.to_text();
