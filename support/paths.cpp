@@ -100,7 +100,8 @@ std::string UntrustedPlaces::search_path() const {
 std::vector<std::string> UntrustedPlaces::environment() const {
   std::vector<std::string> kept{"PATH=" + search_path()};
   for (const auto& [name, value] : environment_variables()) {
-    if (name != "PATH" && variable(name) == value) kept.push_back(name + '=' + value);
+    if (name != "PATH" && variable(name) == value)
+      kept.push_back(fmt::format("{}={}", name, value));
   }
   return kept;
 }

@@ -10,7 +10,8 @@ testAsEach(
     const flags = '--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update';
     // As root it does not start with its own sandbox.
     const script = `chromium ${flags} ${caller.id === 0 ? '--no-sandbox' : ''} --dump-dom https://api.example/page`;
-    for (const _ of ['a new home', 'the same home']) {
+    // A new home, and then the same.
+    for (let round = 0; round < 2; round++) {
       assert.match(await caller.output(['--allow', 'api.example'], script), /GET api\.example\/page/);
     }
   },

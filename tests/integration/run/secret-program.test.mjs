@@ -21,7 +21,8 @@ testAsEach('a program on PATH is not shadowed from the project, in this run or t
   const env = { PATH: `${caller.folder}/.venv/bin:${caller.home}/bin:${caller.options().env.PATH}` };
   const script = `${PLANT}; mkdir -p .venv/bin; cp planted .venv/bin/mint; cp planted .venv/bin/sh
     cp planted ~/bin/mint 2>/dev/null || echo refused; curl -so /dev/null https://api.example`;
-  for (const _ of ['plants', 'finds them']) {
+  // The second run finds what the first has planted.
+  for (let round = 0; round < 2; round++) {
     assert.equal(await caller.output(POLICY, ['/bin/sh', '-c', script], { env }), 'refused\n');
   }
   assert.deepEqual(sent(requests), Array(2).fill('Bearer the-real-token'));

@@ -51,7 +51,8 @@ testAsEach('the command’s own sockets work, also where an old one was left', a
   const script = `rm -f own; for path in own /tmp/own /run/own ~/own; do
       rm -f $path; python3 serve.py $path | { read ready; curl -s --unix-socket $path http://host/; }
     done; true`;
-  for (const _ of ['leaves them', 'finds them']) assert.equal(await caller.output(ALLOW, script), 'reached'.repeat(4));
+  // The second run finds what the first has left.
+  for (let round = 0; round < 2; round++) assert.equal(await caller.output(ALLOW, script), 'reached'.repeat(4));
 });
 
 testAsEach('there is no vsock, no typing into the terminal, and no keyring', async (_t, caller) => {
