@@ -37,6 +37,7 @@ constexpr std::array kSubcommands = {
                client::run_bridge_command},
     Subcommand{"check", "Validate a policy, or explain one decision", run_check_command},
     Subcommand{"preset", "List the built-in policies, or print one", run_preset_command},
+    Subcommand{"scan", "Look for credentials in recordings", run_scan_command},
     Subcommand{"token", "Print a JWT that names a client", run_token_command},
     Subcommand{"completion", "Print a shell's completion script", run_completion_command},
     Subcommand{"manual", "Print the manual page", run_manual_command},

@@ -25,7 +25,8 @@ void remove_length_and_digests(Headers& headers) {
     const std::string_view name = header.name;
     return name == "content-length" || name == "content-md5" || name == "digest" ||
            name == "content-digest" || name == "repr-digest" || name == "x-goog-hash" ||
-           name.starts_with("x-amz-checksum-");
+           name == "x-amz-crc32" || name == "x-amz-content-sha256" ||
+           name == "x-ms-content-crc64" || name.starts_with("x-amz-checksum-");
   });
 }
 

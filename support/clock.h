@@ -18,5 +18,7 @@ Duration bounded(std::chrono::duration<Count, std::milli> timeout) {
 
 // RFC 3339 in UTC with milliseconds, such as 2030-01-02T03:04:05.678Z.
 std::string format_timestamp(std::chrono::system_clock::time_point time);
+// Its inverse. The start of 1970 for any other text.
+std::chrono::system_clock::time_point parse_timestamp(const std::string& text);
 
 }  // namespace exec_server

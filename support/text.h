@@ -12,6 +12,7 @@ namespace exec_server {
 constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
 constexpr char to_upper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 32) : c; }
 constexpr bool is_letter(char c) { return to_lower(c) != to_upper(c); }
+constexpr bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Case is ASCII case throughout, whatever the locale.

@@ -123,6 +123,7 @@ void Flags::custom(const std::string& names, const std::string& placeholder, Han
   CLI::Option* option = impl_->app.add_option(names, CLI::callback_t(std::move(handle)));
   option->type_name(placeholder);
   if (names.starts_with('-')) option->trigger_on_parse();
+  if (!names.starts_with('-') && repeat == Repeat::yes) option->expected(0, -1)->allow_extra_args();
   impl_->note(names, placeholder, help);
 }
 

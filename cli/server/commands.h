@@ -12,6 +12,8 @@ int run_serve_command(std::vector<std::string> arguments, const std::string& ove
 int run_check_command(std::vector<std::string> arguments);
 // `exec-server preset`: lists the presets, or prints one.
 int run_preset_command(std::vector<std::string> arguments);
+// `exec-server scan`: looks for credentials in recordings.
+int run_scan_command(std::vector<std::string> arguments);
 // `exec-server token`: prints a JWT.
 int run_token_command(std::vector<std::string> arguments);
 

@@ -48,7 +48,25 @@ Flags::Problem add_ignored(MatchRules& rules, const std::string& value) {
   return std::nullopt;
 }
 
+Flags::Problem add_pattern(std::vector<Pattern>& patterns, const std::string& text) {
+  auto pattern = Pattern::parse(text);
+  if (!pattern) return pattern.error();
+  patterns.push_back(std::move(*pattern));
+  return std::nullopt;
+}
+
 }  // namespace
+
+void add_redaction_flags(Flags& flags, RedactionRules& rules) {
+  flags.list("--redact", "NAME", rules.names,
+             "This header, cookie, parameter, field or member is a credential (can repeat)");
+  flags.custom(
+      "--redact-pattern", "REGEX",
+      [&rules](const std::string& text) { return add_pattern(rules.patterns, text); },
+      "What matches this, or its first group, is a credential (can repeat)", Flags::Repeat::yes);
+  flags.list("--keep", "NAME", rules.kept_names,
+             "What has this name is no credential (can repeat)");
+}
 
 void add_recording_flags(Flags& flags, RecordingOptions& options) {
   flags.section("Record and replay");
@@ -59,9 +77,7 @@ void add_recording_flags(Flags& flags, RecordingOptions& options) {
                "With --record-overwrite, the run has ended well only if SIGUSR1 has said so");
   flags.toggle("--record-stable", options.is_stable,
                "Leave out what differs between runs, and sort the entries");
-  flags.list("--redact", "NAME", options.redacted_names,
-             "Keep this header, query parameter, form field or JSON member out of the "
-             "recording (can repeat)");
+  add_redaction_flags(flags, options.redaction);
   flags.list("--replay", "FILE", options.replay_paths,
              "Answer from this HAR file; with --record, fetch only the misses (can repeat)");
   flags.custom(
@@ -78,6 +94,14 @@ void add_recording_flags(Flags& flags, RecordingOptions& options) {
         return add_ignored(options.match, value);
       },
       "Leave out a JSON pointer (a step may be *), query:NAME, form:NAME or port (can repeat)",
+      Flags::Repeat::yes);
+  flags.custom(
+      "--match-mask", "REGEX",
+      [&options](const std::string& text) {
+        options.has_match_flags = true;
+        return add_pattern(options.match.masks, text);
+      },
+      "Leave out the parts of strings that match this, or its first group (can repeat)",
       Flags::Repeat::yes);
   flags.toggle("--replay-repeat", options.repeats_last, "Let the last answer to a request repeat");
   flags.choice<std::optional<Timing>>(

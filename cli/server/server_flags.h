@@ -13,8 +13,9 @@ void add_policy_flags(Flags& flags, policy::PolicyOptions& options);
 void add_reference_flags(Flags& flags, std::vector<std::string>& given);
 
 namespace recording {
+void add_redaction_flags(Flags& flags, RedactionRules& rules);
 void add_recording_flags(Flags& flags, RecordingOptions& options);
-}
+}  // namespace recording
 
 // Fills `options.presets`, and puts their mirrors' tokens into our environment, so there must be no
 // other thread yet. Throws ConfigError.

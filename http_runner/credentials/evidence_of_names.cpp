@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <array>
 
 #include "http_runner/credentials/evidence.h"
@@ -6,27 +8,45 @@
 namespace exec_server {
 namespace {
 
+using Words = std::vector<std::string>;
+
 // These also count at the end of a word, as in PGPASSWORD.
 constexpr auto kSureEndings = std::to_array<std::string_view>(
     {"token", "secret", "password", "passwd", "passphrase", "apikey", "credential", "credentials",
-     "authorization", "cookie", "sshpass", "smtppass"});
-constexpr auto kSureLastWords = std::to_array<std::string_view>(
-    {"pass", "pwd", "pat", "auth", "jwt", "creds", "secrets", "ident"});
-constexpr auto kKindsOfKey = std::to_array<std::string_view>(
-    {"api", "access", "private", "master", "auth", "encryption", "subscription", "account"});
-constexpr auto kVagueWords =
-    std::to_array<std::string_view>({"key", "keys", "sig", "signature", "session", "auth", "pass",
-                                     "pat", "dsn", "webhook", "tokens"});
+     "authorization", "cookie", "sshpass", "smtppass", "dbpass", "dbpwd", "secretkey", "accesskey",
+     "privatekey", "privkey"});
+constexpr auto kSureLastWords =
+    std::to_array<std::string_view>({"pass", "pwd", "pw", "passwords", "pat", "auth", "jwt",
+                                     "creds", "secrets", "assertion", "jsessionid", "phpsessid"});
+// The challenge is no secret. It is as new in each run as its verifier, and must match as freely.
+constexpr auto kSurePhrases = std::to_array<std::string_view>(
+    {"api key", "api keys", "access key", "access key id", "secret key", "private key",
+     "master key", "auth key", "encryption key", "subscription key", "account key", "functions key",
+     "auth ident", "amz signature", "goog signature", "code verifier", "code challenge"});
+// These leave a name meaning what it meant without them, as in SecretString.
+constexpr auto kIdleLastWords =
+    std::to_array<std::string_view>({"value", "string", "binary", "data", "base", "confirmation",
+                                     "confirm", "again", "new", "old"});
+constexpr auto kVagueLastWords = std::to_array<std::string_view>(
+    {"key", "keys", "session", "sessionid", "sid", "dsn", "webhook", "tokens"});
+// With these, a token may be a page's number, which tells two requests apart.
+constexpr auto kVaguePhrases = std::to_array<std::string_view>(
+    {"page token", "next token", "continuation token", "pagination token", "sync token",
+     "skip token", "start token", "starting token", "resume token", "cursor token", "delta token",
+     "secret id"});
+constexpr auto kHarmlessPhrases = std::to_array<std::string_view>(
+    {"public key",    "pub key",     "publishable key", "idempotency key", "cache key",
+     "surrogate key", "primary key", "partition key",   "sort key",        "row key",
+     "object key",    "socket key",  "websocket key",   "progress token",  "max token",
+     "stop token",    "eos token",   "bos token",       "pad token",       "unk token"});
 // The value then tells of a credential, and is none.
 constexpr auto kDescribingWords = std::to_array<std::string_view>(
     {"file",    "path",   "dir",  "url",   "uri",     "endpoint", "sock",   "command",  "cmd",
      "helper",  "name",   "var",  "type",  "limit",   "store",    "ttl",    "provider", "providers",
      "enabled", "length", "size", "count", "timeout", "address",  "expiry", "method"});
 
-bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
-
-std::vector<std::string> words_of(std::string_view name) {
-  std::vector<std::string> words;
+Words words_of(std::string_view name) {
+  Words words;
   for (std::size_t i = 0; i < name.size(); ++i) {
     if (!is_letter(name[i])) continue;
     const bool is_before_small =
@@ -40,53 +60,65 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
-bool is_switch(std::string_view value) {
-  constexpr auto kSwitches = std::to_array<std::string_view>({"", "0", "1", "true", "false"});
-  return is_listed(kSwitches, to_lower(value));
+bool has_sure_ending(const std::string& word) {
+  return std::ranges::any_of(kSureEndings,
+                             [&](std::string_view end) { return word.ends_with(end); });
+}
+
+bool ends_in_phrase(const Words& words, const auto& phrases) {
+  const std::string text = fmt::format(" {}", fmt::join(words, " "));
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
+    return text.ends_with(phrase) && text[text.size() - phrase.size() - 1] == ' ';
+  });
 }
 
 }  // namespace
 
 NameSays read_name(std::string_view name) {
-  const std::vector<std::string> words = words_of(name);
-  if (words.empty() || is_listed(kDescribingWords, words.back())) return NameSays::nothing;
-  // PWD alone is the shell's folder.
-  if (is_listed(kSureLastWords, words.back()) && name != "PWD") return NameSays::surely;
-  NameSays says = NameSays::nothing;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const auto ends = [&](std::string_view ending) { return words[i].ends_with(ending); };
-    if (std::ranges::any_of(kSureEndings, ends) ||
-        (words[i] == "key" && i > 0 && is_listed(kKindsOfKey, words[i - 1]))) {
-      return NameSays::surely;
-    }
-    if (is_listed(kVagueWords, words[i])) says = NameSays::perhaps;
+  // With a slash it is a file or a package.
+  if (name.find('/') != std::string_view::npos) return NameSays::nothing;
+  Words words = words_of(name);
+  while (words.size() > 1 && is_listed(kIdleLastWords, words.back())) {
+    words.pop_back();
   }
-  return says;
+  if (words.empty() || is_listed(kDescribingWords, words.back()) ||
+      ends_in_phrase(words, kHarmlessPhrases)) {
+    return NameSays::nothing;
+  }
+  const std::string& last = words.back();
+  if (ends_in_phrase(words, kVaguePhrases)) return NameSays::perhaps;
+  if (has_sure_ending(last) || is_listed(kSureLastWords, last) ||
+      ends_in_phrase(words, kSurePhrases))
+    return NameSays::surely;
+  if (is_listed(kVagueLastWords, last)) return NameSays::perhaps;
+  if (last == "sig" || last == "signature") return NameSays::signature;
+  const bool has_kind_of_key =
+      holds_any(spell_name(name), std::array{"api key", "access key", "private key", "op session"});
+  return has_kind_of_key || std::ranges::any_of(words, has_sure_ending) ? NameSays::in_passing
+                                                                        : NameSays::nothing;
 }
 
-bool looks_random(std::string_view value) {
-  constexpr std::size_t kShortest = 16;
-  const auto kind = [](char c) {
-    return is_digit(c) ? 1 : is_capital(c) ? 2 : is_letter(c) ? 3 : 0;
-  };
-  std::size_t changes = 0;
-  for (std::size_t i = 1; i < value.size(); ++i) {
-    const int before = kind(value[i - 1]), now = kind(value[i]);
-    // A word may begin with a capital.
-    if (before != 0 && now != 0 && before != now && !(before == 2 && now == 3)) ++changes;
-  }
-  return value.size() >= kShortest && changes >= 3 && changes * 6 >= value.size();
+std::string spell_name(std::string_view name) {
+  return fmt::to_string(fmt::join(words_of(name), " "));
 }
 
 bool is_named_credential(std::string_view name, std::string_view value) {
   const NameSays says = read_name(name);
-  return says == NameSays::surely ? !is_switch(value)
-                                  : says == NameSays::perhaps && looks_random(value);
+  if (says == NameSays::nothing || is_placeholder(value)) return false;
+  return says == NameSays::surely || says == NameSays::in_passing || looks_random(value);
 }
 
 bool is_credential_variable(std::string_view name, std::string_view value) {
-  const bool is_key = to_upper(name).ends_with("_KEY") && !is_switch(value);
-  return is_key || is_named_credential(name, value) || without_credentials(value, "") != value;
+  if (name == "PWD" || is_placeholder(value)) return false;
+  const std::string capitals = to_upper(name);
+  // Bundler's have a host in their names, and a webhook's address is its credential.
+  const bool is_by_custom =
+      capitals.ends_with("_KEY") || capitals.ends_with("_HEADERS") ||
+      capitals.ends_with("WEBHOOK_URL") ||
+      (capitals.starts_with("BUNDLE_") && capitals.find("__") != std::string::npos &&
+       value.find(':') != std::string_view::npos);
+  return is_by_custom || is_named_credential(name, value) ||
+         without_credentials(value, "") != value;
 }
 
 }  // namespace exec_server

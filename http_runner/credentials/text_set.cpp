@@ -29,14 +29,14 @@ TextSet::TextSet(std::span<const std::string> texts) : TextSet(32, 16) {
   }
 }
 
-bool TextSet::add(std::string_view text, std::size_t label_size) {
+void TextSet::add(std::string_view text) {
   longest_ = std::max(longest_, text.size());
   first_bytes_[static_cast<unsigned char>(text.front())] = true;
   if (window_ >= kStartSize) starts_[hash_start(text.data())] = true;
   for (std::size_t at = 0; at + kSampleSize <= window_; ++at) {
     samples_[hash_sample(text.data() + at)] = true;
   }
-  return texts_.emplace(text, label_size).second;
+  texts_.emplace(text);
 }
 
 std::optional<TextSpan> TextSet::find_next(std::string_view bytes, std::size_t at,
@@ -46,11 +46,11 @@ std::optional<TextSpan> TextSet::find_next(std::string_view bytes, std::size_t a
     for (std::string_view rest = bytes.substr(at); rest.size() >= window_;) {
       const auto next = texts_.upper_bound(rest);
       if (next == texts_.begin()) break;
-      const auto& [text, label_size] = *std::prev(next);
+      const std::string& text = *std::prev(next);
       const auto shared =
           static_cast<std::size_t>(std::ranges::mismatch(text, rest).in1 - text.begin());
       if (shared == text.size() && (check == nullptr || check(bytes, at, shared)))
-        return TextSpan{at + label_size, at + shared};
+        return TextSpan{at, at + shared};
       rest = rest.substr(0, shared == text.size() ? shared - 1 : shared);
     }
   }
@@ -69,7 +69,7 @@ std::size_t TextSet::open_size(std::string_view bytes) const {
   for (std::size_t at = bytes.size() - std::min(bytes.size(), longest_);
        (at = leap(bytes, at)) < bytes.size(); ++at) {
     const auto next = texts_.upper_bound(bytes.substr(at));
-    if (next != texts_.end() && next->first.starts_with(bytes.substr(at))) return bytes.size() - at;
+    if (next != texts_.end() && next->starts_with(bytes.substr(at))) return bytes.size() - at;
   }
   return 0;
 }

@@ -2,8 +2,8 @@
 
 #include <bitset>
 #include <cstdint>
-#include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,8 +29,8 @@ class TextSet {
   // For a set that grows large, of texts that are no shorter than `shortest`.
   explicit TextSet(std::size_t shortest) : TextSet(shortest, 20) {}
 
-  // Returns whether it is new. Its first `label_size` bytes are left out of what is found.
-  bool add(std::string_view text, std::size_t label_size = 0);
+  void add(std::string_view text);
+  bool is_empty() const { return texts_.empty(); }
 
   // At the first place from `at` on that has any, the longest text that passes `check`.
   std::optional<TextSpan> find_next(std::string_view bytes, std::size_t at,
@@ -47,7 +47,7 @@ class TextSet {
   // The first offset from `at` on where a text could begin.
   std::size_t leap(std::string_view bytes, std::size_t at) const;
 
-  std::map<std::string, std::size_t, std::less<>> texts_;  // to the size of the label
+  std::set<std::string, std::less<>> texts_;
   std::size_t longest_ = 0;
   std::size_t window_;              // every text has at least this many bytes
   std::bitset<1U << 16U> samples_;  // by a hash of each 4 bytes in a text's window

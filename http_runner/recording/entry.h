@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "http_runner/credentials/known_values.h"
+#include "http_runner/credentials/stand_in.h"
 #include "protocol/failure.h"
 #include "protocol/request.h"
 #include "support/buffer.h"
@@ -14,7 +14,7 @@
 namespace exec_server::recording {
 
 // Of the fields that we add to HAR. docs/recording-format.md defines them.
-constexpr std::uint64_t kFormatVersion = 2;
+constexpr std::uint64_t kFormatVersion = 3;
 
 constexpr std::size_t kMaxRecordedBody = 64 * kMiB;
 

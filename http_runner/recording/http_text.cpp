@@ -101,4 +101,9 @@ bool is_conditional(const Headers& headers) {
          find_header(headers, "if-modified-since") != nullptr;
 }
 
+bool is_json_lines(const Headers& headers) {
+  const std::string type = media_type(headers);
+  return type.ends_with("ndjson") || type.ends_with("jsonl") || type.ends_with("jsonlines");
+}
+
 }  // namespace exec_server::recording

@@ -49,4 +49,6 @@ inline bool has_control_character(std::string_view text) { return !is_header_val
 // Whether a 304 is an answer to a request with these headers.
 bool is_conditional(const Headers& headers);
 
+bool is_json_lines(const Headers& headers);
+
 }  // namespace exec_server::recording

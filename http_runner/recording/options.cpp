@@ -19,6 +19,9 @@ std::string MatchRules::describe() const {
   add("--match-ignore query:", ignored_query);
   add("--match-ignore form:", ignored_fields);
   add("--match-ignore ", ignored_pointers);
+  for (const Pattern& mask : masks) {
+    words.insert("--match-mask " + mask.text());
+  }
   if (!port) words.insert("--match-ignore port");
   std::string compared =
       fmt::format("{}{}{}", method ? ",method" : "", url ? ",url" : "", body ? ",body" : "");
@@ -30,23 +33,16 @@ std::string MatchRules::describe() const {
 }
 
 void refuse_idle_flags(const RecordingOptions& options) {
-  if (options.record_path.empty() && !options.redacted_names.empty()) {
-    throw ConfigError("--redact needs --record; replay matches redacted values without it");
-  }
-  if (options.record_path.empty() && (options.overwrites || options.is_stable)) {
-    throw ConfigError("--record-overwrite and --record-stable need --record");
+  // Beside either, all are taken, so that one list of flags serves for both.
+  if (options.record_path.empty() && options.replay_paths.empty() &&
+      (!options.redaction.is_empty() || options.overwrites || options.is_stable ||
+       options.has_replay_settings() || options.has_match_flags)) {
+    throw ConfigError("the flags for recordings need --record or --replay");
   }
   if (options.needs_confirmation && !options.overwrites) {
     throw ConfigError("--record-confirm needs --record-overwrite");
   }
-  if (options.replay_paths.empty() && options.has_replay_settings()) {
-    throw ConfigError(
-        "--replay-repeat, --replay-timing, --replay-miss and --fail-on-unused need --replay");
-  }
-  if (options.replay_paths.empty() && options.has_match_flags && !options.is_stable) {
-    throw ConfigError("--match and --match-ignore need --replay or --record-stable");
-  }
-  if (!options.record_path.empty() && options.fetches_misses) {
+  if (!options.record_path.empty() && !options.replay_paths.empty() && options.fetches_misses) {
     throw ConfigError(
         "--replay-miss cannot stand beside --record, which fetches and records each miss");
   }

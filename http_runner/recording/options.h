@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "http_runner/recording/pattern.h"
+
 namespace exec_server::recording {
 
 // What makes a request equal to a recorded one.
@@ -19,6 +21,16 @@ struct MatchRules {
   std::vector<std::string> ignored_query;
   std::vector<std::string> ignored_fields;
   std::vector<std::string> ignored_pointers;
+  std::vector<Pattern> masks;
+};
+
+// What the user adds to the usual credentials, and takes from them.
+struct RedactionRules {
+  bool is_empty() const { return names.empty() && kept_names.empty() && patterns.empty(); }
+
+  std::vector<std::string> names;
+  std::vector<std::string> kept_names;
+  std::vector<Pattern> patterns;
 };
 
 enum class Timing : std::uint8_t { instant, recorded };
@@ -36,7 +48,7 @@ struct RecordingOptions {
   bool overwrites = false;
   bool needs_confirmation = false;  // of the overwriting, by SIGUSR1
   bool is_stable = false;
-  std::vector<std::string> redacted_names;
+  RedactionRules redaction;
   std::vector<std::string> replay_paths;
   MatchRules match;
   bool has_match_flags = false;
@@ -46,7 +58,7 @@ struct RecordingOptions {
   bool fails_on_unused = false;
 };
 
-// Throws ConfigError for a flag that would have no effect.
+// Throws ConfigError for flags that contradict one another, or that have no file to apply to.
 void refuse_idle_flags(const RecordingOptions& options);
 
 }  // namespace exec_server::recording

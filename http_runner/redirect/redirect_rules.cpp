@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "http_runner/credentials/credential_names.h"
+#include "http_runner/credentials/evidence.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -79,7 +79,8 @@ Result<std::optional<Request>, Failure> next_hop(const Request& request,
 std::vector<std::string> dropped_credentials(const Request& request, const Request& next) {
   std::vector<std::string> names;
   for (const Header& header : request.headers) {
-    if (hints_at_credential(header.name) && find_header(next.headers, header.name) == nullptr)
+    if (read_name(header.name) != NameSays::nothing &&
+        find_header(next.headers, header.name) == nullptr)
       names.push_back(header.name);
   }
   return names;

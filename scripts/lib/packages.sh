@@ -12,13 +12,14 @@
     'g++=c++' cmake=cmake ninja-build=ninja pkg-config=pkg-config ca-certificates libboost-dev
     libbrotli-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libidn2-dev libnghttp2-dev
     libseccomp-dev libsimdjson-dev libssl-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
-    zlib1g-dev
+    libre2-dev zlib1g-dev
   )
   node_packages=(nodejs=node npm=npm)
   test_packages=(
     libgmock-dev libgtest-dev librapidcheck-dev "${node_packages[@]}"
     fish=fish mandoc=mandoc zsh=zsh
     gnutls-bin=certtool python3-pip python3-websocket wget=wget
+    python3-boto3 python3-google-auth python3-requests
     bsdutils=script bubblewrap=bwrap python3=python3 chromium=chromium gh=gh golang-go=go maven=mvn
     curl=curl git=git haproxy=haproxy iproute2=ip nginx=nginx openssl=openssl prometheus=promtool
   )

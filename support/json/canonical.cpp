@@ -41,11 +41,12 @@ struct CanonicalWriter {
   void write(const JsonValue& value) {
     if (std::binary_search(masked.begin(), masked.end(), &value)) {
       json.text(mask);
-      if (masked_texts != nullptr) masked_texts->emplace_back(value.text);
+      if (masked_texts != nullptr)
+        masked_texts->push_back(rewrite ? rewrite(value.text) : std::string(value.text));
     } else if (value.is_container()) {
       write_children(value, value.is(JsonType::object));
     } else if (value.is(JsonType::string)) {
-      json.text(value.text);
+      rewrite ? json.text(rewrite(value.text)) : json.text(value.text);
     } else {
       json.raw(value.is(JsonType::number) ? canonical_number(value.text) : value.text);
     }
@@ -70,17 +71,20 @@ struct CanonicalWriter {
   JsonValues masked;
   std::string_view mask;
   std::vector<std::string>* masked_texts;
+  const RewriteString& rewrite;
 };
 
 }  // namespace
 
 std::string canonical_json(const JsonValue& root, JsonValues ignored, JsonValues masked,
-                           std::string_view mask, std::vector<std::string>* masked_texts) {
+                           std::string_view mask, std::vector<std::string>* masked_texts,
+                           const RewriteString& rewrite) {
   std::ranges::sort(ignored);
   std::ranges::sort(masked);
   Buffer out;
-  CanonicalWriter{JsonWriter(out), std::move(ignored), std::move(masked), mask, masked_texts}.write(
-      root);
+  CanonicalWriter{JsonWriter(out), std::move(ignored), std::move(masked), mask, masked_texts,
+                  rewrite}
+      .write(root);
   return std::string(out.view());
 }
 

@@ -21,7 +21,7 @@ bool is_json(std::string_view text) {
 
 std::string rewrite(Archive archive) {
   const std::vector<std::string> secrets = {"s3cret"};
-  Redactor redactor({"key"});
+  Redactor redactor({.names = {"key"}});
   for (Entry& entry : archive.entries) {
     const bool was_json = is_json(entry.body.view()) &&
                           find_header(entry.head.headers, "content-encoding") == nullptr;

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import zlib from 'node:zlib';
 
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
@@ -299,3 +300,35 @@ test(
     assert.deepEqual(replayed, ['Ada', 'changed', 'listen:40', 'progress']);
   },
 );
+
+for (const flags of [[], ['--record-stable']]) {
+  test(`a client may pause, and cancel a call before it ends its session ${flags}`, async (t) => {
+    const addSlowTools = (mcp) => {
+      addTools(mcp);
+      mcp.registerTool('never', {}, async ({ _meta, sendNotification }) => {
+        await sendNotification({ method: 'notifications/progress', params: { progressToken: _meta.progressToken, progress: 1 } });
+        await gate().opened;
+      });
+    };
+    const mcp = await startMcpServer(t, { addTools: addSlowTools });
+    const file = harPath(t);
+    const converse = (pause) => async (url) => {
+      const { client, call } = await connectClient(url);
+      const errors = [];
+      client.onerror = (error) => errors.push(error.message);
+      assert.equal(await call('count'), '1');
+      await sleep(pause);
+      assert.equal(await call('ask'), 'Ada');
+      const cancel = new AbortController();
+      await assert.rejects(client.callTool({ name: 'never' }, undefined, { signal: cancel.signal, onprogress: () => cancel.abort() }));
+      await sleep(pause / 4); // the SDK would open a stream that had ended again after 1 s
+      assert.equal(await call('count'), '2');
+      assert.deepEqual(errors, []);
+      await client.transport.terminateSession();
+      await client.close();
+    };
+    await bridged(t, mcp.url, ['--record', file, ...flags], converse(0));
+    await mcp.stop();
+    await bridged(t, mcp.url, ['--replay', file, '--fail-on-unused'], converse(6000));
+  });
+}

@@ -1,17 +1,5 @@
 import type { CassetteMode, CassetteOptions } from './cassette.js';
 
-// The server refuses a flag that would have no effect. But a test gives the same options whether
-// its cassette records or replays, so those that do not apply are left out.
-function idleFlags(has: (flag: string) => boolean): string[] {
-  const idle = has('--record')
-    ? ['--replay-miss']
-    : ['--redact', '--record-stable', '--record-overwrite'];
-  if (has('--replay')) return idle;
-  idle.push('--replay-repeat', '--replay-timing', '--fail-on-unused');
-  // A stable recording is sorted by what is matched, and keeps the headers that are.
-  return has('--record-stable') ? idle : [...idle, '--match', '--match-ignore'];
-}
-
 /** The server's command line for a cassette. */
 export function toFlags(
   file: string,
@@ -28,15 +16,12 @@ export function toFlags(
     ...(failOnUnused ? ['--fail-on-unused'] : []),
     ...args,
   ];
-  const idle = idleFlags((flag) => words.some((word) => nameOf(word) === flag));
+  // A test gives the same options in every mode, but the server would refuse this one when it adds.
+  const isAdding = words.includes('--record') && words.includes('--replay');
   let isKept = true;
   return words.filter((word) => {
     // A value goes where its flag went.
-    if (word.startsWith('--')) isKept = !idle.includes(nameOf(word));
+    if (word.startsWith('--')) isKept = !(isAdding && /^--replay-miss(=|$)/.test(word));
     return isKept;
   });
-}
-
-function nameOf(word: string): string {
-  return word.replace(/=.*/s, '');
 }

@@ -114,7 +114,7 @@ function report(file: string, { failure, warnings, errors }: Outcome): void {
   }
   for (const { topic, message } of warnings) {
     // A test could reach the network without a cassette too, so it needs no policy.
-    if (topic === 'unused_entry' || topic === 'no_policy') continue;
+    if (topic === 'unused_entry' || topic === 'no_policy' || topic === 'hidden_credentials') continue;
     process.emitWarning(`${file}: ${message}`, 'CassetteWarning');
   }
 }

@@ -30,7 +30,10 @@ Answers Answer::awaited_at(const Moment& moment, const Answer*& next) const {
   const auto order_of = [](const Answer& answer) { return answer.entry->order; };
   for (const std::uint64_t order : moment.needs) {
     const auto found = std::ranges::lower_bound(of_same_file, order, {}, order_of);
-    if (found != of_same_file.end() && order_of(*found) == order) awaited.push_back(&*found);
+    if (found == of_same_file.end() || order_of(*found) != order) continue;
+    // Version 2 also has there what merely ran beside a stream.
+    if (archive->version != 2 || conversation->need_of(*this, moment, *found) != Need::none)
+      awaited.push_back(&*found);
   }
   return awaited;
 }

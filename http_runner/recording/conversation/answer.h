@@ -5,6 +5,7 @@
 
 #include "http_runner/recording/conversation/conversation.h"
 #include "http_runner/recording/har/archive.h"
+#include "http_runner/recording/match/headers.h"
 
 namespace exec_server::recording {
 
@@ -27,6 +28,7 @@ struct Answer {
   // If its request answers a question of the server: the stream that asked, and where.
   const Answer* asker = nullptr;
   std::size_t question_offset = 0;
+  HeaderPrint headers;  // of its request, if another answer has an equal one
   std::atomic<bool> is_used = false;
 };
 

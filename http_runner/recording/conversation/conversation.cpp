@@ -31,9 +31,15 @@ std::string_view Conversation::session_in(const Headers& headers) const {
 Answers Conversation::find_awaited(const Answer& answer, const Moment& moment,
                                    const Answer*& next) const {
   Answers begun = take_begun(moment, next);
-  std::erase_if(begun,
-                [&](const Answer* other) { return are_peers(*answer.entry, *other->entry); });
+  std::erase_if(begun, [&](const Answer* other) {
+    return are_peers(*answer.entry, *other->entry) || need_of(answer, moment, *other) == Need::none;
+  });
   return begun;
+}
+
+Need Conversation::need_of(const Answer& answer, const Moment& moment, const Answer& other) const {
+  // Whoever writes a stub means the order that they give.
+  return answer.archive->is_by_hand ? Need::sure : judge_need(*answer.entry, moment, *other.entry);
 }
 
 // The request may reply to an earlier event. Any other overlap may be gone in the next run.

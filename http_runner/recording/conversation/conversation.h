@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "http_runner/recording/conversation/dependence.h"
 #include "http_runner/recording/entry.h"
 #include "support/json/places.h"
 
@@ -46,6 +47,8 @@ class Conversation {
   // which is moved past them.
   virtual Answers find_awaited(const Answer& answer, const Moment& moment,
                                const Answer*& next) const;
+  // What, besides the order in which they came, says that a piece needs `other`.
+  virtual Need need_of(const Answer& answer, const Moment& moment, const Answer& other) const;
   // Whether the response is a stream for what the server has to say outside any request.
   virtual bool is_standing_stream() const { return false; }
 

@@ -150,10 +150,10 @@ Result<Archive> read_document(std::string& text, EntrySource source) {
   const JsonField root(**outline);
   const JsonField log = root["log"];
   check_log(log);
-  source.is_by_hand = !log["creator"];
+  Archive archive;
+  archive.is_by_hand = source.is_by_hand = !log["creator"];
 
   const JsonValue& entries = log["entries"].required().as(JsonType::array);
-  Archive archive;
   archive.imported = log["_formatVersion"] ? log["_imported"].count() : entries.size;
   if (auto error = read_all_entries(entries, source, archive)) return std::move(*error);
   const std::string_view last =

@@ -23,6 +23,7 @@ struct Archive {
   std::size_t end_of_entries = 0;
   bool is_torn = false;              // what follows that offset is a write that was cut off
   std::vector<std::string> skipped;  // what is wrong with each entry that could not be read
+  bool is_by_hand = false;           // it names no creator
   std::size_t version_offset = 0;    // of _formatVersion's value; 0 if there is none
   std::uint64_t version = 0;
   std::size_t imported = 0;  // how many of the first entries were written with no such version

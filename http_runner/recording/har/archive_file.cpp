@@ -69,6 +69,7 @@ void ArchiveFile::adopt(const std::string& text, Log& log) {
   last_order_ = archive.last_order;
   end_of_entries_ = archive.end_of_entries;
   has_entries_ = text[end_of_entries_ - 1] != '[';
+  start_of_added_ = end_of_entries_ + (has_entries_ ? 1 : 0);
   next_ending_ = ending_ =
       archive.is_torn ? std::string(kArchiveEnd) : text.substr(end_of_entries_);
   static_assert(kFormatVersion < 10, "it is written over one digit");
@@ -124,6 +125,31 @@ std::optional<Error> ArchiveFile::sync() {
     return Error{fmt::format("{} was deleted or replaced during the recording", path_)};
   }
   return describe(::fsync(file_.get()) == 0 ? 0 : errno);
+}
+
+Result<std::string> ArchiveFile::read_added() {
+  if (end_of_entries_ <= start_of_added_) return std::string();
+  if (::lseek(file_.get(), static_cast<off_t>(start_of_added_), SEEK_SET) < 0)
+    return *describe(errno);
+  auto text = read_all(file_.get(), kMaxArchiveSize);
+  if (!text) return *describe(text.error());
+  text->resize(end_of_entries_ - start_of_added_);
+  return std::move(*text);
+}
+
+std::optional<Error> ArchiveFile::replace_added(std::string_view entries) {
+  const std::size_t end = start_of_added_ + entries.size();
+  // So that a full disk shows before any byte has changed.
+  if (const int error =
+          ::posix_fallocate(file_.get(), 0, static_cast<off_t>(end + ending_.size()))) {
+    restore_ending();
+    return describe(error);
+  }
+  if (auto error = describe(write_at(start_of_added_, std::string(entries) + ending_)))
+    return error;
+  end_of_entries_ = end;
+  if (auto error = describe(restore_ending())) return error;
+  return sync();
 }
 
 int ArchiveFile::write_at(std::size_t offset, std::string_view bytes) {

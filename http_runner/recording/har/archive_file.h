@@ -28,6 +28,12 @@ class ArchiveFile {
   std::optional<Error> append(std::string_view entries, std::string_view sorted_by = "");
   std::optional<Error> sync();
 
+  // The entries that have been appended since it was opened, as append() takes them.
+  Result<std::string> read_added();
+  // Writes others in their place. A kill in that one write leaves them damaged, but not the old
+  // ones.
+  std::optional<Error> replace_added(std::string_view entries);
+
  private:
   void adopt(const std::string& text, Log& log);
   int write_at(std::size_t offset, std::string_view bytes);
@@ -36,6 +42,7 @@ class ArchiveFile {
 
   std::string path_;
   UniqueFd file_;
+  std::size_t start_of_added_ = 0;  // after the comma
   std::size_t end_of_entries_ = 0;
   bool has_entries_ = false;
   std::string ending_;       // all that follows the entries

@@ -69,10 +69,14 @@ void read_pieces(const JsonField& json, Entry& entry) {
       piece.due = {read_milliseconds(item["time"]), read_milliseconds(item["delay"]),
                    item["after"].count(), read_orders(item["needs"])};
     }
-    if (const JsonField text = item.is_text() ? item : item["text"]) {
+    if (const JsonField text = item.is_text()  ? item
+                               : item["lines"] ? item["lines"]
+                                               : item["text"]) {
       if (has_content) text.fail("cannot be given beside content.text; give its size instead");
-      entry.body.append(text.text());
-      piece.size = text.text().size();
+      const Buffer bytes =
+          item.is_text() || !item["lines"] ? Buffer(text.text()) : join_lines(text);
+      entry.body.append(bytes.view());
+      piece.size = bytes.size();
     } else {
       if (!item["size"]) item.fail("needs a text or a size");
       piece.size = std::min<std::uint64_t>(item["size"].count(), entry.body.size() - covered);
@@ -159,6 +163,8 @@ std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source
   entry.request.url = std::move(*url);
   if (is_glob) entry.url_pattern = address.text();
   entry.repeats = has_flag(json, "_repeat");
+  if (const JsonField started = json["startedDateTime"]; started.is_text())
+    entry.started = parse_timestamp(std::string(started.text()));
   entry.order = json["_order"].count();
   const JsonField timings = json["timings"];
   for (const std::string_view phase : {"blocked", "dns", "connect", "send", "wait"}) {

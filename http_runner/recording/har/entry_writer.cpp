@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "http_runner/recording/har/body_lines.h"
 #include "http_runner/recording/http_text.h"
 #include "protocol/base64.h"
 #include "support/json/writer.h"
@@ -15,11 +16,15 @@ std::string as_milliseconds(Duration value) {
   return fmt::format("{}.{:03}", micro / 1000, micro % 1000);
 }
 
+bool is_text_body(const Headers& headers, std::string_view body) {
+  const auto is_binary = [](char c) { return static_cast<unsigned char>(c) < '\t'; };
+  return is_utf8(body) && std::none_of(body.begin(), body.end(), is_binary) &&
+         !depends_on_charset(headers, body);
+}
+
 void write_body(JsonWriter& json, const Headers& headers, std::string_view body,
                 std::string_view encoding_field) {
-  const auto is_binary = [](char c) { return static_cast<unsigned char>(c) < '\t'; };
-  if (is_utf8(body) && std::none_of(body.begin(), body.end(), is_binary) &&
-      !depends_on_charset(headers, body)) {
+  if (is_text_body(headers, body)) {
     json.key("text").text(body);
     return;
   }
@@ -61,6 +66,20 @@ class EntryWriter {
  private:
   JsonWriter& open_line() { return is_stable_ ? json_.object() : json_.line(); }
 
+  // Such a body also has no size in the file, which a change to it would change too.
+  bool goes_in_lines(const Headers& headers, std::string_view body) const {
+    constexpr std::size_t kLongestOnOneLine = 200;
+    return is_stable_ && body.size() > kLongestOnOneLine && is_text_body(headers, body);
+  }
+
+  void write_lines(std::string_view name, std::string_view text) {
+    json_.key(name).array();
+    for (const std::string_view line : cut_into_lines(text)) {
+      json_.text(line);
+    }
+    json_.end();
+  }
+
   void write_time(std::string_view name, Duration time) {
     json_.key(name).raw(is_stable_ ? "0" : as_milliseconds(time));
   }
@@ -90,6 +109,7 @@ class EntryWriter {
 
   void write_request(const Request& request) {
     const std::string_view body = request.body.bytes();
+    const bool has_lines = goes_in_lines(request.headers, body);
     json_.key("request").object().key("method").text(request.method);
     json_.key("url").text(as_strict_uri(request.url));
     if (request.kind == RequestKind::upgrade) json_.key("_upgrade").boolean(true);
@@ -101,19 +121,27 @@ class EntryWriter {
     json_.end();
     if (!body.empty()) {
       json_.key("postData").object().key("mimeType").text(content_type(request.headers));
-      write_body(json_, request.headers, body, "_encoding");
+      has_lines ? write_lines("_lines", body)
+                : write_body(json_, request.headers, body, "_encoding");
       json_.end();
     }
     json_.key("headersSize").raw("-1");
     json_.key("bodySize")
-        .raw(entry_.has_any_request_body ? "-1" : std::to_string(body.size()))
+        .raw(entry_.has_any_request_body || has_lines ? "-1" : std::to_string(body.size()))
         .end();
   }
 
-  void write_pieces() {
+  void write_pieces(bool has_lines) {
     json_.key("_pieces").array();
+    std::size_t offset = 0;
     for (const Piece& piece : entry_.pieces) {
-      open_line().key("size").number(piece.size);
+      open_line();
+      if (has_lines) {
+        write_lines("lines", entry_.body.view().substr(std::exchange(offset, offset + piece.size),
+                                                       piece.size));
+      } else {
+        json_.key("size").number(piece.size);
+      }
       if (!is_stable_) write_time("time", piece.due.time);
       if (piece.due.after != 0) json_.key("after").number(piece.due.after);
       write_orders("needs", piece.due.needs);
@@ -126,17 +154,20 @@ class EntryWriter {
     json_.key("response").object().key("status").number(static_cast<std::uint64_t>(head.status));
     write_bytes("statusText", head.status_text, "_statusTextBytes");
     write_headers(head.headers);
-    json_.key("content").object().key("size").number(entry_.body.size());
+    const bool has_lines =
+        goes_in_lines(head.headers, entry_.body.view()) && !entry_.pieces.empty();
+    json_.key("content").object().key("size").raw(has_lines ? "-1"
+                                                            : std::to_string(entry_.body.size()));
     json_.key("mimeType").text(content_type(head.headers));
     if (entry_.is_raw) json_.key("_raw").boolean(true);
-    if (entry_.not_recorded.empty()) {
-      write_body(json_, head.headers, entry_.body.view(), "encoding");
-    } else {
+    if (!entry_.not_recorded.empty()) {
       json_.key("_notRecorded").text(entry_.not_recorded);
+    } else if (!has_lines) {
+      write_body(json_, head.headers, entry_.body.view(), "encoding");
     }
     json_.end().key("redirectURL").text(header_value(head.headers, "location"));
     json_.key("headersSize").raw("-1").key("bodySize").raw("-1");
-    if (!entry_.pieces.empty()) write_pieces();
+    if (!entry_.pieces.empty()) write_pieces(has_lines);
     if (entry_.end_due.after != 0) json_.key("_endAfter").number(entry_.end_due.after);
     write_orders("_endNeeds", entry_.end_due.needs);
     if (entry_.is_open) json_.key("_open").boolean(true);

@@ -41,13 +41,15 @@ void refuse_wrong_keys(const JsonField& entry, bool is_by_hand) {
   const JsonField response = entry["response"];
   check_stub_keys(entry, {"_order", "_repeat", "_glob"}, kResponseBody, is_by_hand);
   check_stub_keys(request, {"_upgrade", "_repeat", "_glob"}, kRequestBody, is_by_hand);
-  check_stub_keys(request["postData"], {"text", "_encoding", "_file"}, kRequestBody, is_by_hand);
+  check_stub_keys(request["postData"], {"text", "_lines", "_encoding", "_file"}, kRequestBody,
+                  is_by_hand);
   check_stub_keys(response,
                   {"_delay", "_pieces", "_endAfter", "_endNeeds", "_repeat", "_glob",
                    "_statusTextBytes", "_failure", "_open", "_error", "_failureText"},
                   kResponseBody, is_by_hand);
-  check_stub_keys(response["content"], {"text", "_raw", "_notRecorded", "_isBinary", "_file"},
-                  kResponseBody, is_by_hand);
+  check_stub_keys(response["content"],
+                  {"text", "_lines", "_raw", "_notRecorded", "_isBinary", "_file"}, kResponseBody,
+                  is_by_hand);
 }
 
 }  // namespace exec_server::recording

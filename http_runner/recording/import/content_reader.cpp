@@ -37,6 +37,10 @@ std::optional<Buffer> read_body(const JsonField& json, const JsonField& encoding
                                 const EntrySource& source) {
   const JsonField text = json["text"];
   if (const JsonField file = json["_file"]) return read_attachment(file, source);
+  if (const JsonField lines = json["_lines"]) {
+    if (text) lines.fail("cannot be given beside text");
+    return join_lines(lines);
+  }
   if (!text) return std::nullopt;
   if (equals_ignoring_case(encoding.text(), "base64")) return read_base64(text);
   if (!encoding.text().empty() && !to_lower(encoding.text()).starts_with("utf")) {
@@ -92,6 +96,12 @@ void mark_unsaved_files(Entry& entry) {
 }
 
 }  // namespace
+
+Buffer join_lines(const JsonField& lines) {
+  Buffer text;
+  lines.for_each([&](const JsonField& line) { text.append(line.required().text()); });
+  return text;
+}
 
 void read_post_data(const JsonField& request, const EntrySource& source, Entry& entry) {
   Headers& headers = entry.request.headers;

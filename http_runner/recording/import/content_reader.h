@@ -14,6 +14,8 @@ struct EntrySource {
   bool is_imported = false;           // so it may lack the files of an upload
 };
 
+Buffer join_lines(const JsonField& lines);
+
 // The entry has its request's headers.
 void read_post_data(const JsonField& request, const EntrySource& source, Entry& entry);
 

@@ -19,6 +19,11 @@ bool is_binary_type(const std::string& name) {
       name, std::array{"image/", "audio/", "video/", "font", "/pdf", "zip", "/wasm", "protobuf"});
 }
 
+bool is_textual_type(const std::string& name) {
+  return name.empty() ||
+         holds_any(name, std::array{"text", "json", "xml", "script", "form", "yaml", "graphql"});
+}
+
 bool starts_like_a_binary_file(std::string_view bytes) {
   using namespace std::string_view_literals;
   return std::ranges::any_of(std::array{"\x89PNG"sv, "\xFF\xD8\xFF"sv, "GIF8"sv, "RIFF"sv, "%PDF"sv,
@@ -61,7 +66,13 @@ SavedContent::SavedContent(const JsonField& response, const Headers& headers, bo
   if (const JsonField text = content["text"]) text_ = text.text();
   is_base64_ = equals_ignoring_case(content["encoding"].text(), "base64");
   is_hex_ = content["_isBinary"].flag();
+  has_size_ = content["size"].is_number();
   size_ = stated_number(content["size"]);
+  other_size_ = size_ + stated_number(content["compression"]);
+}
+
+bool SavedContent::is_stated(std::size_t size) const {
+  return size_ == static_cast<double>(size) || other_size_ == static_cast<double>(size);
 }
 
 // Whether these bytes fit the entry better than its text does.
@@ -71,7 +82,7 @@ bool SavedContent::is_likely_body(std::string_view bytes) const {
   if (is_by_hand_ && !starts_like_a_binary_file(bytes)) return false;
   if (length_ && !has_coding_) return length_ == bytes.size();
   return (!is_utf8(bytes) || starts_like_a_binary_file(bytes)) &&
-         (has_binary_type_ || size_ == static_cast<double>(bytes.size()));
+         (has_binary_type_ || is_stated(bytes.size()));
 }
 
 // A JSON array of the chunks in which the body came, each in base64 or hex.
@@ -98,7 +109,8 @@ std::optional<Buffer> SavedContent::find_disguised_bytes() const {
   if (Buffer bytes; is_hex_ && append_hex(*text_, bytes)) return bytes;
   if (Buffer bytes; !decode_base64(*text_, bytes) && is_likely_body(bytes.view())) return bytes;
   // One character for each byte. Text in a Latin charset looks the same, and is served as UTF-8.
-  const bool is_binary = has_binary_type_ || has_control_character(text_->substr(0, 1)) ||
+  const bool is_binary = has_binary_type_ || !is_textual_type(media_type(headers_)) ||
+                         has_control_character(text_->substr(0, 1)) ||
                          text_->find('\0') != std::string_view::npos;
   const std::optional<std::string> bytes = is_binary ? to_latin1(*text_) : std::nullopt;
   if (bytes && bytes != text_ && is_likely_body(*bytes)) return Buffer(*bytes);
@@ -118,7 +130,10 @@ bool SavedContent::is_still_encoded(std::string_view body) const {
 bool SavedContent::was_saved_empty() const {
   if (size_ > 0) return false;
   if (length_) return static_cast<double>(*length_) <= (has_coding_ ? kLargestEmptyBody : 0);
-  if (size_ < 0 && !text_) return wire_size_ >= 0 && wire_size_ <= kLargestEmptyBody;
+  // With a coding, even nothing has some bytes on the wire.
+  const bool is_unknown = size_ < 0 || (!is_by_hand_ && (!has_size_ || has_coding_));
+  if (is_unknown && !text_ && has_coding_ && wire_size_ == 0) return false;
+  if (is_unknown && !text_) return wire_size_ >= 0 && wire_size_ <= kLargestEmptyBody;
   return text_ || wire_size_ <= kLargestEmptyBody;
 }
 
@@ -142,7 +157,7 @@ std::string SavedContent::find_fault(std::string_view body, bool is_encoded) con
                          content_type(headers_).starts_with("application/octet-stream");
   constexpr const char* kLostBytes = "it was saved as text, which lost some of its bytes";
   if (has_replacements && is_binary) return kLostBytes;
-  if (stated == body.size()) return "";
+  if (stated == body.size() || (!has_length && is_stated(body.size()))) return "";
   const std::size_t characters = count_characters(text);
   if (characters == kMiB && stated > kMiB) return "it was cut at 1MiB, as Firefox does by default";
   if (has_replacements && stated > 0 && stated != characters && stated < body.size())

@@ -26,6 +26,7 @@ class SavedContent {
   std::string find_fault(std::string_view body, bool is_encoded) const;
 
  private:
+  bool is_stated(std::size_t size) const;
   bool is_likely_body(std::string_view bytes) const;
   std::optional<Buffer> join_chunks() const;
   bool was_saved_empty() const;
@@ -37,8 +38,10 @@ class SavedContent {
   bool is_hex_ = false;
   bool has_coding_;
   bool has_binary_type_;
-  double size_ = 0;                      // content.size; below 0 if the tool did not know it
-  double wire_size_ = 0;                 // bodySize, likewise
+  bool has_size_ = false;
+  double other_size_ = 0;  // with `compression`: decoded, where `size` counts the bytes on the wire
+  double size_ = 0;        // content.size; below 0 if the tool did not know it
+  double wire_size_ = 0;   // bodySize, likewise
   std::optional<std::uint64_t> length_;  // Content-Length
 };
 

@@ -13,6 +13,12 @@ std::size_t outline_of(const RequestTraits& traits, const Mask& mask) {
   return std::hash<std::string>()(traits.under(mask).key());
 }
 
+std::size_t with_headers(std::size_t variant, const HeaderPrint& headers) {
+  return 31 * variant + headers.hash() + 1;
+}
+
+bool is_spent(const Answer* answer) { return answer->is_used && !answer->entry->repeats; }
+
 }  // namespace
 
 Catalog::Catalog(std::vector<Archive> archives, MatchRules rules, bool repeats_last)
@@ -58,11 +64,28 @@ const Mask& Catalog::add(Answer& answer, const Entry& entry, JsonReader& reader)
       framed_[print.key()].push_back(&group);
     }
   }
-  if (group.variants.empty() && print.variant != group.first_variant)
-    group.variants[group.first_variant] = group.all;
-  if (!group.variants.empty()) group.variants[print.variant].answers.push_back(&answer);
-  group.all.answers.push_back(&answer);
+  if (group.all.answers.size() == 1) add_variant(group, *group.all.last, group.first_variant);
+  if (!is_new) add_variant(group, answer, print.variant);
+  group.all.answers.push_back(group.all.last = &answer);
   return mask;
+}
+
+void Catalog::add_variant(Group& group, Answer& answer, std::size_t variant) {
+  answer.headers = HeaderPrint(answer.entry->request.headers);
+  for (const std::size_t key : {variant, with_headers(variant, answer.headers)}) {
+    Queue& queue = group.variants[key];
+    queue.answers.push_back(queue.last = &answer);
+  }
+}
+
+Catalog::Queue& Catalog::queue_for(Group& group, std::size_t variant,
+                                   const HeaderPrint& asked) const {
+  for (const std::size_t key : {with_headers(variant, asked), variant}) {
+    const auto found = group.variants.find(key);
+    if (found != group.variants.end() && (repeats_last_ || found->second.next_unused() != nullptr))
+      return found->second;
+  }
+  return group.all;
 }
 
 void Catalog::index_masks(const std::vector<const Mask*>& mask_of_answer, JsonReader& reader) {
@@ -124,14 +147,34 @@ Catalog::Lookup Catalog::find(const Request& request, JsonReader& reader) const 
         lookup.groups.emplace_back(group, print.variant);
     }
   }
+  const auto has_choice = [](const auto& found) { return !found.first->variants.empty(); };
+  if (std::ranges::any_of(lookup.groups, has_choice)) lookup.headers = HeaderPrint(request.headers);
   return lookup;
 }
 
 Answer* Catalog::Queue::next_unused() {
-  while (next < answers.size() && answers[next]->is_used && !answers[next]->entry->repeats) {
+  while (next < answers.size() && is_spent(answers[next])) {
     ++next;
   }
   return next < answers.size() ? answers[next] : nullptr;
+}
+
+Answer* Catalog::Queue::nearest_unused(const HeaderPrint& asked) {
+  constexpr std::size_t kMostRanked = 64;
+  std::pair<std::size_t, Answer*> best(SIZE_MAX, nullptr);
+  std::size_t end = next;
+  for (std::size_t ranked = 0; end < answers.size() && ranked < kMostRanked && best.first > 0;
+       ++end) {
+    Answer* answer = answers[end];
+    if (is_spent(answer)) continue;
+    ++ranked;
+    best = std::min(best, {answer->headers.distance(asked, answer->entry->head.headers), answer});
+  }
+  // So that one answer which is never asked for does not make each search pass all the used ones.
+  const auto searched = std::span(answers).subspan(next, end - next);
+  std::stable_partition(searched.begin(), searched.end(), is_spent);
+  next_unused();
+  return best.second;
 }
 
 const Answer* Catalog::take_asked(const Lookup& lookup) {
@@ -166,16 +209,13 @@ const Answer* Catalog::take(const Lookup& lookup) {
   Answer* last = nullptr;
   for (const auto& [group, variant] : lookup.groups) {
     if (!group->is_stub && group->looseness > tightest) continue;
-    const auto exact = group->variants.find(variant);
-    const bool is_exact =
-        exact != group->variants.end() && (repeats_last_ || exact->second.next_unused() != nullptr);
-    Queue& queue = is_exact ? exact->second : group->all;
-    Answer* next = queue.next_unused();
+    Queue& queue = queue_for(*group, variant, lookup.headers);
+    Answer* next = queue.nearest_unused(lookup.headers);
     // The whole body is left for the request that asks for it.
-    if (has_range && (next != nullptr ? next : queue.answers.back())->entry->head.status == 200)
-      continue;
+    if (has_range && (next != nullptr ? next : queue.last)->entry->head.status == 200) continue;
+    // Between groups only the order counts, since a stub has few headers and still goes first.
     if (next != nullptr && (earliest == nullptr || next < earliest)) earliest = next;
-    if (last == nullptr || queue.answers.back() > last) last = queue.answers.back();
+    if (last == nullptr || queue.last > last) last = queue.last;
   }
   if (earliest == nullptr) return repeats_last_ ? last : nullptr;
   earliest->is_used = true;
@@ -192,14 +232,15 @@ bool Catalog::has_equal_requests(const Archive& archive) const {
   });
 }
 
-std::string Catalog::explain_miss(const Request& request, JsonReader& reader) const {
+std::string Catalog::explain_miss(const Request& request, JsonReader& reader,
+                                  const TextSet& secrets) const {
   const Lookup used_up = find(request, reader);
   std::string text = "the recording has no entries";
   if (!used_up.groups.empty()) {
     text = fmt::format("its last answer, {}, has been used; --replay-repeat would give it again",
-                       used_up.groups.front().first->all.answers.back()->describe());
+                       used_up.groups.front().first->all.last->describe());
   } else if (!answers_.empty()) {
-    text = describe_nearest(request, RequestTraits(rules_, request, reader));
+    text = describe_nearest(request, RequestTraits(rules_, request, reader), secrets);
   }
   for (const Archive& archive : archives_) {
     if (archive.skipped.empty()) continue;
@@ -211,7 +252,8 @@ std::string Catalog::explain_miss(const Request& request, JsonReader& reader) co
 }
 
 // Looks outward from where the request would be among the sorted keys, for a bounded time.
-std::string Catalog::describe_nearest(const Request& request, const RequestTraits& traits) const {
+std::string Catalog::describe_nearest(const Request& request, const RequestTraits& traits,
+                                      const TextSet& secrets) const {
   constexpr std::ptrdiff_t kMostSteps = 256;
   constexpr std::size_t kMostBytes = 4 * kMiB;
   std::call_once(is_sorted_, [this] {
@@ -235,13 +277,11 @@ std::string Catalog::describe_nearest(const Request& request, const RequestTrait
     const std::ptrdiff_t at = step % 2 == 0 ? middle + step / 2 : middle - 1 - step / 2;
     if (at < 0 || at >= std::ssize(sorted_)) continue;
     const auto& [other_key, group] = *sorted_[static_cast<std::size_t>(at)];
-    const std::vector<Answer*>& answers = group.all.answers;
-    const auto unused =
-        std::ranges::find_if(answers, [](const Answer* one) { return !one->is_used; });
-    const Answer* answer = unused != answers.end() ? *unused : answers.back();
+    const Answer* answer = group.all.last;
     const RequestTraits recorded(rules_, answer->entry->request, reader);
     const Mask mask = recorded.mask_of(*answer->entry);
-    Difference difference = compare(recorded.under(mask).traits, traits.under(mask).traits);
+    Difference difference =
+        compare(recorded.under(mask).traits, traits.under(mask).traits, secrets);
     if (!admits(mask, request.url))
       difference = {"the URL does not fit its pattern", difference.distance + 100};
     if (difference.text.empty()) difference.text = "the text around a redacted value differs";

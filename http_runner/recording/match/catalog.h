@@ -22,6 +22,7 @@ class Catalog {
   struct Lookup {
     std::vector<std::pair<Group*, std::size_t>> groups;  // each with the request's variant
     std::shared_ptr<const Conversation> conversation;
+    HeaderPrint headers;  // only if there is a choice
   };
 
   Catalog(std::vector<Archive> archives, MatchRules rules, bool repeats_last);
@@ -32,7 +33,8 @@ class Catalog {
   // The same for an answer to a question, but only if a call that was replayed has asked it.
   const Answer* take_asked(const Lookup& lookup);
   // Why take() gives nothing: the nearest entry, and what differs.
-  std::string explain_miss(const Request& request, JsonReader& reader) const;
+  std::string explain_miss(const Request& request, JsonReader& reader,
+                           const TextSet& secrets = TextSet()) const;
 
   const std::vector<Answer>& answers() const { return answers_; }
   // Whether any entry could answer a request to this URL.
@@ -46,15 +48,19 @@ class Catalog {
  private:
   struct Queue {
     Answer* next_unused();
+    // Of the next few that are unused, the first whose headers are nearest.
+    Answer* nearest_unused(const HeaderPrint& asked);
 
-    std::vector<Answer*> answers;
+    std::vector<Answer*> answers;  // those before `next` are used, and in no order
     std::size_t next = 0;
+    Answer* last = nullptr;
   };
   // The answers to equal requests, in order.
   struct Group {
     Queue all;
+    // For two answers or more: by Fingerprint::variant, and by that with the headers.
+    std::map<std::size_t, Queue> variants;
     std::size_t first_variant = 0;
-    std::map<std::size_t, Queue> variants;  // empty while there is only the first
     bool is_for_a_range = false;
     bool is_stub = false;             // it takes any body, or has a pattern for a URL
     std::vector<std::string> frames;  // if any has text around its kRedacted
@@ -65,10 +71,13 @@ class Catalog {
   using Index = std::unordered_map<std::string, Group>;
 
   const Mask& add(Answer& answer, const Entry& entry, JsonReader& reader);
+  static void add_variant(Group& group, Answer& answer, std::size_t variant);
+  Queue& queue_for(Group& group, std::size_t variant, const HeaderPrint& asked) const;
   void index_masks(const std::vector<const Mask*>& mask_of_answer, JsonReader& reader);
   bool admits(const Mask& mask, const Url& url) const;
   std::vector<const Mask*> masks_for(const Request& request, const RequestTraits& traits) const;
-  std::string describe_nearest(const Request& request, const RequestTraits& traits) const;
+  std::string describe_nearest(const Request& request, const RequestTraits& traits,
+                               const TextSet& secrets) const;
 
   std::vector<Archive> archives_;
   const MatchRules rules_;

@@ -4,8 +4,10 @@
 
 #include <array>
 
-#include "http_runner/credentials/credential_names.h"
+#include "http_runner/credentials/evidence.h"
+#include "http_runner/credentials/known_values.h"
 #include "support/json/canonical.h"
+#include "support/json/writer.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -15,18 +17,29 @@ constexpr std::size_t kPointsShown = 3;
 constexpr std::size_t kMostBodyPoints = 20;
 constexpr std::size_t kLongestQuote = 60;
 
-// Misses end up in logs, so a value is not quoted if its name suggests a credential.
-bool may_quote(std::string_view pointer, const JsonValue& value) {
-  return !hints_at_credential(pointer) && !value.is_container() &&
-         value.text.size() <= kLongestQuote;
+bool is_inside_character(std::string_view text, std::size_t at) {
+  return at < text.size() && (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80;
 }
 
-std::string quote_value(const JsonValue& value) {
-  return printable(canonical_json(value), 8 * kLongestQuote);
+// The part of a long text that lies around `at`.
+std::string quote_around(std::string_view text, std::size_t at) {
+  std::size_t start = text.size() <= kLongestQuote ? 0 : at - std::min(at, kLongestQuote / 2);
+  std::size_t end = std::min(start + kLongestQuote, text.size());
+  while (start > 0 && is_inside_character(text, start)) {
+    --start;
+  }
+  while (end < start + 2 * kLongestQuote && is_inside_character(text, end)) {
+    ++end;
+  }
+  return fmt::format("{}{}{}", start > 0 ? "..." : "",
+                     printable(json_string(part_of(text, {start, end})), 8 * kLongestQuote),
+                     end < text.size() ? "..." : "");
 }
 
 class Comparison {
  public:
+  explicit Comparison(const TextSet& secrets) : secrets_(secrets) {}
+
   Difference finish() {
     if (count_ > kPointsShown) result_.text += "; and more";
     return std::move(result_);
@@ -38,8 +51,10 @@ class Comparison {
     const bool has_both = recorded != nullptr && requested != nullptr;
     if (has_both && recorded->value == requested->value) return;
     const auto add_named = [&](std::string_view kind, std::size_t weight) {
-      add(weight, fmt::format("the {} `{}` {}", kind, printable(trait.name),
-                              verb(recorded != nullptr, requested != nullptr)));
+      add(weight,
+          fmt::format("the {} `{}` {}", kind, printable(trait.name),
+                      has_both ? contrast(trait.name, recorded->value, requested->value)
+                               : std::string(verb(recorded != nullptr, requested != nullptr))));
     };
     switch (trait.aspect) {
       case Aspect::path:
@@ -52,6 +67,8 @@ class Comparison {
         return add_named("query parameter", 2);
       case Aspect::header:
         return add_named("header", 2);
+      case Aspect::operation:
+        return add_named("header", 5);
       case Aspect::form:
         return add_named("form field", 2);
       case Aspect::range:
@@ -74,6 +91,30 @@ class Comparison {
     return is_recorded ? "is missing" : "was not recorded";
   }
 
+  // Misses end up in logs, so credentials go before a text is cut, which could hide what they are.
+  std::string contrast(std::string_view name, std::string_view recorded,
+                       std::string_view requested) const {
+    // Comparing is cheap, and only the first points are shown.
+    if (count_ >= kPointsShown || is_named_credential(name, recorded) ||
+        is_named_credential(name, requested))
+      return "differs";
+    constexpr std::size_t kMargin = 32 * kKiB;  // more than any credential has
+    const auto first_difference = [](std::string_view a, std::string_view b) {
+      return static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+    };
+    const std::size_t far = first_difference(recorded, requested),
+                      start = far - std::min(far, kMargin);
+    const auto clean = [&](std::string_view text) {
+      return without_credentials(hide_secrets(text.substr(start, 2 * kMargin), secrets_),
+                                 kRedacted);
+    };
+    const std::string old_text = clean(recorded), new_text = clean(requested);
+    if (old_text == new_text) return "differs in a credential";
+    const std::size_t at = first_difference(old_text, new_text);
+    return fmt::format("is {} instead of {}", quote_around(new_text, at),
+                       quote_around(old_text, at));
+  }
+
   void add(std::size_t weight, const std::string& point) {
     result_.distance += weight;
     if (++count_ <= kPointsShown) result_.text += (count_ > 1 ? "; " : "") + point;
@@ -89,8 +130,10 @@ class Comparison {
   void compare_bytes(std::string_view recorded, std::string_view requested) {
     const auto first =
         std::mismatch(recorded.begin(), recorded.end(), requested.begin(), requested.end()).first;
+    const bool is_text = is_utf8(recorded) && is_utf8(requested);
     add(kMostBodyPoints / 2,
-        fmt::format("the body differs from byte {}", first - recorded.begin()));
+        fmt::format("the body differs from byte {}{}", first - recorded.begin(),
+                    is_text ? ", where it " + contrast("", recorded, requested) : ""));
   }
 
   void compare_documents(std::string_view recorded, std::string_view requested) {
@@ -113,9 +156,24 @@ class Comparison {
         pointer.empty() ? "the body" : "the body at " + printable(pointer, kKiB);
     // Many APIs name the operation there, and another one is another request altogether.
     const std::size_t weight = pointer == "/method" ? 5 : 1;
-    if (has_both && may_quote(pointer, *recorded) && may_quote(pointer, *requested)) {
-      return add(weight, fmt::format("{} is {} instead of {}", place, quote_value(*requested),
-                                     quote_value(*recorded)));
+    if (has_both && !recorded->is_container() && !requested->is_container()) {
+      // The name of an item is that of its list.
+      const std::string_view path =
+          std::string_view(pointer).substr(0, pointer.find_last_not_of("/0123456789") + 1);
+      const std::string_view name = path.substr(path.rfind('/') + 1);
+      const bool are_strings = recorded->is(JsonType::string) && requested->is(JsonType::string);
+      const auto quote = [](const JsonValue* value) {
+        return printable(canonical_json(*value), kLongestQuote);
+      };
+      if (are_strings)
+        return add(weight,
+                   fmt::format("{} {}", place, contrast(name, recorded->text, requested->text)));
+      if (read_name(name) == NameSays::nothing &&
+          !looks_random(recorded->text, kLongestQuote / 3) &&
+          !looks_random(requested->text, kLongestQuote / 3)) {
+        return add(weight,
+                   fmt::format("{} is {} instead of {}", place, quote(requested), quote(recorded)));
+      }
     }
     add(weight, fmt::format("{} {}", place, verb(recorded != nullptr, requested != nullptr)));
   }
@@ -139,6 +197,7 @@ class Comparison {
     }
   }
 
+  const TextSet& secrets_;
   Difference result_;
   std::size_t count_ = 0;
   std::size_t body_points_ = 0;
@@ -147,8 +206,9 @@ class Comparison {
 
 }  // namespace
 
-Difference compare(const std::vector<Trait>& recorded, const std::vector<Trait>& requested) {
-  Comparison comparison;
+Difference compare(const std::vector<Trait>& recorded, const std::vector<Trait>& requested,
+                   const TextSet& secrets) {
+  Comparison comparison(secrets);
   const auto place = [](const Trait* trait) { return std::tie(trait->aspect, trait->name); };
   for (std::size_t left = 0, right = 0; left < recorded.size() || right < requested.size();) {
     const Trait* a = left < recorded.size() ? &recorded[left] : nullptr;

@@ -8,10 +8,11 @@
 namespace exec_server::recording {
 
 struct Difference {
-  std::string text;  // the first few points, with no value of a query, form or header
+  std::string text;  // the first few points, with no credential
   std::size_t distance = 0;
 };
 
-Difference compare(const std::vector<Trait>& recorded, const std::vector<Trait>& requested);
+Difference compare(const std::vector<Trait>& recorded, const std::vector<Trait>& requested,
+                   const TextSet& secrets);
 
 }  // namespace exec_server::recording

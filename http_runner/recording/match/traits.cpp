@@ -10,7 +10,12 @@
 namespace exec_server::recording {
 namespace {
 
-bool is_left_out(Aspect aspect, const Mask& mask) {
+// Each says which operation is asked of an endpoint that has many.
+constexpr auto kOperationHeaders = std::to_array<std::string_view>({"x-amz-target", "soapaction"});
+
+bool is_left_out(const Trait& trait, const Mask& mask) {
+  const Aspect aspect = trait.aspect;
+  if (aspect == Aspect::operation) return !mask.operations.contains(trait.name);
   if (aspect == Aspect::range) return !mask.compares_range;
   if (aspect == Aspect::session) return !mask.compares_session;
   if (aspect == Aspect::form || aspect == Aspect::body) return mask.takes_any_body;
@@ -56,6 +61,10 @@ RequestTraits::RequestTraits(const MatchRules& rules, const Request& request, Js
   add_body(reader);
   conversation_ = Conversation::of(request, json_);
   add_headers();
+  for (Trait& trait : traits_) {
+    if (!rules.masks.empty() && trait.aspect >= Aspect::query)
+      trait.value = with_masks(trait.value);
+  }
 }
 
 Fingerprint RequestTraits::under(const Mask& mask) const {
@@ -66,7 +75,7 @@ Fingerprint RequestTraits::under(const Mask& mask) const {
     print.variant = 31 * print.variant + std::hash<std::string_view>()(text);
   };
   for (const Trait& trait : traits_) {
-    if (is_left_out(trait.aspect, mask)) continue;
+    if (is_left_out(trait, mask)) continue;
     const bool is_unknown =
         !mask.unknown_values.empty() && mask.unknown_values.contains({trait.aspect, trait.name});
     print.traits.push_back(
@@ -102,6 +111,7 @@ Mask RequestTraits::mask_of(const Entry& entry) const {
   for (const Trait& trait : traits_) {
     // A whole body is a right answer to any range.
     if (trait.aspect == Aspect::range) mask.compares_range = status == 206 || status == 416;
+    if (trait.aspect == Aspect::operation) mask.operations.insert(trait.name);
     if (trait.aspect == Aspect::session) mask.compares_session = true;
     if (trait.value.find(kRedacted) == std::string::npos) continue;
     if (trait.aspect == Aspect::path && trait.value.find(kRedactedSegments) != std::string::npos)
@@ -114,12 +124,34 @@ Mask RequestTraits::mask_of(const Entry& entry) const {
   return mask;
 }
 
+std::string RequestTraits::with_masks(std::string_view text) const {
+  std::string result(text);
+  for (const Pattern& mask : rules_.masks) {
+    std::vector<TextSpan> spans;
+    mask.find_all(result, spans);
+    std::string masked;
+    std::size_t done = 0;
+    for (const TextSpan span : spans) {
+      masked.append(part_of(result, {std::exchange(done, span.end), span.start}))
+          .append("(masked)");
+    }
+    result = masked.append(result, done);
+  }
+  return result;
+}
+
 void RequestTraits::add_url() {
   const Url& url = request_.url;
   traits_.push_back({Aspect::origin, "",
                      rules_.port ? url.origin() : std::string(url.scheme()) + "://" + url.host});
   std::size_t position = 0;
-  for (const std::string_view segment : split_at(std::string_view(url.path).substr(1), '/')) {
+  // As a whole, since a mask may reach over a slash. One that was escaped still separates nothing.
+  const std::string path =
+      rules_.masks.empty() ? url.path
+                           : with_masks(percent_decode(replace_all(
+                                 replace_all(replace_all(url.path, "%25", "%2525"), "%2F", "%252F"),
+                                 "%2f", "%252F")));
+  for (const std::string_view segment : split_at(std::string_view(path).substr(1), '/')) {
     traits_.push_back({Aspect::path, std::to_string(position++), percent_decode(segment)});
   }
   for (Parameter& parameter : parse_parameters(url.query.value_or(""))) {
@@ -133,6 +165,8 @@ void RequestTraits::add_headers() {
     const std::string_view value = trim(header.value);
     if (!header.name.empty() && header.name == conversation_->session_header())
       traits_.push_back({Aspect::session, std::string(conversation_->name()), std::string(value)});
+    if (is_listed(kOperationHeaders, header.name))
+      traits_.push_back({Aspect::operation, header.name, replace_all(value, "\"", "")});
     if (header.name == "range")
       traits_.push_back(
           {Aspect::range, "",
@@ -202,8 +236,10 @@ std::string RequestTraits::canonical_body(const Mask& mask,
   places.find(*json_, ignored);
   conversation_->find_noise(*json_, mask.compares_ids, ignored);
   mask.unknown_strings.find(*json_, unknown);
-  std::string text =
-      canonical_json(*json_, std::move(ignored), std::move(unknown), kRedacted, &masked);
+  std::string text = canonical_json(
+      *json_, std::move(ignored), std::move(unknown), kRedacted, &masked,
+      rules_.masks.empty() ? RewriteString()
+                           : [this](std::string_view part) { return with_masks(part); });
   if (is_plain) plain_json_ = text;
   return text;
 }

@@ -17,6 +17,7 @@ enum class Aspect : std::uint8_t {
   origin,
   query,
   header,
+  operation,
   form,
   json,
   body,
@@ -46,6 +47,7 @@ struct Mask {
   bool has_unknown_segments = false;  // so the path is one value
   std::string url_pattern;
   // What counts only for some entries.
+  std::set<std::string> operations;  // the names of such headers
   bool compares_range = false;
   bool compares_session = false;
   bool compares_ids = false;
@@ -79,6 +81,7 @@ class RequestTraits {
   const std::shared_ptr<Conversation>& conversation() const { return conversation_; }
 
  private:
+  std::string with_masks(std::string_view text) const;
   void add_url();
   void add_headers();
   void add_body(JsonReader& reader);

@@ -37,6 +37,13 @@ Destination::Destination(const RecordingOptions& options, Log& log) : options_(o
 std::optional<Error> Destination::finish(bool has_ended_well, bool has_response,
                                          Redactor& redactor) {
   if (auto error = file().sync()) return error;
+  // Also after a failure, since the partial file stays.
+  if (redactor.has_late_news() &&
+      !(options_.is_stable && (has_ended_well || !options_.overwrites))) {
+    std::optional<Error> error;
+    if (auto exception = contain([&] { error = hide_late_finds(redactor); })) error = exception;
+    if (error) return Error{"an early entry may hold a credential: " + error->message};
+  }
   if (options_.overwrites && !has_ended_well) {
     log_.error("{} is left as it was, because the run did not end well; what was recorded is in {}",
                options_.record_path, partial_path_);
@@ -64,15 +71,35 @@ bool Destination::has_old_response() const {
                              [](const Entry& entry) { return entry.head.status != 0; });
 }
 
+// A value may have turned out to be a credential only after its first entry was written.
+std::optional<Error> Destination::hide_late_finds(Redactor& redactor) {
+  Result<std::string> added = file().read_added();
+  if (!added) return added.error();
+  Archive archive = parse_archive(
+      path_, fmt::format(R"({{"log": {{"creator": {{}}, "_formatVersion": {}, "entries": [{}]}}}})",
+                         kFormatVersion, *added));
+  if (!archive.skipped.empty()) return Error{archive.skipped.front()};
+  bool has_changed = false;
+  for (Entry& entry : archive.entries) {
+    has_changed |= !redactor.redact(entry, {}).empty();
+  }
+  if (!has_changed) return std::nullopt;
+  std::ranges::sort(archive.entries, {}, &Entry::number);
+  Buffer text;
+  for (const Entry& entry : archive.entries) {
+    if (!text.empty()) text.append(',');
+    write_entry(text, entry);
+  }
+  return file().replace_added(text.view());
+}
+
 std::optional<Error> Destination::sort_entries(Redactor& redactor) {
   Archive archive = load_archive(partial_path_);
   if (!archive.skipped.empty()) return Error{partial_path_ + ": " + archive.skipped.front()};
-  // A value may have turned out to be a credential only after its first entry was written.
   for (Entry& entry : archive.entries) {
-    redactor.redact(entry, {});
+    if (redactor.has_late_news()) redactor.redact(entry, {});
   }
-  std::vector<Entry> entries =
-      make_stable(std::move(archive), options_.match, final_ ? final_->last_order() : 0);
+  std::vector<Entry> entries = make_stable(std::move(archive), options_.match, earlier_order());
   Buffer text;
   for (Entry& entry : entries) {
     if (!text.empty()) text.append(',');

@@ -14,11 +14,14 @@ class Destination {
   Destination(const RecordingOptions& options, Log& log);
 
   ArchiveFile& file() { return partial_ ? *partial_ : *final_; }
+  // The highest order of the entries that this run adds to.
+  std::uint64_t earlier_order() const { return final_ ? final_->last_order() : 0; }
 
   // `has_response`: any request of the run got one.
   std::optional<Error> finish(bool has_ended_well, bool has_response, Redactor& redactor);
 
  private:
+  std::optional<Error> hide_late_finds(Redactor& redactor);
   std::optional<Error> sort_entries(Redactor& redactor);
   std::optional<Error> replace_partial(std::string_view entries);
   bool has_old_response() const;

@@ -1,6 +1,7 @@
 #include "http_runner/recording/record/escapes.h"
 
 #include <boost/locale/utf.hpp>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -66,28 +67,74 @@ bool has_bare_quote(std::string_view text) {
   return false;
 }
 
-}  // namespace
-
-std::vector<TextSpan> find_under_escapes(std::string_view text, const SpanFinder& find, int depth) {
+void read_at_depth(std::string_view text, int depth, const ToSource& to_source,
+                   const ReadText& read) {
   constexpr int kMaxDepth = 2;
-  std::vector<TextSpan> found;
-  find(text, depth, found);
-  const bool is_binary = text.substr(0, 4096).find('\0') != std::string_view::npos;
+  read(text, depth, to_source);
   for (const char sign : {'\\', '%'}) {
-    if (depth == kMaxDepth || is_binary || text.find(sign) == std::string_view::npos) continue;
+    if (depth == kMaxDepth || is_binary(text) || text.find(sign) == std::string_view::npos)
+      continue;
     const Unescaped inner(text, sign);
-    if (inner.marks.empty()) continue;
-    for (const TextSpan span : find_under_escapes(inner.text, find, depth + 1)) {
+    const auto from_inner = [&](TextSpan span) {
       const TextSpan outer{inner.source_offset(span.start), inner.source_offset(span.end)};
-      if (outer.start < outer.end && outer.end <= text.size() &&
-          !has_bare_quote(part_of(text, outer))) {
-        found.push_back(outer);
-      }
-    }
+      const bool is_sound = outer.start < outer.end && outer.end <= text.size() &&
+                            !has_bare_quote(part_of(text, outer));
+      return is_sound ? to_source(outer) : std::nullopt;
+    };
+    if (!inner.marks.empty()) read_at_depth(inner.text, depth + 1, from_inner, read);
   }
-  return found;
 }
 
-std::string without_json_escapes(std::string_view text) { return Unescaped(text, '\\').text; }
+}  // namespace
+
+void for_each_reading(std::string_view text, const ReadText& read) {
+  read_at_depth(
+      text, 0, [](TextSpan span) { return std::optional(span); }, read);
+}
+
+std::vector<TextSpan> find_under_escapes(
+    std::string_view text,
+    const std::function<void(std::string_view text, std::vector<TextSpan>& found)>& find) {
+  std::vector<TextSpan> all;
+  for_each_reading(text, [&](std::string_view reading, int /*depth*/, const ToSource& to_source) {
+    std::vector<TextSpan> found;
+    find(reading, found);
+    for (const TextSpan span : found) {
+      if (const auto source = to_source(span)) all.push_back(*source);
+    }
+  });
+  return all;
+}
+
+std::string unescaped(std::string_view value) {
+  std::string text(value);
+  for (const char sign : {'\\', '\\', '%', '%'}) {
+    if (text.find(sign) != std::string::npos) text = Unescaped(text, sign).text;
+  }
+  return text;
+}
+
+std::string escaped_like(std::string_view value, std::string_view model) {
+  const auto spelling_of = [&](char c) {
+    const auto code = static_cast<unsigned char>(c);
+    const std::string letter = c == '\n' ? "n" : c == '\r' ? "r" : fmt::format("u{:04x}", code);
+    for (const std::string& spelling :
+         {std::string(1, c), "\\\\" + letter, "\\" + letter, fmt::format("\\u{:04X}", code),
+          fmt::format("%25{:02X}", code)}) {
+      if (model.find(spelling) != std::string_view::npos) return spelling;
+    }
+    return fmt::format("%{:02X}", code);
+  };
+  std::string text;
+  for (const char c : value) {
+    text += is_letter(c) || is_digit(c) || c == '*' || c == '-' || c == '_' ? std::string(1, c)
+                                                                            : spelling_of(c);
+  }
+  return text;
+}
+
+bool is_binary(std::string_view text) {
+  return text.substr(0, 4096).find('\0') != std::string_view::npos;
+}
 
 }  // namespace exec_server::recording

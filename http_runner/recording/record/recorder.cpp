@@ -1,11 +1,18 @@
 #include "http_runner/recording/record/recorder.h"
 
+#include <fmt/ranges.h>
+
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/har/entry_writer.h"
 #include "support/text.h"
 #include "support/units.h"
 
 namespace exec_server::recording {
+namespace {
+
+constexpr std::size_t kMostLabels = 100;
+
+}  // namespace
 
 Recorder::Recorder(Log& log, const RecordingOptions& options, std::size_t max_queued_bytes,
                    std::function<void()> after_work)
@@ -13,7 +20,7 @@ Recorder::Recorder(Log& log, const RecordingOptions& options, std::size_t max_qu
       path_(options.record_path),
       destination_(options, log),
       spool_(path_),
-      redactor_(options.redacted_names),
+      redactor_(options.redaction, options.match, destination_.earlier_order()),
       worker_(
           max_queued_bytes,
           [this](auto& jobs) {
@@ -28,7 +35,9 @@ Recorder::Recorder(Log& log, const RecordingOptions& options, std::size_t max_qu
           [this, after = std::move(after_work)](const std::optional<Error>& exception) {
             if (exception) report_loss(1, exception->message);
             after();
-          }) {}
+          }) {
+  redactor_.note_environment();
+}
 
 void Recorder::spool(std::shared_ptr<SpooledBody> body, Buffer bytes) {
   const std::size_t size = sizeof(Job) + bytes.capacity();
@@ -52,6 +61,11 @@ bool Recorder::finish(bool has_all_else_gone_well) {
   const std::optional<Error> error =
       destination_.finish(has_all_else_gone_well && losses_ == 0, has_response_, redactor_);
   if (error) log_.error("recording failed: {}", error->message);
+  if (!hidden_.empty()) {
+    log_.warn_about("hidden_credentials",
+                    fmt::format("hidden in {}: {}", path_,
+                                printable(fmt::to_string(fmt::join(hidden_, ", ")), kKiB)));
+  }
   if (losses_ > 0)
     log_.error("{} is incomplete: recording failed for {} of its requests", path_, losses_);
   return !error && losses_ == 0;
@@ -61,13 +75,14 @@ void Recorder::work_on(Job& job) {
   if (job.body)
     return job.bytes.empty() ? spool_.discard(*job.body)
                              : spool_.append(*job.body, job.bytes.view());
-  if (!job.hop) return redactor_.note_credentials(job.headers);
+  if (!job.hop) return redactor_.note_response_headers(job.headers);
   Entry& entry = job.hop->entry;
   has_response_ = has_response_ || entry.head.status != 0;
   restore_bodies(*job.hop);
   const bool had_body = entry.not_recorded.empty();
-  redactor_.redact(entry,
-                   job.hop->policy ? job.hop->policy->secret_texts() : std::vector<std::string>());
+  Redactor::Labels hidden = redactor_.redact(
+      entry, job.hop->policy ? job.hop->policy->secret_texts() : std::vector<std::string>());
+  if (hidden_.size() <= kMostLabels) hidden_.merge(hidden);
   if (had_body && !entry.not_recorded.empty()) {
     log_.warn("not recording a body of request {} to {}: {}", entry.order,
               entry.request.url.origin(), entry.not_recorded);

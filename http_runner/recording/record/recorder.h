@@ -59,6 +59,7 @@ class Recorder {
   Destination destination_;
   Spool spool_;
   Redactor redactor_;
+  Redactor::Labels hidden_;
   std::size_t losses_ = 0;
   bool has_response_ = false;
 

@@ -1,211 +1,285 @@
 #include "http_runner/recording/record/redaction.h"
 
-#include "http_runner/recording/coding.h"
-#include "http_runner/recording/http_text.h"
+#include "http_runner/recording/match/traits.h"
 #include "http_runner/recording/record/escapes.h"
+#include "http_runner/recording/record/passages.h"
 #include "http_runner/secrets/codings.h"
 #include "protocol/base64.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
 namespace {
 
-bool holds_url(std::string_view header) {
-  return header == "location" || header == "referer" || header == "content-location";
+constexpr std::string_view kSecretLabel = "a secret of the policy";
+
+// `edits` are in order. Returns by how much the body has grown.
+std::ptrdiff_t edit_body(Buffer& body, std::vector<Piece>& pieces, const std::vector<Edit>& edits) {
+  auto edit = edits.begin();
+  std::ptrdiff_t growth = 0;
+  std::size_t old_end = 0, new_end = 0;
+  for (Piece& piece : pieces) {
+    old_end += piece.size;
+    for (; edit != edits.end() && edit->span.end <= old_end; ++edit) {
+      growth +=
+          std::ssize(edit->text) - static_cast<std::ptrdiff_t>(edit->span.end - edit->span.start);
+    }
+    // A piece may end inside a stand-in that is shorter than the escapes that it replaces.
+    const bool is_inside = edit != edits.end() && edit->span.start < old_end;
+    const std::size_t end =
+        (is_inside ? std::min(old_end, edit->span.start + edit->text.size()) : old_end) +
+        static_cast<std::size_t>(growth);
+    piece.size = end - std::exchange(new_end, end);
+  }
+  const std::ptrdiff_t old_size = std::ssize(body.view());
+  body = Buffer(apply_edits(body.view(), edits));
+  return std::ssize(body.view()) - old_size;
 }
 
-TextKind kind_of_body(const Headers& headers, std::string_view body) {
-  if (to_lower(content_type(headers)).find("javascript") != std::string::npos)
-    return TextKind::program;
-  return is_form(headers, body) ? TextKind::form : TextKind::other;
-}
-
-TextKind kind_at_depth(TextKind kind, int depth) {
-  return depth == 0 || kind == TextKind::program ? kind : TextKind::other;
+void forget_checksums(Headers& headers, std::ptrdiff_t growth) {
+  const auto length = parse_unsigned(header_value(headers, "content-length"));
+  remove_length_and_digests(headers);
+  if (length)
+    headers.push_back(
+        {"content-length", std::to_string(*length + static_cast<std::uint64_t>(growth))});
 }
 
 }  // namespace
 
-void Redactor::redact(Entry& entry, std::span<const std::string> secrets) {
-  Request& request = entry.request;
-  secrets_ = TextSet(secrets);
-  known_.make_room();
-  noted_ = 0;
-  const std::optional<Buffer> decoded_request = decode_whole(request.headers, request.body.bytes());
-  if (decoded_request) request.body = decoded_request->view();
-  note_request(request);
-  const bool has_sent_credential = noted_ > 0;
+Redactor::Redactor(RedactionRules rules, MatchRules match, std::uint64_t salt)
+    : finder_(std::move(rules)), match_(std::move(match)), salt_(salt) {}
 
-  // All is noted before anything is hidden, because a value may be named only where it comes last.
+void Redactor::note_environment() {
+  for (const auto& [name, value] : environment_variables()) {
+    const bool is_named = is_named_credential(name, value);
+    const auto found = finder_.find({.text = value, .named = {{name, {0, value.size()}}}}, known_);
+    if (is_named && found.kept.empty()) note_value(value, {.label = '$' + name}, Side::request);
+    for (const CredentialFinder::Finding& finding : found.credentials) {
+      note_value(unescaped(part_of(value, finding.span)), {.label = '$' + name}, Side::request);
+    }
+    // A webhook's address is its credential.
+    const std::string_view last_segment = std::string_view(value).substr(value.rfind('/') + 1);
+    if (value.starts_with("http") &&
+        (is_named || spell_name(name).find("hook") != std::string::npos) &&
+        looks_random(last_segment)) {
+      note_value(last_segment, {.label = '$' + name}, Side::request);
+    }
+  }
+}
+
+void Redactor::note_response_headers(const Headers& headers) {
+  order_ = 0;
+  for (const Header& header : headers) {
+    note(header_passage(header, Side::response));
+  }
+}
+
+Redactor::Labels Redactor::redact(Entry& entry, std::span<const std::string> secrets) {
+  secrets_ = TextSet(secrets);
+  order_ = entry.order;
+  known_.make_room();
+  const Request& request = entry.request;
+  const std::optional<Buffer> decoded_request = decode_whole(request.headers, request.body.bytes());
+  const std::string_view request_body =
+      decoded_request ? decoded_request->view() : request.body.bytes();
   std::optional<DecodedBody> decoded;
   if (!entry.body.empty() && is_still_encoded(entry.head.headers)) decoded.emplace(entry);
-  Buffer& body = decoded ? decoded->bytes : entry.body;
-  const TextKind kind = kind_of_body(entry.head.headers, body.view());
-  note_credentials(entry.head.headers);
-  note_named(body.view(), kind, true);
 
-  hide_in_request_body(entry, std::exchange(request.body, entry.request_body.view()).bytes());
-  for (const SecretHeader& secret : request.secret_headers) {
-    request.headers.push_back({secret.name, std::string(kRedacted)});
+  // All is noted before anything is hidden, because a value may be named only where it comes last.
+  const std::string address = request.url.host + request.url.target();
+  std::vector<Passage> passages{{address, Side::request, TextKind::url},
+                                body_passage(request.headers, request_body, Side::request)};
+  for (const Header& header : request.headers) {
+    passages.push_back(header_passage(header, Side::request));
+    note_login(header);
   }
-  hide_in(request.headers);
-  request.url.path = hide_in_path(request.url.path);
-  if (request.url.query) request.url.query = hide(*request.url.query, TextKind::url);
+  for (const Passage& passage : passages) {
+    note(passage);
+    sightings_.add(passage.text, {.order = order_});
+  }
+  for (const Header& header : entry.head.headers) {
+    note(header_passage(header, Side::response));
+  }
+  note(body_passage(entry.head.headers, (decoded ? decoded->bytes : entry.body).view(),
+                    Side::response));
 
-  hide_in(entry.head.headers);
-  entry.head.status_text = hide(entry.head.status_text, TextKind::other);
-  if (entry.failure) entry.failure->message = hide(entry.failure->message, TextKind::other);
-  if (decoded && !decoded->is_all && has_sent_credential) {
-    entry.not_recorded = "it cannot be decoded, so it may hide a credential of the request";
-    entry.body = Buffer();
-    entry.pieces.clear();
-  } else if (blank(body, kind) && decoded) {
-    decoded->move_to(entry);  // a body that hides a credential under its coding is kept decoded
-  } else if (decoded && !decoded->is_all) {
-    blank(entry.body, kind);
-  }
+  hide_in_request(entry, request_body);
+  take_place(entry);
+  hide_in_response(entry, decoded ? &*decoded : nullptr, !hidden_.empty());
+  if (!news_after_first_) news_after_first_ = known_.news();
+  return std::exchange(hidden_, {});
 }
 
-void Redactor::note(std::string_view value) {
-  // A password that is "password" is no secret, and the word is everywhere.
-  if (!names_.lists(value) && known_.add(value)) ++noted_;
-}
-
-void Redactor::note_named(std::string_view text, TextKind kind, bool is_from_origin) {
-  const auto find_named = [&](std::string_view view, int depth, std::vector<TextSpan>& found) {
-    names_.find_values(view, kind_at_depth(kind, depth), found);
-  };
-  for (const TextSpan span : joined(find_under_escapes(text, find_named))) {
-    const std::string_view value = part_of(text, span);
-    if (is_from_origin && is_label(text.substr(0, span.start), value)) continue;
-    note(value);
-    if (value.find_first_of("\\%+") == std::string_view::npos) continue;
-    note(without_json_escapes(value));
-    note(percent_decode(value));
-    if (kind == TextKind::form || kind == TextKind::url) note(form_decode(value));
-  }
-}
-
-void Redactor::note_cookie(std::string_view cookie) {
-  const std::string_view content = cookie.substr(cookie.find('=') + 1);
-  const std::string unquoted = replace_all(content, "\"", "");
-  if (const std::string plain = percent_decode(unquoted); is_like_a_token(plain)) {
-    note(unquoted);
-    note(plain);
-  } else if (known_.add(cookie, cookie.size() - content.size())) {
-    ++noted_;  // it may be a setting, so it counts only behind its name
-  }
-}
-
-void Redactor::note_credentials(const Headers& headers) {
-  for (const auto& [name, value] : headers) {
-    if (name == "cookie" || name == "set-cookie") {
-      for (const std::string_view cookie : split_list(
-               std::string_view(value).substr(0, name == "cookie" ? value.size() : value.find(';')),
-               ';')) {
-        note_cookie(cookie);
-      }
-    } else if (names_.has_header(name)) {
-      const std::string token = value.substr(value.rfind(' ') + 1);  // without "Bearer"
-      note(token);
-      if (!name.ends_with("authorization") || token.size() < KnownValues::kShortest) note(value);
-      if (Buffer pair; to_lower(value).starts_with("basic ") && !decode_base64(token, pair)) {
-        // Some services take a key as the user, with any password or none.
-        const std::string_view text = pair.view();
-        const std::string_view user = text.substr(0, text.find(':'));
-        const std::string_view password = text.substr(text.find(':') + 1);
-        if (password.size() <= 1 || is_like_a_token(user)) note(user);
-        note(password);
-      }
-    } else {
-      note_named(value, holds_url(name) ? TextKind::url : TextKind::other, false);
+void Redactor::note(const Passage& passage) {
+  for (const CredentialFinder::Finding& finding : finder_.find(passage, known_).credentials) {
+    const std::string_view written = part_of(passage.text, finding.span);
+    note_value(unescaped(written), finding, passage.side);
+    const bool may_have_spaces = passage.kind == TextKind::form || passage.kind == TextKind::url;
+    if (may_have_spaces && written.find('+') != std::string_view::npos) {
+      note_value(unescaped(replace_all(written, "+", " ")), finding, passage.side);
     }
   }
 }
 
-void Redactor::note_request(const Request& request) {
-  const std::string_view body = request.body.bytes();
-  note_credentials(request.headers);
-  note_named(request.url.query.value_or(""), TextKind::url, false);
-  note_named(body, kind_of_body(request.headers, body), false);
-  for (const FormPart& part : parse_multipart(request.headers, body)) {
-    if (names_.has_field(part.name)) note(part.content);
+void Redactor::note_value(std::string_view value, const CredentialFinder::Finding& finding,
+                          Side side) {
+  const std::string_view secret = part_of(value, secret_part(value));
+  const Sighting first = sightings_.of(secret).value_or(
+      Sighting{.order = order_, .is_from_origin = side == Side::response});
+  // The origin then only repeats an id that the client chose.
+  if (finding.is_guess && side == Side::response && !first.is_from_origin) return;
+  known_.add(secret, finding.label, first);
+  if (finding.counts_anywhere || may_be_random(secret)) known_.count_anywhere(secret);
+}
+
+void Redactor::note_login(const Header& header) {
+  Buffer pair;
+  if (!header.name.ends_with("authorization") || !to_lower(header.value).starts_with("basic ") ||
+      decode_base64(trim(header.value.substr(6)), pair) ||
+      finder_.find(header_passage(header, Side::request), known_).credentials.empty()) {
+    return;
   }
+  const std::string_view text = pair.view(), user = text.substr(0, text.find(':')),
+                         password = text.substr(text.find(':') + 1);
+  note_value(header.value, {.label = header.name, .counts_anywhere = true}, Side::request);
+  // Some services take a key as the user, with any password or none.
+  if (password.size() <= 1 || looks_random(user))
+    note_value(user, {.label = header.name}, Side::request);
+  if (password.size() > 1) note_value(password, {.label = header.name}, Side::request);
 }
 
-std::vector<TextSpan> Redactor::find(std::string_view text, TextKind kind) const {
-  std::vector<TextSpan> spans =
-      find_under_escapes(text, [&](std::string_view view, int depth, std::vector<TextSpan>& found) {
-        names_.find_values(view, kind_at_depth(kind, depth), found);
-        known_.find(view, found);
-        secrets_.find_all(view, found);
-      });
-  return fit_to_json(text, joined(std::move(spans)));
-}
-
-std::string Redactor::hide(std::string_view text, TextKind kind) const {
-  return replace_spans(text, find(text, kind));
-}
-
-std::string Redactor::hide_in_path(std::string_view path) const {
-  std::string result;
-  std::size_t done = 0;
-  for (const TextSpan span : find(path, TextKind::url)) {
-    const bool has_slash = part_of(path, span).find('/') != std::string_view::npos;
-    result.append(part_of(path, {done, span.start}))
-        .append(has_slash ? kRedactedSegments : kRedacted);
-    done = span.end;
+std::vector<TextSpan> Redactor::find(const Passage& passage, TextSpan spared) {
+  CredentialFinder::Findings found = finder_.find(passage, known_);
+  std::vector<TextSpan> spans = find_under_escapes(
+      passage.text,
+      [&](std::string_view text, std::vector<TextSpan>& known) { known_.find(text, known); });
+  for (const CredentialFinder::Finding& finding : found.credentials) {
+    const std::string value = unescaped(part_of(passage.text, finding.span));
+    if (!finding.is_guess || known_.lookup(part_of(value, secret_part(value))) != nullptr)
+      spans.push_back(finding.span);
   }
-  result.append(path.substr(done));
-  return result.starts_with('/') ? result : '/' + result;
+  if (spared.end > spared.start) found.kept.push_back(spared);
+  std::erase_if(spans, [kept = joined(std::move(found.kept))](TextSpan span) {
+    return overlaps(kept, span);
+  });
+  std::ranges::move(find_under_escapes(passage.text,
+                                       [&](std::string_view text, std::vector<TextSpan>& secret) {
+                                         secrets_.find_all(text, secret);
+                                       }),
+                    std::back_inserter(spans));
+  return fit_to_json(passage.text, joined(std::move(spans)));
 }
 
-// A URL that may be relative. Its host stays, because the next hop is recorded under it.
-std::string Redactor::hide_in_reference(std::string_view url) const {
-  const std::size_t slashes = url.find_first_of("/?#");
-  if (slashes == std::string_view::npos || !url.substr(slashes).starts_with("//"))
-    return hide(url, TextKind::url);
-  const std::size_t path = std::min(url.find_first_of("/?#", slashes + 2), url.size());
-  const std::string_view authority = part_of(url, {slashes + 2, path});
-  return std::string(url.substr(0, slashes + 2))
-      .append(hide_secrets(authority.substr(authority.rfind('@') + 1), secrets_))
-      .append(hide(url.substr(path), TextKind::url));
+// `text` gets what `written` stands for.
+KnownValues::Value& Redactor::value_at(std::string_view written, std::string& text) {
+  for (const std::string& reading :
+       {unescaped(written), std::string(written), unescaped(replace_all(written, "+", " "))}) {
+    text = reading;
+    if (KnownValues::Value* value = known_.lookup(text)) return *value;
+  }
+  text = unescaped(written);
+  return known_.add(text, secrets_.find_next(text, 0) ? kSecretLabel : "a known value",
+                    {.order = order_});
 }
 
-void Redactor::hide_in(Headers& headers) const {
-  for (auto& [name, value] : headers) {
-    const std::size_t equals = value.find('=');
-    const std::size_t end = std::min(value.find(';'), value.size());
-    if (name == "set-cookie" && equals < end) {
-      // With its name and attributes, a client's cookie jar still works on replay.
-      value = hide_secrets(value.replace(equals + 1, end - equals - 1, kRedacted), secrets_);
-    } else if (names_.has_header(name)) {
-      value = kRedacted;
-    } else if (holds_url(name)) {
-      value = hide_in_reference(value);
-    } else if (name != "content-length" && name != "content-encoding") {
-      value = hide(value, TextKind::other);
+std::vector<Edit> Redactor::edits_for(const Passage& passage, TextSpan spared) {
+  std::vector<Edit> edits;
+  for (const TextSpan span : find(passage, spared)) {
+    const TextSpan part = secret_part(part_of(passage.text, span));
+    const TextSpan secret{span.start + part.start, span.start + part.end};
+    std::string text;
+    KnownValues::Value& value = value_at(part_of(passage.text, secret), text);
+    hidden_.insert(value.label);
+    // In replay, a client has the stand-in only for what an earlier response gave it.
+    const Sighting& first = value.first;
+    if (passage.side == Side::request &&
+        (!first.is_from_origin || first.order >= order_ || text.size() < kShortestMarkedStandIn)) {
+      edits.push_back({span, std::string(kRedacted)});
+      continue;
     }
+    if (value.first.seed == 0) value.first.seed = place_ = mix_seed(place_, 1);
+    edits.push_back(
+        {secret, escaped_like(known_.stand_in_for(text, value), part_of(passage.text, secret))});
   }
+  return edits;
+}
+
+std::string Redactor::hide(const Passage& passage, TextSpan spared) {
+  return apply_edits(passage.text, edits_for(passage, spared));
 }
 
 // `body` is the entry's, but decoded. It takes that one's place only if it holds a credential.
-void Redactor::hide_in_request_body(Entry& entry, std::string_view body) const {
-  const Headers& headers = entry.request.headers;
-  std::vector<TextSpan> spans = find(body, kind_of_body(headers, body));
-  for (const FormPart& part : parse_multipart(headers, body)) {
-    const auto start = static_cast<std::size_t>(part.content.data() - body.data());
-    if (names_.has_field(part.name)) spans.push_back({start, start + part.content.size()});
+void Redactor::hide_in_request(Entry& entry, std::string_view body) {
+  Request& request = entry.request;
+  if (const std::vector<Edit> edits = edits_for(body_passage(request.headers, body, Side::request));
+      !edits.empty()) {
+    entry.set_request_body(apply_edits(body, edits));
+    // They would let a short password be guessed.
+    remove_length_and_digests(request.headers);
   }
-  if (spans.empty()) return;
-  entry.set_request_body(replace_spans(body, joined(std::move(spans))));
+  for (Header& header : request.headers) {
+    if (const Passage passage = header_passage(header, Side::request); !passage.text.empty())
+      header.value = hide(passage, host_in(header));
+  }
+  for (const SecretHeader& secret : std::exchange(request.secret_headers, {})) {
+    request.headers.push_back({secret.name, std::string(kRedacted)});
+  }
+
+  // With its host, by which a webhook is known.
+  Url& url = request.url;
+  const std::string address = url.host + url.path;
+  std::vector<Edit> edits =
+      edits_for({address, Side::request, TextKind::url}, {0, url.host.size()});
+  std::erase_if(edits, [&](const Edit& edit) { return edit.span.end <= url.host.size() + 1; });
+  for (Edit& edit : edits) {
+    edit.span.start = std::max(edit.span.start, url.host.size() + 1);
+    const bool has_slash = part_of(address, edit.span).find('/') != std::string_view::npos;
+    if (has_slash && edit.text == kRedacted) edit.text = kRedactedSegments;
+  }
+  url.path = apply_edits(address, edits).substr(url.host.size());
+  if (url.query) url.query = hide({*url.query, Side::request, TextKind::url});
 }
 
-// At equal length, so that the pieces and Content-Length stay true.
-bool Redactor::blank(Buffer& body, TextKind kind) const {
-  const std::vector<TextSpan> spans = find(body.view(), kind);
-  blank_spans(body, spans);
-  return !spans.empty();
+// Stand-ins follow from what was asked, which no other entry changes and no sorting.
+void Redactor::take_place(const Entry& entry) {
+  JsonReader reader(kMatchedJson);
+  const RequestTraits traits(match_, entry.request, reader);
+  Mask mask = traits.mask_of(entry);
+  mask.compares_session = false;
+  Fingerprint print = traits.under(mask);
+  // The port of a test's server is new in every run.
+  std::erase_if(print.traits, [](const Trait& trait) { return trait.aspect == Aspect::origin; });
+  const std::uint64_t request = mix_seed(mix_seed(salt_, entry.request.url.host), print.key());
+  place_ = mix_seed(request, ++equal_requests_[request]);
+}
+
+void Redactor::hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential) {
+  Headers& headers = entry.head.headers;
+  const Passage body = body_passage(
+      headers, (decoded != nullptr ? decoded->bytes : entry.body).view(), Side::response);
+  sightings_.add(body.text, {mix_seed(place_, "body"), order_, true});
+  std::vector<Edit> edits = edits_for(body);
+  for (Header& header : headers) {
+    const Passage passage = header_passage(header, Side::response);
+    sightings_.add(passage.text, {mix_seed(place_, header.name), order_, true});
+    if (!passage.text.empty()) header.value = hide(passage, host_in(header));
+  }
+  entry.head.status_text = hide({entry.head.status_text, Side::response});
+  if (entry.failure) entry.failure->message = hide({entry.failure->message, Side::response});
+
+  if (decoded != nullptr && !decoded->is_all && has_sent_credential) {
+    entry.not_recorded = "it cannot be decoded, so it may hide a credential of the request";
+    entry.body = Buffer();
+    entry.pieces.clear();
+    return;
+  }
+  // A body that hides a credential under its coding is kept decoded.
+  if (decoded != nullptr && !edits.empty()) {
+    decoded->move_to(entry);
+  } else if (decoded != nullptr && !decoded->is_all) {
+    edits = edits_for(body_passage(headers, entry.body.view(), Side::response));
+  }
+  if (!edits.empty()) forget_checksums(headers, edit_body(entry.body, entry.pieces, edits));
 }
 
 }  // namespace exec_server::recording

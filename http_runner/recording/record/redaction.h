@@ -1,40 +1,59 @@
 #pragma once
 
-#include "http_runner/credentials/credential_names.h"
-#include "http_runner/recording/entry.h"
+#include <set>
+
+#include "http_runner/recording/coding.h"
+#include "http_runner/recording/record/finder.h"
+#include "http_runner/recording/record/text_spans.h"
 
 namespace exec_server::recording {
 
-// Takes credentials out of the entries of one run. It finds a credential by its name, and from
-// then on also by its value.
+// Takes credentials out of the entries of one run. It finds a credential by its name or its shape,
+// and from then on also by its value.
 class Redactor {
  public:
-  // `names` are the headers, parameters, form fields and JSON members to hide beside the usual.
-  explicit Redactor(std::vector<std::string> names) : names_(std::move(names)) {}
+  using Labels = std::set<std::string>;
 
-  // `secrets` are texts that may stand nowhere. A body that cannot be searched for what its request
-  // carried becomes `not_recorded`.
-  void redact(Entry& entry, std::span<const std::string> secrets);
+  // `salt` keeps stand-ins apart from those of earlier runs in the same file.
+  explicit Redactor(RedactionRules rules, MatchRules match = {}, std::uint64_t salt = 0);
 
-  void note_credentials(const Headers& headers);
+  // Each credential in our own environment is one in the recording too.
+  void note_environment();
+  // For the head of a response that is still under way.
+  void note_response_headers(const Headers& headers);
+
+  // Returns what it has hidden. `secrets` are texts that may stand nowhere. A body that cannot be
+  // searched for what its request carried becomes `not_recorded`.
+  Labels redact(Entry& entry, std::span<const std::string> secrets);
+
+  // Whether a value has turned out to be a credential after an entry was done.
+  bool has_late_news() const { return news_after_first_ && *news_after_first_ != known_.news(); }
 
  private:
-  void note(std::string_view value);
-  void note_cookie(std::string_view cookie);
-  void note_named(std::string_view text, TextKind kind, bool is_from_origin);
-  void note_request(const Request& request);
-  std::vector<TextSpan> find(std::string_view text, TextKind kind) const;
-  std::string hide(std::string_view text, TextKind kind) const;
-  std::string hide_in_path(std::string_view path) const;
-  std::string hide_in_reference(std::string_view url) const;
-  void hide_in(Headers& headers) const;
-  void hide_in_request_body(Entry& entry, std::string_view body) const;
-  bool blank(Buffer& body, TextKind kind) const;
+  void note(const Passage& passage);
+  void note_value(std::string_view value, const CredentialFinder::Finding& finding, Side side);
+  void note_login(const Header& header);
+  std::vector<TextSpan> find(const Passage& passage, TextSpan spared = {});
+  KnownValues::Value& value_at(std::string_view written, std::string& text);
+  std::vector<Edit> edits_for(const Passage& passage, TextSpan spared = {});
+  std::string hide(const Passage& passage, TextSpan spared = {});
+  void hide_in_request(Entry& entry, std::string_view body);
+  void hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential);
+  void take_place(const Entry& entry);
 
-  CredentialNames names_;
+  CredentialFinder finder_;
+  MatchRules match_;
+  std::uint64_t salt_;
   KnownValues known_;
-  std::size_t noted_ = 0;
-  TextSet secrets_;  // of the entry at hand
+  Sightings sightings_;
+  std::unordered_map<std::uint64_t, std::uint64_t> equal_requests_;
+  std::optional<std::size_t> news_after_first_;
+
+  // Of the entry at hand.
+  TextSet secrets_;
+  std::uint64_t order_ = 0;
+  std::uint64_t place_ = 0;  // it changes with each stand-in that is made from it
+  Labels hidden_;
 };
 
 }  // namespace exec_server::recording

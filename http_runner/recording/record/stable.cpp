@@ -5,42 +5,12 @@
 #include "http_runner/recording/coding.h"
 #include "http_runner/recording/http_text.h"
 #include "http_runner/recording/match/catalog.h"
+#include "http_runner/recording/match/headers.h"
 #include "protocol/event_stream.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
 namespace {
-
-// Times, counters, and the ids of requests, traces and machines.
-bool differs_between_runs(const Header& header) {
-  constexpr std::array<std::string_view, 21> kNames = {"date",
-                                                       "age",
-                                                       "expires",
-                                                       "server-timing",
-                                                       "traceparent",
-                                                       "tracestate",
-                                                       "baggage",
-                                                       "b3",
-                                                       "sentry-trace",
-                                                       "via",
-                                                       "cf-ray",
-                                                       "report-to",
-                                                       "reporting-endpoints",
-                                                       "x-runtime",
-                                                       "x-timer",
-                                                       "x-served-by",
-                                                       "x-amz-date",
-                                                       "x-amz-id-2",
-                                                       "x-azure-ref",
-                                                       "x-vercel-id",
-                                                       "x-ms-date"};
-  constexpr std::array<std::string_view, 19> kParts = {
-      "request-id",    "requestid",    "trace-id",       "traceid",       "trace-context",
-      "span-id",       "spanid",       "correlation-id", "invocation-id", "idempotency-key",
-      "response-time", "service-time", "processing-",    "process-time",  "timestamp",
-      "ratelimit",     "rate-limit",   "x-cache",        "x-amz-cf-"};
-  return is_listed(kNames, header.name) || holds_any(header.name, kParts);
-}
 
 // A cookie that is being deleted keeps its date, which is a fixed one.
 void remove_cookie_date(std::string& value) {
@@ -69,10 +39,8 @@ void settle_request_body(Entry& entry) {
 
 // A stream gets a piece for each event or line of JSON, and any other body gets one.
 void cut_at_events(Entry& entry) {
-  const std::string type = media_type(entry.head.headers);
   const bool has_events = is_event_stream(entry.head.headers);
-  const bool has_lines =
-      type.ends_with("ndjson") || type.ends_with("jsonl") || type.ends_with("jsonlines");
+  const bool has_lines = is_json_lines(entry.head.headers);
   if (has_events || has_lines) undo_coding(entry);
   const bool is_stream =
       (has_events || has_lines) &&
@@ -175,7 +143,10 @@ std::vector<Entry> make_stable(Archive archive, const MatchRules& rules, std::ui
     conversation.make_stable(entry, reader);
     for (Headers* headers : {&entry.request.headers, &entry.head.headers}) {
       std::erase_if(*headers, [&](const Header& header) {
-        return differs_between_runs(header) && !is_listed(rules.headers, header.name);
+        // One names versions, and the other would make a change to the body a line longer.
+        const bool is_noise = headers == &entry.request.headers &&
+                              (header.name == "user-agent" || header.name == "content-length");
+        return (is_noise || differs_between_runs(header)) && !is_listed(rules.headers, header.name);
       });
       for (Header& header : *headers) {
         if (header.name == "set-cookie") remove_cookie_date(header.value);

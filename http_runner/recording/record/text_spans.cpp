@@ -79,29 +79,30 @@ std::vector<TextSpan> fit_to_json(std::string_view text, const std::vector<TextS
   return joined(std::move(fitted));
 }
 
-std::string replace_spans(std::string_view text, const std::vector<TextSpan>& spans) {
-  const bool is_json = !spans.empty() && starts_like_json(text);
+bool overlaps(const std::vector<TextSpan>& spans, TextSpan span) {
+  const auto next = std::ranges::upper_bound(spans, span.start, {}, &TextSpan::end);
+  return next != spans.end() && next->start < span.end;
+}
+
+std::string apply_edits(std::string_view text, const std::vector<Edit>& edits) {
+  const bool is_json = !edits.empty() && starts_like_json(text);
   std::string result;
   std::size_t done = 0;
   bool is_in_string = false;
-  for (const TextSpan span : spans) {
+  for (const auto& [span, replacement] : edits) {
     for (std::size_t at = done; is_json && at < span.start; ++at) {
       if (text[at] == '"' && !is_escaped(text, at)) is_in_string = !is_in_string;
     }
-    const std::string_view quote =
-        is_json && !is_in_string && is_json_number(text, span) ? "\"" : "";
-    result.append(part_of(text, {done, span.start})).append(quote).append(kRedacted).append(quote);
+    const bool needs_quotes =
+        is_json && !is_in_string && replacement == kRedacted && is_json_number(text, span);
+    const std::string_view quote = needs_quotes ? "\"" : "";
+    result.append(part_of(text, {done, span.start}))
+        .append(quote)
+        .append(replacement)
+        .append(quote);
     done = span.end;
   }
   return result.append(text.substr(done));
-}
-
-void blank_spans(Buffer& text, const std::vector<TextSpan>& spans) {
-  for (const TextSpan span : spans) {
-    const bool is_number = is_json_number(text.view(), span);
-    std::fill(text.data() + span.start, text.data() + span.end, is_number ? '0' : '*');
-    if (is_number) text.data()[span.start] = '1';
-  }
 }
 
 }  // namespace exec_server::recording

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "http_runner/credentials/known_values.h"
-#include "support/buffer.h"
+#include "http_runner/credentials/stand_in.h"
 
 // Hiding parts of a text without breaking the JSON that they may stand in.
 namespace exec_server::recording {
@@ -16,10 +15,15 @@ std::vector<TextSpan> joined(std::vector<TextSpan> spans);
 // inside a string: any other has matched by chance.
 std::vector<TextSpan> fit_to_json(std::string_view text, const std::vector<TextSpan>& spans);
 
-// With kRedacted in place of each span. In JSON, a number becomes a string.
-std::string replace_spans(std::string_view text, const std::vector<TextSpan>& spans);
+// Whether `span` has a byte of any of `spans`.
+bool overlaps(const std::vector<TextSpan>& spans, TextSpan span);
 
-// With as many asterisks. A number stays a number.
-void blank_spans(Buffer& text, const std::vector<TextSpan>& spans);
+struct Edit {
+  TextSpan span;
+  std::string text;
+};
+
+// Where kRedacted takes the place of a number in JSON, it gets quotes.
+std::string apply_edits(std::string_view text, const std::vector<Edit>& edits);
 
 }  // namespace exec_server::recording

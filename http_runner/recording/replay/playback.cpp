@@ -56,7 +56,7 @@ class Playback final : public Transfer {
         next_begun_(answer.next_of_origin),
         continue_(player.loop, input.call.guarded([this] { advance(); })),
         wake_(player.loop, input.call.guarded([this] { advance(); })),
-        give_up_(player.loop, input.call.guarded([this] { give_up_waiting(); })) {
+        warning_(player.loop, input.call.guarded([this] { warn_of_waiting(); })) {
     report_.was_sent = entry_.was_sent || has_head_to_send_;
     if (has_head_to_send_) report_.sent_bytes = input.request.body.bytes().size();
     continue_.schedule();
@@ -168,20 +168,25 @@ class Playback final : public Transfer {
         if (is_new || place->second < awaited.question_offset) player_.announce(*awaited.asker);
         place->second = std::max(place->second, awaited.question_offset);
       }
-      if (!give_up_.is_running()) give_up_.start(player_.patience);
+      if (!warning_.is_running()) warning_.start(player_.silence);
       has_waited_ = true;
       return false;
     }
-    give_up_.cancel();
+    warning_.cancel();
     return true;
   }
 
-  void give_up_waiting() {
-    player_.log.warn("replay: {} goes on, after waiting {} for the request of {}",
-                     answer_.describe(), format_duration(player_.patience),
-                     awaited_.back()->describe());
-    awaited_.clear();
-    advance();
+  // A guess must not hang a test.
+  void warn_of_waiting() {
+    const std::string awaited = awaited_.back()->describe();
+    std::erase_if(awaited_, [&](const Answer* other) {
+      return other->is_used ||
+             answer_.conversation->need_of(answer_, *moment_, *other) != Need::sure;
+    });
+    player_.log.warn("replay: {} has waited {} for the request of {}, and goes on {}",
+                     answer_.describe(), format_duration(player_.silence), awaited,
+                     awaited_.empty() ? "without it" : "waiting");
+    if (awaited_.empty()) advance();
   }
 
   void leave_queue() {
@@ -196,7 +201,7 @@ class Playback final : public Transfer {
     leave_queue();
     continue_.cancel();
     wake_.cancel();
-    give_up_.cancel();
+    warning_.cancel();
   }
 
   Player& player_;
@@ -229,7 +234,7 @@ class Playback final : public Transfer {
 
   Deferred continue_;
   Timer wake_;
-  Timer give_up_;
+  Timer warning_;
 };
 
 }  // namespace

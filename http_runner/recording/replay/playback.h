@@ -18,7 +18,7 @@ struct Player {
   EventLoop& loop;
   Log& log;
   Timing timing = Timing::instant;
-  Duration patience = std::chrono::seconds(5);  // with a request that a piece waits for
+  Duration silence = std::chrono::seconds(10);  // after which the log says what a piece waits for
   std::multimap<const Answer*, Deferred*> waiting;
   // How far each standing stream goes without waiting, because a call needs a question in it.
   std::map<const Answer*, std::size_t> hurried;

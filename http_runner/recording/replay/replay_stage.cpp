@@ -1,11 +1,14 @@
 #include "http_runner/recording/replay/replay_stage.h"
 
+#include "http_runner/credentials/evidence.h"
+#include "http_runner/credentials/known_values.h"
 #include "http_runner/decode/decode_stage.h"
 #include "http_runner/gather.h"
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/http_text.h"
 #include "http_runner/relay.h"
 #include "http_runner/shortage.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -33,18 +36,6 @@ bool has_unoffered_coding(const Entry& entry, const Request& request) {
   if (codings.size() != 1) return false;
   const std::string coding = codings[0] == "x-gzip" ? "gzip" : codings[0];
   return offers_coding(entry.request.headers, coding) && !offers_coding(request.headers, coding);
-}
-
-// Whether a JSON member or a field has asterisks for its value, as redaction leaves it.
-bool has_blanked_value(std::string_view text) {
-  return holds_any(text, std::array{":\"****", ": \"****", "=****", "=%2A%2A%2A%2A"});
-}
-
-bool has_blanked_credential(const Request& request) {
-  return std::ranges::any_of(request.headers,
-                             [](const Header& header) { return header.value.ends_with("****"); }) ||
-         has_blanked_value(request.url.target()) ||
-         has_blanked_value(request.body.bytes().substr(0, kLargestBodyForTheLoop));
 }
 
 // Why the entry is no answer to this request after all. Empty if it is one.
@@ -103,10 +94,16 @@ class ReplayStage::LiveFetch final : public Relay {
   LiveFetch(ReplayStage& stage, Stage& next, const std::string& session, const StageInput& input,
             Sink& sink)
       : Relay(sink), stage_(stage) {
-    start_inner(next, input);
+    if (std::optional<Headers> headers = stage.stand_ins_.without_cookies(input.request.headers)) {
+      request_.emplace(input.request).headers = std::move(*headers);
+    }
+    start_inner(next, request_ ? input.with(*request_) : input);
     place_ = stage.live_sessions_.emplace(input.request.url.host, session);
   }
-  ~LiveFetch() override { stage_.live_sessions_.erase(place_); }
+  ~LiveFetch() override {
+    inner_.reset();  // it may use the request
+    stage_.live_sessions_.erase(place_);
+  }
 
   void on_end(std::optional<Failure> failure) override {
     if (failure && failure->kind == ErrorKind::replay_miss) ++stage_.miss_count_;
@@ -115,6 +112,7 @@ class ReplayStage::LiveFetch final : public Relay {
 
  private:
   ReplayStage& stage_;
+  std::optional<Request> request_;
   decltype(live_sessions_)::iterator place_;
 };
 
@@ -145,7 +143,8 @@ ReplayStage::ReplayStage(Player player, std::vector<Archive> archives,
 
 std::unique_ptr<Transfer> ReplayStage::start(const StageInput& input, Sink& sink) {
   // An upload that no entry can answer need not be waited for.
-  if (fallback_ != nullptr && !catalog_.covers(input.request.url)) return fetch(input, sink, "");
+  if (fallback_ != nullptr && !catalog_.covers(input.request.url))
+    return fetch(*fallback_, input, sink, "");
   return gather_body(
       player_.loop, input, sink, kMaxRecordedBody,
       [this](const StageInput& gathered, Sink& next) { return look_up(gathered, next); });
@@ -169,9 +168,8 @@ std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sin
                            live_sessions_.contains({input.request.url.host, session});
   if (found == nullptr && !is_for_live) found = catalog_.take(lookup);
   if (found == nullptr)
-    return fallback_ != nullptr ? fetch(input, sink, session) : miss(input, sink, "");
-  if (fallback_ != nullptr && !has_served_blanks_)
-    has_served_blanks_ = has_blanked_value(found->entry->body.view().substr(0, kMiB));
+    return fallback_ != nullptr ? fetch(*fallback_, input, sink, session) : miss(input, sink, "");
+  if (fallback_ != nullptr && noted_.insert(found).second) stand_ins_.note_served(*found->entry);
   const auto start = [&](Sink& inner) {
     return play(player_, *found, *lookup.conversation, input, inner);
   };
@@ -180,8 +178,8 @@ std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sin
     // Recording it again would only add a second entry behind this one.
     const bool is_fetched = network_ != nullptr &&
                             (fallback_ == network_ || input.request.kind != RequestKind::ordinary);
-    transfer = is_fetched ? std::make_unique<LiveFetch>(*this, *network_, session, input, sink)
-                          : miss(input, sink, std::move(lack));
+    transfer =
+        is_fetched ? fetch(*network_, input, sink, session) : miss(input, sink, std::move(lack));
   } else {
     transfer = has_unoffered_coding(*found->entry, input.request)
                    ? decoded(player_.loop, input.call, sink, start)
@@ -192,12 +190,13 @@ std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sin
   return transfer;
 }
 
-std::unique_ptr<Transfer> ReplayStage::fetch(const StageInput& input, Sink& sink,
+std::unique_ptr<Transfer> ReplayStage::fetch(Stage& next, const StageInput& input, Sink& sink,
                                              const std::string& session) {
-  if (!has_served_blanks_ || !has_blanked_credential(input.request))
-    return std::make_unique<LiveFetch>(*this, *fallback_, session, input, sink);
+  if (!stand_ins_.is_needed_by(input.request))
+    return std::make_unique<LiveFetch>(*this, next, session, input, sink);
   return miss(input, sink,
-              "it cannot be fetched, because its credential is the asterisks of a replayed login; "
+              "it cannot be fetched, because it carries what a replayed answer had in place of a "
+              "credential; "
               "record the whole run again");
 }
 
@@ -251,11 +250,17 @@ void ReplayStage::work_on(const Job& job) {
 
 std::string ReplayStage::note_miss(const Job& job, JsonReader& reader) {
   const Request& request = job.asked.request;
-  std::string message =
+  std::vector<std::string> texts =
+      job.policy ? job.policy->secret_texts() : std::vector<std::string>();
+  for (const auto& [name, value] : environment_variables()) {
+    if (is_named_credential(name, value) && looks_random(value)) texts.push_back(value);
+  }
+  const TextSet secrets(texts);
+  std::string message = hide_secrets(
       fmt::format("no recorded answer for {} {}: {}", printable(request.method),
-                  printable(request.url.without_query(), kKiB),
-                  job.cause.empty() ? catalog_.explain_miss(request, reader) : job.cause);
-  if (job.policy) message = hide_secrets(message, TextSet(job.policy->secret_texts()));
+                  printable(without_credentials(request.url.without_query(), kRedacted), kKiB),
+                  job.cause.empty() ? catalog_.explain_miss(request, reader, secrets) : job.cause),
+      secrets);
   player_.log.warn("replay: {}", message);
   if (first_misses_.size() < kMostListed) first_misses_.push_back(message);
   return message;

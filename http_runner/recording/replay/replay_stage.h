@@ -2,6 +2,7 @@
 
 #include "http_runner/recording/match/catalog.h"
 #include "http_runner/recording/replay/playback.h"
+#include "http_runner/recording/replay/stand_in_guard.h"
 #include "support/worker.h"
 
 namespace exec_server::recording {
@@ -39,7 +40,8 @@ class ReplayStage final : public Stage {
   std::unique_ptr<Transfer> look_up(const StageInput& input, Sink& sink);
   std::unique_ptr<Transfer> answer(const StageInput& input, Sink& sink,
                                    const Catalog::Lookup& lookup);
-  std::unique_ptr<Transfer> fetch(const StageInput& input, Sink& sink, const std::string& session);
+  std::unique_ptr<Transfer> fetch(Stage& next, const StageInput& input, Sink& sink,
+                                  const std::string& session);
   std::unique_ptr<Transfer> miss(const StageInput& input, Sink& sink, std::string cause);
   std::unique_ptr<Transfer> hand_over(const StageInput& input, Sink& sink, Job job);
   void work_on(const Job& job);
@@ -52,7 +54,8 @@ class ReplayStage final : public Stage {
   Stage* fallback_;
   Stage* network_;
   bool fails_on_unused_;
-  bool has_served_blanks_ = false;
+  StandInGuard stand_ins_;
+  std::set<const Answer*> noted_;  // by that
   std::multiset<std::pair<std::string, std::string>>
       live_sessions_;  // host and session of each fetch
   std::size_t miss_count_ = 0;

@@ -32,8 +32,8 @@ export const pairs = (headers = {}) =>
 
 // A server with a client. `ask` resolves as `fetch` of rpc.mjs does, with `text` and `header()`.
 // `finish` resolves with the exit status.
-export async function startTape(t, args) {
-  const server = await startServer(t, args);
+export async function startTape(t, args, options) {
+  const server = await startServer(t, args, options);
   const { fetch, socket, caller } = await connect(t, server.url);
   async function ask(url, { body, headers, method = body ? 'POST' : 'GET', ...params } = {}) {
     const bodyBase64 = body && Buffer.from(body).toString('base64');
@@ -53,6 +53,6 @@ export async function withTape(t, args, use) {
   const tape = await startTape(t, args);
   const outcome = await use(tape.ask, tape);
   assert.equal(await tape.finish(), 0, tape.server.stderr);
-  assert.doesNotMatch(tape.server.stderr, /after waiting/);
+  assert.doesNotMatch(tape.server.stderr, /has waited/);
   return outcome;
 }

@@ -92,7 +92,7 @@ test('--record-stable writes the same file whatever the times, ids, order and cu
   }
   assert.equal(texts[1], texts[0]);
   const log = await readLog(file);
-  assert.equal(log._formatVersion, 2);
+  assert.equal(log._formatVersion, 3);
   const { response } = log.entries.find(({ request }) => request.url.endsWith('/events'));
   assert.deepEqual(response._pieces, [{ size: 11 }, { size: 13 }, { size: 13 }]);
   assert.deepEqual(
@@ -110,14 +110,14 @@ test('--record-stable writes the same file whatever the times, ids, order and cu
 
 test('an OAuth login is hidden, and replays', async (t) => {
   const tokens = {
-    access_token: 'hush/access+token',
+    access_token: 'hush/a7Xk29+Qm4zT',
     refresh_token: 'hush-refresh',
-    id_token: 'hush.id.token',
+    id_token: 'hush.8dK2p.x0Lq7Zr',
   };
   const { url } = await startOrigin(t, async (request, response) => {
     await text(request);
     if (request.url === '/form')
-      return response.writeHead(200, FORM).end('access_token=hush-form&scope=a');
+      return response.writeHead(200, FORM).end('access_token=hush-f4Tq8Wz1&scope=a');
     response.end(
       JSON.stringify(request.url === '/token' ? { ...tokens, expires_in: 60 } : { name: 'Ada' }),
     );

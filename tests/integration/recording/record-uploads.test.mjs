@@ -124,5 +124,5 @@ test('the reason phrase and the bytes of headers come back as they were', async 
   const live = await withTape(t, ['--record', file], get);
   assert.deepEqual([live.statusText, live.statusTextLatin1], ['Théière', true]);
   assert.deepEqual(await withTape(t, ['--replay', file], get), live);
-  assert.equal((await readLog(file))._formatVersion, 2);
+  assert.equal((await readLog(file))._formatVersion, 3);
 });

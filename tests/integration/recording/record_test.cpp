@@ -106,7 +106,8 @@ TEST_F(Record, KeepsAConversationInTheMiddleOfAStreamThatStaysOpen) {
 
 TEST_F(Record, KeepsCredentialsOutAndReplaysWithoutThem) {
   origin_.on("*", [](Exchange& exchange) {
-    exchange.respond(200, exchange.request().head, {{"set-cookie", "sid=hush-jar; Path=/"}});
+    exchange.respond(200, exchange.request().head,
+                     {{"set-cookie", "sid=hush7Zk2mVx9Tf-jar; Path=/"}});
   });
   const std::string policy =
       folder_.write("policy.toml",
@@ -115,7 +116,7 @@ TEST_F(Record, KeepsCredentialsOutAndReplaysWithoutThem) {
   const auto request = [&](const std::string& word) {
     return post("http://user:" + word + "-password@" + origin_.authority() + "/?a=1&sig=" + word +
                     "-query",
-                Json{{"pasted", word + "-declared"}}.dump())
+                Json{{"pasted", word.substr(0, 4) + "-declared"}}.dump())
         .header("cookie", "sid=" + word + "-cookie")
         .header("proxy-authorization", word + "-proxy")
         .header("x-api-key", word + "-api-key")
@@ -124,16 +125,17 @@ TEST_F(Record, KeepsCredentialsOutAndReplaysWithoutThem) {
   HarServer recorder(
       {"--record", file_, "--policy", policy, "--redact", "X-Own", "--redact", "sig"},
       {.environment = {{"TOKEN", "hush-declared"}}});
-  EXPECT_THAT(recorder.fetch(request("hush")).body, HasSubstr("hush-api-key"));
+  EXPECT_THAT(recorder.fetch(request("hush7Zk2mVx9Tf")).body, HasSubstr("hush7Zk2mVx9Tf-api-key"));
   ASSERT_EQ(recorder.leave_and_stop(), 0);
   EXPECT_THAT(folder_.read("a.har"), Not(HasSubstr("hush")));
-  EXPECT_THAT(folder_.read("a.har"), Not(HasSubstr(to_base64("user:hush-password"))));
+  EXPECT_THAT(folder_.read("a.har"), Not(HasSubstr(to_base64("user:hush7Zk2mVx9Tf-password"))));
   using std::filesystem::perms;
   EXPECT_EQ(std::filesystem::status(file_).permissions(), perms::owner_read | perms::owner_write);
 
   HarServer replayer(
       {"--replay", file_, "--policy", policy, "--match", "method,url,body,header:x-own"});
-  EXPECT_EQ(replayer.fetch(request("other")).header("set-cookie"), "sid=__REDACTED__; Path=/");
+  EXPECT_THAT(replayer.fetch(request("else0Qw3ErT5yU")).header("set-cookie").value_or(""),
+              testing::MatchesRegex("sid=REDACT7[A-Z2-7]{11}; Path=/"));
 }
 
 TEST_F(Record, SurvivesAKillAndIsAddedTo) {

@@ -1,9 +1,12 @@
 // Which entry a request gets, and the flags and stubs that test harnesses use.
 import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
+import { fileURLToPath } from 'node:url';
 import zlib from 'node:zlib';
 
+import { connectForCalls } from '../../common/node/calls.mjs';
 import { run } from '../../common/node/process.mjs';
 import { harPath, readLog, startTape, withTape, writeHar } from '../../common/node/recording.mjs';
 import { serverBinary, startOrigin } from '../../common/node/servers.mjs';
@@ -52,10 +55,10 @@ test('a Location in Latin-1 replays', async (t) => {
   });
   const file = harPath(t);
   await withTape(t, ['--record', file], (ask) => ask(origin.url));
-  assert.equal((await readLog(file))._formatVersion, 2);
+  assert.equal((await readLog(file))._formatVersion, 3);
   const follow = async (ask) => (await ask(`${origin.url}/old`)).text;
   assert.equal(await withTape(t, ['--record', file], follow), '/caf%E9');
-  assert.equal((await readLog(file))._formatVersion, 2);
+  assert.equal((await readLog(file))._formatVersion, 3);
   assert.equal(await withTape(t, ['--replay', file], follow), '/caf%E9');
 });
 
@@ -169,7 +172,7 @@ test('flags that cannot work together stop start-up', async (t) => {
   const file = writeHar(t, []);
   for (const [args, cause] of [
     [['--record-stable'], /need --record/],
-    [['--fail-on-unused'], /need --replay/],
+    [['--fail-on-unused'], /need --record or --replay/],
     [
       ['--replay', file, '--record', file, '--replay-miss', 'fetch'],
       /cannot stand beside --record/,
@@ -180,4 +183,94 @@ test('flags that cannot work together stop start-up', async (t) => {
     assert.notEqual(status, 0);
     assert.match(stderr, cause);
   }
+});
+
+test('requests that differ only in a header get their own answers in any order', async (t) => {
+  const { url } = await startCounter(t);
+  const file = harPath(t);
+  const list = [{ 'x-amz-target': 'Get' }, { 'x-amz-target': 'Delete' }, { accept: 'text/csv' }, { accept: 'text/html' }];
+  const askAll = (requests) => async (ask) => {
+    const texts = [];
+    for (const headers of requests) texts.push((await ask(url, { body: '{}', headers })).text);
+    return texts.join();
+  };
+  assert.equal(await withTape(t, ['--record', file], askAll(list)), '1,2,3,4');
+  assert.equal(await withTape(t, ['--replay', file], askAll([...list].reverse())), '4,3,2,1');
+});
+
+test('--match-mask leaves a part of a path and of a prompt out', async (t) => {
+  const { url } = await startCounter(t);
+  const file = harPath(t);
+  const flags = ['--match-mask', '\\d{4}-\\d\\d-\\d\\d', '--match-mask', '/jobs/([-0-9a-f]{36})'];
+  const askOn = (day, city) => (ask) =>
+    ask(`${url}/jobs/${randomUUID()}`, { body: JSON.stringify({ prompt: `Today is ${day}. Is it warm in ${city}?` }) });
+  await withTape(t, ['--record', file, ...flags], askOn('2025-01-02', 'Rome'));
+  const { ask } = await startTape(t, ['--replay', file, ...flags]);
+  assert.match((await askOn('2026-03-04', 'Oslo')(ask)).error.message, /Oslo.* instead of .*Rome/);
+  assert.equal((await askOn('2026-03-04', 'Rome')(ask)).text, '1');
+});
+
+for (const flags of [[], ['--record-stable']]) {
+  test(`a stream waits for the answer to its question, and not for other POSTs ${flags}`, async (t) => {
+    let stream;
+    const { url } = await startOrigin(t, (request, response) => {
+      if (request.url !== '/run') return response.end();
+      stream = response.writeHead(200, { 'content-type': 'text/event-stream' });
+      return stream.write('data: {"step":"one"}\n\n');
+    });
+    const file = harPath(t);
+    const reply = { body: '{"approval":"ask_81x2","allow":true}' };
+    async function openStream(server) {
+      const client = await connectForCalls(t, server.url);
+      const call = client.start({ method: 'POST', url: `${url}/run`, streamRequest: false });
+      return [call, (word) => call.until(word, () => call.body.includes(word))];
+    }
+    await withTape(t, ['--record', file, ...flags], async (ask, { server }) => {
+      const [call, hear] = await openStream(server);
+      await hear('one');
+      await ask(`${url}/metrics`, { body: '{"event":"click"}' });
+      stream.write('data: {"step":"another"}\n\ndata: {"approval":"ask_81x2"}\n\n');
+      await hear('approval');
+      await ask(`${url}/approvals`, reply);
+      stream.end('data: {"step":"two"}\n\n');
+      await call.ended();
+    });
+    await withTape(t, ['--replay', file], async (ask, { server }) => {
+      const [call, hear] = await openStream(server);
+      await hear('approval');
+      await ask(`${url}/metrics`, { body: '{"event":"click"}' });
+      assert.ok(!call.body.includes('two'));
+      await ask(`${url}/approvals`, reply);
+      await hear('two');
+    });
+  });
+}
+
+test('in a stable recording, a word that changes is a line that changes', async (t) => {
+  const prose = (word) => Array.from({ length: 300 }, (_, i) => `Rule ${i} is about "${i === 150 ? word : 'tea'}" and é.`);
+  const events = (word) => prose(word).map((delta) => `data: ${JSON.stringify({ delta })}\r\n\r\n`).join('');
+  const { url } = await startOrigin(t, async (request, response) => {
+    const word = (await buffer(request)).includes('coffee') ? 'coffee' : 'tea';
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events(word));
+  });
+  const chat = (word) => (ask) =>
+    ask(url, { body: JSON.stringify({ input: prose(word).join(' ') }), headers: { 'user-agent': `agent/${word}`, 'sec-websocket-key': word } });
+  const files = { tea: harPath(t), coffee: harPath(t) };
+  for (const [word, file] of Object.entries(files)) {
+    await withTape(t, ['--record', file, '--record-stable'], chat(word));
+    await readLog(file);
+    assert.equal((await withTape(t, ['--replay', file], chat(word))).text, events(word));
+  }
+  const { stdout } = await run(['diff', ...Object.values(files)]);
+  assert.ok(stdout.match(/^>/gm).length <= 4 && stdout.length < 2000, stdout);
+});
+
+test('a recording of format 3 replays whole', async (t) => {
+  const file = fileURLToPath(new URL('../../fixtures/har/version-3.har', import.meta.url));
+  const site = 'http://127.0.0.1:38420';
+  await withTape(t, ['--replay', file, '--fail-on-unused'], async (ask) => {
+    const { token } = JSON.parse((await ask(`${site}/login`, { body: 'password=other', headers: FORM })).text);
+    const { text } = await ask(`${site}/chat/${token}`, { body: JSON.stringify({ words: Array(30).fill('word') }) });
+    assert.equal(text, Array.from({ length: 12 }, (_, index) => `data: {"index":${index},"text":"é"}\n\n`).join(''));
+  });
 });

@@ -72,15 +72,16 @@ TEST_F(Replay, KeepsTheRecordedTimesOnlyWhenAsked) {
 
 TEST_F(Replay, ReportsMissesAndUnusedEntries) {
   write_entries({stub("http://a.test/used", {{"status", 200}}),
-                 stub("http://a.test/list?page=1", {{"status", 200}})});
+                 stub("http://a.test/list?page=1&token=a", {{"status", 200}})});
   HarServer server({"--replay", file_});
-  const Fetched miss = server.fetch(get("http://a.test/list?page=private"));
+  const Fetched miss = server.fetch(get("http://a.test/list?page=2&token=private"));
   EXPECT_EQ(miss.code, -32603);
   EXPECT_EQ(miss.kind, "replay_miss");
   EXPECT_EQ(miss.sent, false);
   const std::string message =
       "no recorded answer for GET http://a.test/list: the nearest is entry 2 of " + file_ +
-      " (GET http://a.test/list), but the query parameter `page` differs";
+      " (GET http://a.test/list), but the query parameter `page` is \"2\" instead of \"1\"; the "
+      "query parameter `token` differs";
   EXPECT_EQ(miss.error, "http/request failed: " + message);
   server.wait_for_error_text(message);
   EXPECT_EQ(server.fetch(get("http://a.test/used")).status, 200);
@@ -129,12 +130,11 @@ TEST_F(Replay, StopsAtStartUpOnABadFileOrFlag) {
   const std::vector<std::pair<Arguments, std::string>> cases = {
       {{"--replay", file_}, file_ + ": entry 1: response.status must be a number"},
       {{"--replay", folder_.path("gone.har")}, "gone.har: No such file"},
-      {{"--replay", good, "--redact", "a"}, "--redact needs --record"},
-      {{"--redact", "a"}, "--redact needs --record"},
-      {{"--match", "url"}, "need --replay"},
-      {{"--match-ignore", "port"}, "need --replay"},
-      {{"--replay-timing", "instant"}, "need --replay"},
-      {{"--record", folder_.path("new.har"), "--replay-repeat"}, "need --replay"},
+      {{"--redact", "a"}, "need --record or --replay"},
+      {{"--match", "url"}, "need --record or --replay"},
+      {{"--match-ignore", "port"}, "need --record or --replay"},
+      {{"--replay-timing", "instant"}, "need --record or --replay"},
+      {{"--replay", good, "--match-mask", "a*"}, "it matches an empty text"},
       {{"--replay", good, "--match", "uri"}, "`uri` is not method, url, body or header:NAME"},
       {{"--replay", good, "--match-ignore", "id"}, "`id` is not port, query:NAME or a JSON"},
   };

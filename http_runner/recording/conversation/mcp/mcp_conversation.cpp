@@ -75,8 +75,7 @@ struct McpConversation final : Conversation {
 
   Answers find_awaited(const Answer& answer, const Moment& moment,
                        const Answer*& next) const override {
-    if (!sent.is_rpc && !is_standing && answer.session().empty())
-      return Conversation::find_awaited(answer, moment, next);
+    if (is_plain(answer)) return Conversation::find_awaited(answer, moment, next);
     // The first event of a subscription acknowledges it.
     const std::vector<Piece>& pieces = answer.entry->pieces;
     if (is_standing && sent.is_rpc && (pieces.empty() || &moment == &pieces.front().due)) return {};
@@ -86,10 +85,22 @@ struct McpConversation final : Conversation {
     return is_standing && !awaited.empty() ? Answers{awaited.back()} : awaited;
   }
 
+  Need need_of(const Answer& answer, const Moment& moment, const Answer& other) const override {
+    return is_plain(answer) ? Conversation::need_of(answer, moment, other) : Need::sure;
+  }
+
+  bool is_plain(const Answer& answer) const {
+    return !sent.is_rpc && !is_standing && answer.session().empty();
+  }
+
   bool can_depend_on(const Answer& answer, const Answer& other) const {
     const SentMessages& theirs = sent_in(*other.conversation);
     if (other.session() != answer.session()) return false;
-    if (other.entry->request.method == "DELETE") return is_standing;
+    // A call that was cancelled gets no reply, and its stream may stay until the session ends.
+    const bool has_reply = std::ranges::count(echoes, Echo::Kind::reply, &Echo::kind) > 0;
+    if (other.entry->request.method == "DELETE")
+      return is_standing ||
+             (!sent.calls.empty() && !has_reply && is_event_stream(answer.entry->head.headers));
     if (is_standing) return theirs.is_rpc && theirs.method != "ping";
     if (!theirs.answered.empty()) {
       return !sent.calls.empty() && (other.asker == nullptr || other.asker == &answer ||

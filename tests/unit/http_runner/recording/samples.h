@@ -53,7 +53,7 @@ inline const Answer* take(Catalog& catalog, const Request& request) {
 
 inline std::string explain_miss(const Catalog& catalog, const Request& request) {
   JsonReader reader(kMatchedJson);
-  return catalog.explain_miss(request, reader);
+  return catalog.explain_miss(request, reader, TextSet());
 }
 
 template <typename Action>

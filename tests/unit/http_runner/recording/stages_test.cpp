@@ -42,8 +42,8 @@ struct Caller final : Sink {
 
 class HarReplayStage : public testing::Test {
  protected:
-  ReplayStage stage_of(const std::string& entries, Duration patience = 1h) {
-    return {Player{loop_, log_, Timing::instant, patience}, only(archive_of(entries)), {}, nullptr};
+  ReplayStage stage_of(const std::string& entries, Duration silence = 1h) {
+    return {Player{loop_, log_, Timing::instant, silence}, only(archive_of(entries)), {}, nullptr};
   }
 
   // Runs the loop until all that is due at once has happened.
@@ -100,18 +100,37 @@ TEST_F(HarReplayStage, HoldsAPieceAndTheEndForRequestsToTheSameOrigin) {
   EXPECT_THAT(events_after("/5"), ElementsAre("200", "a", "b", "end"));
 }
 
-TEST_F(HarReplayStage, GoesOnWhenTheRequestNeverComes) {
+TEST_F(HarReplayStage, GoesOnWaitingAfterItsWarning) {
   ReplayStage stage =
       stage_of(answering(R"({"status": 200, "_pieces": [{"text": "a", "after": 2}]})") + "," +
                    answering(R"({"status": 202})", "/2"),
-               20ms);
+               1ms);
+  const Caller caller(stage, "http://a.test/");
+  settle();
+  Timer later(loop_, [&] { loop_.stop(); });
+  later.start(5ms);
+  loop_.run();
+  EXPECT_THAT(caller.events, ElementsAre("200"));
+  const Caller awaited(stage, "http://a.test/2");
+  settle();
+  EXPECT_THAT(caller.events, ElementsAre("200", "a", "end"));
+}
+
+TEST_F(HarReplayStage, GivesUpOnARequestThatOnlyItsTimeSpeaksFor) {
+  const std::string entries =
+      answering(R"({"status": 200, "_pieces": ["a", {"text": "b", "after": 2}]})") +
+      R"(, {"request": {"method": "POST", "url": "http://a.test/2"}, "response": {"status": 202}})";
+  Archive recorded = archive_of(entries);
+  recorded.is_by_hand = false;
+  ReplayStage stage(Player{loop_, log_, Timing::instant, 20ms}, only(std::move(recorded)), {},
+                    nullptr);
   const TimePoint start = Clock::now();
   Caller caller(stage, "http://a.test/");
   caller.after_event = [&] {
     if (caller.events.back() == "end") loop_.stop();
   };
   loop_.run();
-  EXPECT_THAT(caller.events, ElementsAre("200", "a", "end"));
+  EXPECT_THAT(caller.events, ElementsAre("200", "a", "b", "end"));
   EXPECT_GE(Clock::now() - start, 20ms);
 }
 

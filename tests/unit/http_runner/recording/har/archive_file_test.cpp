@@ -168,7 +168,7 @@ TEST_F(HarArchiveFile, StaysAsItWasWhereverTheDiskFills) {
       EXPECT_EQ(folder_.read("a.har").size(), size);
       const auto log = nlohmann::json::parse(folder_.read("a.har"))["log"];
       EXPECT_EQ(log["entries"].size(), 1);
-      EXPECT_EQ(log["_formatVersion"], 2);
+      EXPECT_EQ(log["_formatVersion"], 3);
       EXPECT_EQ(log.contains("_sortedBy"), is_sorted);
     }
   }

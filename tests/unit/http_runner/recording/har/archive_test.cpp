@@ -230,8 +230,8 @@ TEST(HarArchive, SaysWhyAWholeFileCannotBeRead) {
       {R"({"log": {"entries[x": ?}})", "a.har: near log.entries[x: parse error"},
       {R"({"log": {"entries[7]": ?}})", "a.har: near log.entries[7]: parse error"},
       {R"({"log": {"entries": {"a": ?}}})", "a.har: near log.entries.a: parse error"},
-      {R"({"log": {"entries": [7], "_formatVersion": 3}})",
-       "format version 3, and this exec-server reads up to version 2"},
+      {R"({"log": {"entries": [7], "_formatVersion": 4}})",
+       "format version 4, and this exec-server reads up to version 3"},
   };
   for (const auto& sample : cases) {
     EXPECT_THAT(config_error_of([&] { parse_archive("a.har", sample.first); }),

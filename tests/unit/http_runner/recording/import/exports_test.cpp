@@ -119,6 +119,11 @@ TEST(HarExport, MissesABodyThatWasLeftOutCutOrDamaged) {
       {saved_text("a\uFFFD", {{"mimeType", "application/octet-stream"}}), "lost some"},
       {saved_text(test::to_base64(kGzipped.substr(0, 20)), {{"encoding", "base64"}}, gzip),
        "still compressed"},
+      {R"({"content": {"mimeType": "image/png"}, "bodySize": -1})"_json, "did not save it"},
+      {R"({"content": {"size": 0}, "bodySize": 900, "headers": {"content-encoding": "gzip"}})"_json,
+       "did not save it"},
+      {R"({"content": {"size": 0}, "headers": {"content-encoding": "gzip"}})"_json,
+       "did not save it"},
       {R"({"status": 304, "content": {"size": 900}})"_json, "did not save it"},
   };
   for (std::size_t i = 0; i < cases.size(); ++i) {
@@ -154,6 +159,9 @@ TEST(HarExport, GivesTheSameBytesHoweverABodyWasSaved) {
       {kPng, saved_text(as_characters(kPng), none, image)},
       {kPng, saved_text(to_hex(kPng), binary)},
       {R"(["abcd","ef01"])", saved_text(R"(["abcd","ef01"])", none, gzip)},
+      {R"({"ok":true})", saved_text(R"({"ok":true})", {{"size", 31}, {"compression", -20}}, gzip)},
+      {"a\xE9\xFF", saved_text(as_characters("a\xE9\xFF"), {{"size", 3}},
+                               {{"content-type", "application/x-protobuf"}})},
       {"word", saved_text("word", {{"size", 4}})},
       {kGzipped, saved_text(test::to_base64(kGzipped), base64, gzip_of("64"))},
   };
@@ -227,7 +235,8 @@ TEST(HarExport, MatchesABrowsersUploadWithoutTheBytesOfItsFile) {
     return replay.ask("/", {{"content-type", "multipart/form-data; boundary=x"}},
                       form("x", note, "bytes"));
   };
-  EXPECT_THAT(upload("other").miss, HasSubstr("form field `note` differs"));
+  EXPECT_THAT(upload("other").miss,
+              HasSubstr(R"(form field `note` is "other" instead of "saved")"));
   EXPECT_EQ(upload("listed").head.status, 200);
   EXPECT_EQ(upload("saved").head.status, 200);
 }

@@ -112,7 +112,7 @@ TEST(HarMatch, TakesAnyValueWhereOneWasRedacted) {
                      {{"authorization", secret}});
   };
   Entry recorded = call("s3cret", "1");
-  Redactor({}).redact(recorded, std::vector<std::string>{"s3cret"});
+  Redactor(RedactionRules()).redact(recorded, std::vector<std::string>{"s3cret"});
   const MatchRules rules{.headers = {"authorization"}};
   EXPECT_TRUE(matches(recorded, call("dummy", "1"), rules));
   EXPECT_FALSE(matches(recorded, call("dummy", "2"), rules));
@@ -142,7 +142,7 @@ TEST(HarMatch, PrefersAValueToARedactedOne) {
 
 TEST(HarMatch, TakesAnySegmentsForAValueThatHeldASlash) {
   Entry recorded = getting("/keys/abcd/efgh/use", {{"x-api-key", "abcd/efgh"}});
-  Redactor({}).redact(recorded, {});
+  Redactor({.names = {"x-api-key"}}).redact(recorded, {});
   EXPECT_TRUE(matches(recorded, getting("/keys/abcd/efgh/use")));
   EXPECT_TRUE(matches(recorded, getting("/keys/dummy/use")));
   EXPECT_FALSE(matches(recorded, getting("/keys/dummy/delete")));
@@ -186,6 +186,58 @@ TEST(HarMatch, GivesAnswersInOrderAcrossStubsAndRecordings) {
       EXPECT_EQ(number_of(take(catalog, posting("[1]").request)), expected);
     }
   }
+}
+
+TEST(HarMatch, ComparesTheHeadersThatNameAnOperation) {
+  for (const std::string name : {"x-amz-target", "soapaction"}) {
+    EXPECT_TRUE(matches(getting("/", {{name, "Get"}}), getting("/", {{name, "\"Get\""}})));
+    EXPECT_FALSE(matches(getting("/", {{name, "Get"}}), getting("/", {{name, "Delete"}})));
+    EXPECT_FALSE(matches(getting("/", {{name, "Get"}}), getting("/")));
+    EXPECT_TRUE(matches(getting("/"), getting("/", {{name, "Get"}})));
+  }
+}
+
+TEST(HarMatch, RanksByHeadersAndMostByThoseThatVaryNames) {
+  const auto asking = [](const char* language, const char* others) {
+    Entry entry = getting("/", {{"accept-language", language}, {"a", others}, {"b", others}});
+    entry.head.headers = {{"vary", "Accept-Language"}};
+    return entry;
+  };
+  Catalog catalog = catalog_of(text_of(asking("de", "1")) + "," + text_of(asking("fr", "2")));
+  EXPECT_EQ(number_of(take(catalog, asking("fr", "1").request)), 2);
+  EXPECT_EQ(number_of(take(catalog, asking("fr", "1").request)), 1);
+}
+
+TEST(HarMatch, KeepsTheOrderOfEqualRequestsWhateverTheirIdsAndDates) {
+  const auto polling = [](const std::string& digit) {
+    return getting("/", {{"x-request-id", digit},
+                         {"x-sent", "2026-01-01T10:00:0" + digit + "Z"},
+                         {"authorization", "Bearer " + digit}});
+  };
+  Catalog catalog = catalog_of(text_of(polling("1")) + "," + text_of(polling("2")));
+  EXPECT_EQ(number_of(take(catalog, polling("2").request)), 1);
+}
+
+TEST(HarMiss, QuotesBothValuesAroundTheirFirstDifference) {
+  const std::string filler(100, '.');
+  const auto miss = [](const Entry& recorded, const Entry& requested) {
+    return explain_miss(catalog_of(text_of(recorded)), requested.request);
+  };
+  const auto prompt = [&](const std::string& word) {
+    return posting(R"({"text":")" + filler + word + filler + "\"}");
+  };
+  const auto form = [](const std::string& body) {
+    return posting(body, "application/x-www-form-urlencoded");
+  };
+  for (const std::string& text :
+       {miss(prompt("Rome"), prompt("Oslo")), miss(getting("/?a=Rome"), getting("/?a=Oslo")),
+        miss(form("a=Rome"), form("a=Oslo"))}) {
+    EXPECT_THAT(text, testing::ContainsRegex("Oslo.* instead of .*Rome"));
+    EXPECT_THAT(text, Not(HasSubstr(filler)));
+  }
+  const std::string key = "8sKd0Qw3ErT5yU7iO9pA1sD2fG4hJ6kLzXcV";
+  EXPECT_THAT(miss(prompt(" none "), prompt(" ghs_" + key + " ")),
+              Not(HasSubstr(key.substr(0, 8))));
 }
 
 TEST(HarMiss, ShowsTheNearestEntryAndWhatDiffers) {

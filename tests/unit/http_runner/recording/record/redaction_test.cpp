@@ -3,86 +3,160 @@
 #include <random>
 
 #include "support/json/writer.h"
+#include "support/text.h"
 #include "tests/common/bytes.h"
 #include "tests/unit/http_runner/recording/samples.h"
 
 namespace exec_server::recording {
 namespace {
 
+constexpr std::string_view kRandom = "q7Zk2mVx9TfB4nLw8RcY3hJd";
+
 void redact_key_and_secret(Entry& entry) {
-  Redactor({"Key"}).redact(entry, std::vector<std::string>{"s3/cr+et"});
+  Redactor({.names = {"Key"}}).redact(entry, std::vector<std::string>{"s3/cr+et"});
+}
+
+// With a # for each byte of a stand-in.
+std::string shown(std::string_view text) {
+  std::string result(text);
+  std::vector<TextSpan> spans;
+  find_stand_ins(text, spans);
+  for (const auto [start, end] : spans) {
+    result.replace(start, end - start, end - start, '#');
+  }
+  return result;
+}
+
+Entry answered(std::string_view body, const std::string& target = "/", Headers headers = {}) {
+  Entry entry = entry_for("GET", "http://a.test" + target, {}, std::move(headers));
+  entry.body.append(body);
+  entry.pieces = {{body.size()}};
+  return entry;
+}
+
+std::string redacted_body(std::string_view body, RedactionRules rules = {}) {
+  Entry entry = answered(body);
+  Redactor(std::move(rules)).redact(entry, {});
+  return std::string(entry.body.view());
 }
 
 TEST(HarRedaction, HidesCredentialsInResponseHeaders) {
   const std::vector<std::array<std::string, 3>> cases = {
-      {"set-cookie", "sid=abc; Path=/", "sid=__REDACTED__; Path=/"},
-      {"set-cookie", "abc; Path=/", "__REDACTED__"},
-      {"x-goog-api-key", "abc", "__REDACTED__"},
-      {"key", "abc", "__REDACTED__"},
-      {"x-echo", "is s3/cr+et", "is __REDACTED__"},
-      {"location", "https://u:p@b.test/a@b?KEY=1&&c#key=2",
-       "https://b.test/a@b?KEY=__REDACTED__&&c#key=__REDACTED__"},
+      {"set-cookie", "sid=a8Fk29xLq0PzT7mW; Path=/", "sid=################; Path=/"},
+      {"set-cookie", "a8Fk29xLq0PzT7mW; Path=/", "################; Path=/"},
+      {"set-cookie", "lang=de", "lang=de"},
+      {"x-goog-api-key", "a8Fk29xL", "########"},
+      {"key", "abc", "***"},
+      {"x-echo", "is s3/cr+et", "is ########"},
+      {"location", "https://u:hunter22@b.test/a@b?KEY=1&&c#key=2",
+       "https://u:########@b.test/a@b?KEY=7&&c#key=7"},
       {"location", "/a//b@c?next=//d@e", "/a//b@c?next=//d@e"},
-      {"location", "/%73%33%2fcr+et/x?q=s3%2Fcr%2Bet", "/__REDACTED__/x?q=__REDACTED__"},
-      {"idempotency-key", "abc", "abc"},
-      {"mcp-session-id", "abc", "abc"},
+      {"location", "/%73%33%2fcr+et/x?q=s3%2Fcr%2Bet", "/########/x?q=########"},
+      {"idempotency-key", "a8Fk29xLq0PzT7mW", "a8Fk29xLq0PzT7mW"},
+      {"mcp-session-id", "a8Fk29xLq0PzT7mW", "a8Fk29xLq0PzT7mW"},
   };
   for (const auto& [name, value, expected] : cases) {
     Entry entry = entry_for("GET", "http://a.test/");
     entry.head.headers = {{name, value}};
     redact_key_and_secret(entry);
-    EXPECT_EQ(entry.head.headers[0].value, expected);
+    EXPECT_EQ(shown(entry.head.headers[0].value), expected);
   }
-}
-
-TEST(HarRedaction, HidesAFormField) {
-  Entry entry = entry_for("POST", "http://a.test/", "a=1&key=2",
-                          {{"content-type", "application/x-www-form-urlencoded"}});
-  redact_key_and_secret(entry);
-  EXPECT_EQ(entry.request.body.bytes(), "a=1&key=__REDACTED__");
-}
-
-TEST(HarRedaction, BlanksAnEchoAtEqualLength) {
-  Entry entry =
-      entry_for("GET", "http://a.test/?key=1", {}, {{"authorization", "Bearer 12345678"}});
-  entry.body.append("1 12345678 s3/cr+et");
-  redact_key_and_secret(entry);
-  EXPECT_EQ(entry.body.view(), "1 ******** ********");
 }
 
 TEST(HarRedaction, DecodesARawBodyOnlyIfItHidesASecret) {
   for (const std::string text : {"is s3/cr+et", "is harmless"}) {
-    Entry entry = entry_for("GET", "http://a.test/");
+    Entry entry = answered(test::gzipped(text));
     entry.head.headers = {{"content-encoding", "gzip"}};
-    entry.body.append(test::gzipped(text));
-    entry.pieces = {{entry.body.size()}};
     entry.is_raw = true;
     redact_key_and_secret(entry);
     const bool is_harmless = text == "is harmless";
     EXPECT_EQ(entry.is_raw, is_harmless);
     EXPECT_EQ(entry.head.headers.empty(), !is_harmless);
-    EXPECT_EQ(entry.body.view(), is_harmless ? test::gzipped(text) : "is ********");
+    EXPECT_EQ(shown(entry.body.view()), is_harmless ? test::gzipped(text) : "is ########");
   }
 }
 
-TEST(HarRedaction, HidesTheUsualParametersUnasked) {
-  for (const std::string name : {"access_token", "refresh_token", "client_secret", "api_key",
-                                 "ApiKey", "password", "X-Amz-Signature"}) {
+TEST(HarRedaction, HidesAnyValueThatARequestSendsUnderAClearName) {
+  for (const std::string name :
+       {"access_token", "refresh_token", "client_secret", "api_key", "ApiKey", "password",
+        "X-Amz-Signature", "secretAccessKey", "new_password", "user%5Bpassword%5D", "client_token",
+        "assertion", "subject_token"}) {
     Entry entry = entry_for("POST", "http://a.test/?a=1&" + name + "=2", name + "=3",
                             {{"content-type", "application/x-www-form-urlencoded"}});
-    Redactor({}).redact(entry, {});
+    Redactor(RedactionRules()).redact(entry, {});
     EXPECT_EQ(entry.request.url.query, "a=1&" + name + "=__REDACTED__");
     EXPECT_EQ(entry.request.body.bytes(), name + "=__REDACTED__");
   }
 }
 
-TEST(HarRedaction, HidesTheStringsOfNamedJsonMembers) {
+TEST(HarRedaction, HidesUnderAVagueNameOnlyWhatLooksRandom) {
+  for (const std::string start : {"/?key=", "/?sig=", "/?page_token="}) {
+    for (const std::string_view value : {std::string_view("a"), kRandom}) {
+      Entry entry = answered("", start + std::string(value));
+      Redactor(RedactionRules()).redact(entry, {});
+      EXPECT_EQ(entry.request.url.target(), start + (value == "a" ? "a" : "__REDACTED__"));
+    }
+  }
+}
+
+TEST(HarRedaction, FindsANamedValueInEveryKindOfText) {
+  for (const std::string_view frame :
+       {R"({"a":[{"secretAccessKey":"@"}]})", R"({"s":"{\"client_token\": \"@\"}"})",
+        R"({"s":"{\"t\":\"{\\\"token\\\":\\\"@\\\"}\"}"})", "<a:SessionToken>@</a:SessionToken>",
+        "access_token=@&scope=a", "<a href='/a?b=1&amp;key=@'>", "/a;jsessionid=@?b=1",
+        R"([{"name":"DB_PASSWORD","value":"@"}])", "data: {\"token\":\"@\"}\n\n", R"({"token":"@)",
+        "postgres://app:@@db/x"}) {
+    const auto with = [&](std::string_view value) {
+      return std::string(frame).replace(frame.find('@'), 1, value);
+    };
+    EXPECT_EQ(shown(redacted_body(with(kRandom))), with(std::string(kRandom.size(), '#')));
+  }
+}
+
+TEST(HarRedaction, KeepsWhatAClientReadsOfAShape) {
+  const std::string tail = "8sKd0Qw3ErT5yU7iO9pA1sD2fG4hJ6kLzXcV", hidden(tail.size(), '#');
+  for (const std::string start : {"AIza", "ghs_", "github_pat_", "xoxb-", "sk-", "whsec_", "hvs.",
+                                  "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJhbm4ifQ."}) {
+    EXPECT_EQ(shown(redacted_body("see " + start + tail + ".")), "see " + start + hidden + ".");
+  }
+  const std::string label = " PRIVATE KEY-----";
+  for (const std::string end : {"\n", "\\n"}) {
+    const std::string key =
+        "-----BEGIN" + label + end + tail + end + tail + end + "-----END" + label;
+    const std::string result = redacted_body('"' + key + '"');
+    EXPECT_THAT(result, Not(HasSubstr(tail.substr(9, 9))));
+    EXPECT_THAT(result, HasSubstr(end + "-----END"));
+    EXPECT_EQ(result.size(), key.size() + 2);
+  }
+}
+
+TEST(HarRedaction, LeavesOrdinaryDataAlone) {
+  for (const std::string_view body :
+       {R"({"errors":{"password":"is required"}})", R"({"password":"Password"})",
+        R"({"text":"Use ?api_key=YOUR_API_KEY"})", R"({"password_expired":true,"type":"password"})",
+        "a&&password==candidate;password=document.value", R"({"js-tokens":"^4.0.0"})",
+        R"({"Key":"photos/2024/IMG_0042.jpg","max_tokens":4096,"token":" the"})",
+        R"({"signatures":[{"sig":"MEUCIQDx7Zk2mVx9TfB4nLw8RcY3hJd"}]})",
+        "https://user:pass@example.com ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        "if (line == \"-----BEGIN PRIVATE KEY-----\") task-scheduler-and-runner"}) {
+    EXPECT_EQ(redacted_body(body), body);
+  }
+}
+
+TEST(HarRedaction, HidesAWordOnlyUnderItsName) {
+  Entry entry = entry_for("POST", "http://a.test/", R"({"password":"postgres"})");
+  entry.body.append(R"({"engine":"postgres","password":"postgres"})");
+  Redactor(RedactionRules()).redact(entry, {});
+  EXPECT_EQ(shown(entry.body.view()), R"({"engine":"postgres","password":"########"})");
+}
+
+TEST(HarRedaction, HidesTheStringsOfMembersThatTheUserNames) {
   Entry entry = entry_for("POST", "http://a.test/",
                           R"({"a": "key", "b": [{"KEY" : "x\"y"}, {"key": 1}], "key":""})");
   entry.body.append(R"(data: {"key": "abc", "keys": "d"} {"key": "cu)");
   redact_key_and_secret(entry);
   EXPECT_EQ(entry.request.body.bytes(),
-            R"({"a": "key", "b": [{"KEY" : "__REDACTED__"}, {"key": 1}], "key":"__REDACTED__"})");
+            R"({"a": "key", "b": [{"KEY" : "__REDACTED__"}, {"key": 1}], "key":""})");
   EXPECT_EQ(entry.body.view(), R"(data: {"key": "***", "keys": "d"} {"key": "**)");
 }
 
@@ -90,58 +164,86 @@ TEST(HarRedaction, HidesWholeValuesOnlyAndLeavesJsonValid) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"12345678", R"({"id":912345678,"a":0.12345678,"b":-12345678,"c":"12345678-1"})", ""},
       {"12345678", R"({"n":12345678,"s":"is\n12345678."})",
-       R"({"n":10000000,"s":"is\n********."})"},
-      {"password", R"({"password_expired":true,"type":"password"})", ""},
-      {"username", R"({"username":"username"})", R"({"username":"********"})"},
-      {"nonsense", R"(["\nonsense"])", R"(["*********"])"},
-      {"abcdefg\\", R"(["abcdefg\\"])", R"(["*********"])"},
-      {"0123456789abcdef", "/bot0123456789abcdef/", "/bot****************/"},
+       R"({"n":########,"s":"is\n########."})"},
+      {"username", R"({"username":"username"})", R"({"username":"########"})"},
+      {"abcdefg\\", R"(["abcdefg\\"])", R"(["########"])"},
+      {"0123456789abcdef", "/bot0123456789abcdef/", "/bot################/"},
       {"two words", R"(two+words two%20words tw\u006f words dHdvIHdvcmRz)",
-       "********* *********** ************** ************"},
-      {"unrelated", R"({"password":"a\\","b":"c"})", R"({"password":"***","b":"c"})"},
-      {"unrelated", "a&&password==candidate;password=document.value", ""},
+       "######### ######### ######### ############"},
   };
   for (const auto& [credential, body, expected] : cases) {
-    Entry entry = entry_for("GET", "http://a.test/", {}, {{"x-api-key", credential}});
-    entry.body.append(body);
-    Redactor({}).redact(entry, {});
-    EXPECT_EQ(entry.body.view(), expected.empty() ? body : expected);
-  }
-}
-
-TEST(HarRedaction, HidesWhatIsNamedInsideAnyText) {
-  const std::vector<std::pair<std::string, std::string>> cases = {
-      {R"({"u":"/?password=Pa$$w0rd!:@x&a=1"})", R"({"u":"/?password=************&a=1"})"},
-      {R"(<a href='/?api_key=ab:cd'>)", R"(<a href='/?api_key=*****'>)"},
-      {"key=ab12", "key=****"},
-      {R"({"accessToken":"a","Authorization":"b","X-Api-Key":"c"})",
-       R"({"accessToken":"*","Authorization":"*","X-Api-Key":"*"})"},
-  };
-  for (const auto& [body, expected] : cases) {
-    Entry entry = entry_for("GET", "http://a.test/");
-    entry.body.append(body);
+    Entry entry = answered(body, "/", {{"key", credential}});
     redact_key_and_secret(entry);
-    EXPECT_EQ(entry.body.view(), expected);
+    EXPECT_EQ(shown(entry.body.view()), expected.empty() ? body : expected);
+    EXPECT_EQ(entry.pieces[0].size, entry.body.size());
   }
 }
 
 TEST(HarRedaction, KnowsTheTokensInCookiesAndBasicButNotTheSettings) {
-  Entry entry = entry_for(
-      "GET", "http://a.test/", {},
+  Entry entry = answered(
+      "0123456789abcdef s:01a34b67c9zyxwv k3y0fUs3r America/Los_Angeles alice@example.com", "/",
       {{"cookie",
-        R"(a="0123456789abcdef"; b=s%3A0123456789zyxwv; tz=America/Los_Angeles; user=alice@example.com)"},
-       {"authorization", "Basic a2V5LW9mLXVzZXI6WA=="}});
-  entry.body.append(
-      "0123456789abcdef s:0123456789zyxwv key-of-user America/Los_Angeles alice@example.com");
+        R"(a="0123456789abcdef"; b=s%3A01a34b67c9zyxwv; tz=America/Los_Angeles; user=alice@example.com)"},
+       {"authorization", "Basic azN5MGZVczNyOlg="}});
   redact_key_and_secret(entry);
-  EXPECT_EQ(entry.body.view(),
-            "**************** ***************** *********** America/Los_Angeles alice@example.com");
+  EXPECT_EQ(shown(entry.body.view()),
+            "################ ################# ######### America/Los_Angeles alice@example.com");
+  EXPECT_EQ(entry.request.headers[0].value,
+            R"(a="__REDACTED__"; b=__REDACTED__; tz=America/Los_Angeles; user=alice@example.com)");
+}
+
+TEST(HarRedaction, KeepsANameAndAddsAShape) {
+  const std::string body =
+      fmt::format(R"({{"nextToken":"{}","note":"ticket T-81726354"}})", kRandom);
+  EXPECT_EQ(shown(redacted_body(
+                body, {.kept_names = {"next_token"}, .patterns = {*Pattern::parse(R"(T-(\d+))")}})),
+            replace_all(body, "81726354", "########"));
+}
+
+TEST(StandIn, HasTheLengthAndAlphabetOfItsValue) {
+  for (const auto& [value, form] : std::vector<std::pair<std::string, std::string>>{
+           {"918273645509", "[0-9]{12}"},
+           {"9f86d081884c7d659a2feaa0", "[0-9a-f]{24}"},
+           {"3f2504e0-4f89-41d3-9a0c-0305e82c3301",
+            "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-8[-0-9a-f]{16}"},
+           {"wJal/XUtn+EMI7K7MDENGb==", "[A-Za-z0-9]{22}=="},
+           {"AKIAQ7ZK2MVX4TFB4NLW", "AKIA[A-Z2-7]{16}"}}) {
+    const std::string stand_in = make_stand_in(value, 1);
+    EXPECT_THAT(stand_in, testing::MatchesRegex(form));
+    EXPECT_TRUE(holds_stand_in(stand_in)) << stand_in;
+  }
+}
+
+TEST(StandIn, FollowsFromItsPlaceAndNotFromItsValue) {
+  const auto tokens = [](std::string_view first, std::string_view second) {
+    return redacted_body(fmt::format(R"([{{"token":"{}"}},{{"token":"{}"}}])", first, second));
+  };
+  const std::string body = tokens(kRandom, "Z1x2C3v4B5n6M7a8S9d0F1g2");
+  EXPECT_EQ(body, tokens("P0o9I8u7Y6t5R4e3W2q1L0k9", kRandom));
+  EXPECT_NE(body.substr(11, kRandom.size()),
+            body.substr(body.size() - 3 - kRandom.size(), kRandom.size()));
+}
+
+TEST(StandIn, TakesThePlaceOfWhatAClientSendsBack) {
+  Redactor redactor({});
+  Entry page = answered(fmt::format(R"({{"token":"{}"}})", kRandom));
+  page.head.headers = {
+      {"x-amz-checksum-crc32", "AAAA"}, {"x-amz-crc32", "1"}, {"content-md5", "A"}};
+  page.order = 1;
+  EXPECT_THAT(redactor.redact(page, {}), testing::ElementsAre("token"));
+  EXPECT_THAT(page.head.headers, testing::IsEmpty());
+  Entry next = answered("", "/after/" + std::string(kRandom));
+  next.order = 2;
+  redactor.redact(next, {});
+  EXPECT_EQ(next.request.url.path,
+            "/after/" + std::string(page.body.view().substr(10, kRandom.size())));
+  EXPECT_THAT(Redactor(RedactionRules()).redact(page, {}), testing::IsEmpty());
 }
 
 TEST(HarRedaction, MakesAStringOfANumberInARequest) {
   Entry entry =
       entry_for("POST", "http://a.test/", R"({"password":123456,"text":"{\"password\":123456}"})");
-  Redactor({}).redact(entry, {});
+  Redactor(RedactionRules()).redact(entry, {});
   EXPECT_EQ(entry.request.body.bytes(),
             R"({"password":"__REDACTED__","text":"{\"password\":__REDACTED__}"})");
 }
@@ -170,7 +272,7 @@ TEST(HarRedaction, LeavesAnyJsonValid) {
     writer.key("b").number(12345678).key("c").text(some_text()).end();
     Entry entry = entry_for("POST", "http://a.test/", json.view(), {{"x-api-key", credential}});
     entry.body.append(json.view());
-    Redactor({}).redact(entry, {});
+    Redactor(RedactionRules()).redact(entry, {});
     ASSERT_TRUE(JsonReader().parse_copy(entry.body.view())) << json.view() << '\n'
                                                             << entry.body.view();
     ASSERT_TRUE(JsonReader().parse_copy(entry.request.body.bytes())) << json.view() << '\n'

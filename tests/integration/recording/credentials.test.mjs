@@ -1,0 +1,145 @@
+// What a recording hides and what it leaves, and `scan`.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
+import { test } from 'node:test';
+import zlib from 'node:zlib';
+
+import { run } from '../../common/node/process.mjs';
+import { harPath, readLog, startTape, withTape, writeHar } from '../../common/node/recording.mjs';
+import { serverBinary, sourceDir, startOrigin } from '../../common/node/servers.mjs';
+
+const RANDOM = ['q7Zk2mVx9TfB4nLw8RcY3hJd', 'P0o9I8u7Y6t5R4e3W2q1L0k9', 'Z1x2C3v4B5n6M7a8S9d0F1g2'];
+const scan = (...words) => run([serverBinary, 'scan', ...words]);
+const startJsonOrigin = (t, answer) => startOrigin(t, (request, response) => response.end(JSON.stringify(answer(request))));
+
+function assertLacks(file, ...values) {
+  for (const value of values) assert.ok(!fs.readFileSync(file, 'utf8').includes(value), value);
+}
+
+test('a variable is hidden in a path, a word is not, and one line names what was', async (t) => {
+  const { url } = await startJsonOrigin(t, (request) => ({ asked: request.url, engine: 'postgres' }));
+  const file = harPath(t);
+  const tape = await startTape(t, ['--record', file], { env: { CHAT_TOKEN: RANDOM[0], POSTGRES_PASSWORD: 'postgres' } });
+  await tape.ask(`${url}/hook/${RANDOM[0]}/postgres`, { headers: { 'x-rapidapi-key': RANDOM[1] } });
+  assert.equal(await tape.finish(), 0);
+  assertLacks(file, ...RANDOM);
+  assert.match(tape.server.stderr, /hidden in .*tape\.har: \$CHAT_TOKEN, x-rapidapi-key\n/);
+  const { text } = await withTape(t, ['--replay', file], (ask) => ask(`${url}/hook/other/postgres`));
+  assert.match(text, /^{"asked":"\/hook\/REDACT7\w{17}\/postgres","engine":"postgres"}$/);
+});
+
+for (const flags of [[], ['--record-stable'], ['--record-overwrite']]) {
+  test(`a value is hidden in the entries before the one that shows what it is ${flags}`, async (t) => {
+    const { url } = await startJsonOrigin(t, (request) => ({ data: request.url === '/first' ? RANDOM[0] : 'welcome' }));
+    const file = harPath(t);
+    async function logIn(ask) {
+      const { data } = JSON.parse((await ask(`${url}/first`)).text);
+      await ask(`${url}/between/${data}`);
+      return (await ask(`${url}/second`, { headers: { authorization: `Bearer ${data}` } })).text;
+    }
+    await withTape(t, ['--record', file, ...flags], logIn);
+    assertLacks(file, RANDOM[0]);
+    assert.equal((await readLog(file)).entries.length, 3);
+    assert.equal(await withTape(t, ['--replay', file, '--fail-on-unused', ...flags], logIn), '{"data":"welcome"}');
+  });
+}
+
+test('page tokens lead to their own pages, are the same in the next recording, and never go live', async (t) => {
+  const tokens = RANDOM.slice(0, 2);
+  const asked = [];
+  const { url } = await startJsonOrigin(t, (request) => {
+    asked.push(request.url);
+    const page = tokens.indexOf(request.url.split('=')[1]);
+    return page < 0 ? tokens.map((nextToken) => ({ nextToken })) : page;
+  });
+  const file = harPath(t);
+  const readPages = (order) => async (ask) => {
+    const list = JSON.parse((await ask(url)).text);
+    const pages = [];
+    for (const index of order) pages.push((await ask(`${url}/?nextToken=${list[index].nextToken}`)).text);
+    return pages;
+  };
+  const record = ['--record', file, '--record-stable', '--record-overwrite'];
+  await withTape(t, record, readPages([0, 1]));
+  assertLacks(file, ...tokens);
+  const first = fs.readFileSync(file, 'utf8');
+  tokens.splice(0, 2, RANDOM[2], RANDOM[0]);
+  await withTape(t, record, readPages([1, 0]));
+  assert.equal(fs.readFileSync(file, 'utf8'), first);
+  assert.deepEqual(await withTape(t, ['--replay', file], readPages([1, 0])), ['1', '0']);
+
+  asked.length = 0;
+  const { ask } = await startTape(t, ['--replay', file, '--record', file]);
+  const [{ nextToken }] = JSON.parse((await ask(url)).text);
+  for (const [target, more] of [[`/new/${nextToken}`], ['/new', { body: `a=${nextToken}` }], ['/new', { headers: { 'x-any': nextToken } }]]) {
+    assert.match((await ask(url + target, more)).error.message, /record the whole run again/);
+  }
+  assert.deepEqual(asked, []);
+});
+
+test('--keep and --redact-pattern change what is hidden, and what `scan` finds', async (t) => {
+  const { url } = await startJsonOrigin(t, () => ({ token: RANDOM[0], note: 'PIN-48151623' }));
+  const file = harPath(t);
+  const flags = ['--keep', 'token', '--redact-pattern', 'PIN-(\\d+)'];
+  await withTape(t, ['--record', file, ...flags], (ask) => ask(url));
+  const { text } = await withTape(t, ['--replay', file, ...flags], (ask) => ask(url));
+  assert.match(text, new RegExp(`^{"token":"${RANDOM[0]}","note":"PIN-7272727\\d"}$`));
+  assert.equal((await scan(...flags, file)).status, 0);
+  const { status, stdout } = await scan(file);
+  assert.deepEqual([status, stdout], [1, `${file}: entry 1: token\n`]);
+  const refused = await run([serverBinary, '--record', file, '--redact-pattern', '(']);
+  assert.match(refused.stderr, /--redact-pattern.*not a regular expression/);
+});
+
+test('`scan` reads other tools’ files to the end, and tells a bad file from a find', async (t) => {
+  const entry = (request, response = {}, more = {}) => ({
+    request: { method: 'GET', url: 'https://a.example/', ...request },
+    response: { status: 200, ...response },
+    ...more,
+  });
+  const packed = zlib.gzipSync(`{"password":"${RANDOM[0]}"}`).toString('base64');
+  for (const [held, expected] of [
+    [entry({ headers: [{ name: 'Authorization', value: 'Bearer abc' }] }), /entry 2: authorization/],
+    [entry({ url: `https://ann:${RANDOM[0]}@a.example/` }), /password|authorization/],
+    [entry({}, { headers: [{ name: 'Content-Encoding', value: 'gzip' }], content: { text: packed, encoding: 'base64' } }), /entry 2: password/],
+    [entry({}, {}, { _webSocketMessages: [{ data: `{"token":"${RANDOM[0]}"}` }] }), /outside what replay reads: token/],
+  ]) {
+    const { status, stdout } = await scan(writeHar(t, [entry({})]), writeHar(t, [entry({}), held], { exported: true }));
+    assert.equal(status, 1, expected);
+    assert.match(stdout, expected);
+    assert.ok(!stdout.includes(RANDOM[0]));
+  }
+  assert.equal((await scan(path.join(sourceDir, 'README.md'))).status, 2);
+  assert.equal((await scan(...['recording-2.har', 'recording-2-stable.har'].map((name) => path.join(sourceDir, 'tests/released', name)))).status, 0);
+});
+
+function* filesUnder(folder) {
+  for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
+    const file = path.join(folder, entry.name);
+    if (entry.isDirectory()) yield* filesUnder(file);
+    else if (entry.isFile() && fs.statSync(file).size < 50_000) yield file;
+  }
+}
+
+test('thousands of ordinary files are recorded as they are', async (t) => {
+  const types = { '.json': 'application/json', '.js': 'text/javascript', '.html': 'text/html', '.gz': 'application/gzip' };
+  // Built copies of the same sources would only take time.
+  const files = [...filesUnder(path.join(sourceDir, 'tests/node_modules'))].filter((file) => !/\.(map|[cm]ts|[cm]js)$/.test(file));
+  const bodies = files.map((file) => [file, fs.readFileSync(file)]).filter(([, bytes]) => bytes.length > 0);
+  bodies.push(...bodies.slice(0, 100).map(([file, bytes]) => [`${file}.gz`, zlib.gzipSync(bytes)]));
+  assert.ok(bodies.length > 3000, bodies.length);
+  const { url } = await startOrigin(t, (request, response) => {
+    const [file, bytes] = bodies[request.url.slice(1)];
+    response.writeHead(200, { 'content-type': types[path.extname(file)] ?? 'text/plain' }).end(bytes);
+  });
+  const file = harPath(t);
+  const { ask, server } = await startTape(t, ['--record', file]);
+  for (const index of bodies.keys()) await ask(`${url}/${index}`);
+  server.process.kill(); // only once, since a second signal limits the time for the file
+  assert.equal((await server.wait()).status, 0, server.stderr);
+  const changed = JSON.parse(fs.readFileSync(file)).log.entries.flatMap(({ response: { content } }, index) =>
+    Buffer.from(content.text, content.encoding).equals(bodies[index][1]) ? [] : [bodies[index][0]]);
+  // One has a password in a URL, and the other a signed JWT.
+  assert.deepEqual(changed.map((name) => name.split('node_modules/').at(-1)), ['fast-uri/test/uri-js.test.js', 'zod/src/v4/mini/tests/string.test.ts']);
+});
