@@ -30,6 +30,8 @@ struct DoorOptions {
   std::function<void(const DoorEvent&)> on_event;
   std::size_t kept_json_size = 0;  // of a request's body, for its event
   bool logs_refusals = true;       // what a tool cannot be told is logged in any case
+  bool logs_misses = true;         // a private server does so itself
+  bool hangs_up = false;           // on a failure of the network, in place of a 502 or 504
   bool offers_json = true;         // for the body of a refusal
 };
 

@@ -182,9 +182,12 @@ void ToolConnection::fail(const Error& error) {
   if (state_ == State::cut_off) return;
   if (state_ == State::waiting)
     door_.report({http_.request().method, url_, is_upgrade_, 0, &error, &http_.request().headers});
-  if (state_ != State::relaying) return respond_with(status_for_tool(error), error);
+  const bool hangs_up =
+      state_ == State::waiting && door_.options_.hangs_up && is_failure_of_network(error);
+  if (state_ != State::relaying && !hangs_up) return respond_with(status_for_tool(error), error);
   // The tool sees only a reset, after the bytes that did arrive, so the reason goes to the log.
-  door_.log_.warn("the response from {} was cut off: {}", url_.without_query(),
+  door_.log_.warn("{} {} {}: {}", hangs_up ? "the connection for" : "the response from",
+                  url_.without_query(), hangs_up ? "failed" : "was cut off",
                   in_terms_of_flags(error));
   state_ = State::cut_off;
   http_.pause_body(false);
@@ -195,12 +198,13 @@ void ToolConnection::respond_with(int status, const Error& error) {
   state_ = State::idle;
   // Many tools show the status and drop the text. A 407 is how most begin to authenticate.
   const Headers& asked = http_.request().headers;
-  if (door_.options_.logs_refusals &&
+  const DoorOptions& options = door_.options_;
+  if ((error.kind() == ErrorKind::replay_miss ? options.logs_misses : options.logs_refusals) &&
       (status != 407 || find_header(asked, "proxy-authorization") != nullptr)) {
     door_.log_.warn("answered {}: {}", status,
                     replace_all(trim(in_terms_of_flags(error)), "\n", " "));
   }
-  FailureResponse response(status, error, door_.options_.offers_json && accepts_json(asked));
+  FailureResponse response(status, error, options.offers_json && accepts_json(asked));
   http_.respond(status, response.headers, std::move(response.body), response.phrase);
 }
 

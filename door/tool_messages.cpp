@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "client/session/messages.h"
 #include "protocol/failure.h"
 #include "support/json/writer.h"
@@ -61,6 +64,8 @@ int status_for_tool(const Error& error) {
       return 400;
     case ErrorKind::denied:
       return 403;
+    case ErrorKind::replay_miss:
+      return 424;  // SDKs would retry a 5xx
     case ErrorKind::timeout:
       return 504;
     case ErrorKind::too_large:
@@ -68,6 +73,12 @@ int status_for_tool(const Error& error) {
     default:
       return 502;
   }
+}
+
+bool is_failure_of_network(const Error& error) {
+  constexpr std::array kKinds{ErrorKind::dns,   ErrorKind::connect,   ErrorKind::tls,
+                              ErrorKind::proxy, ErrorKind::truncated, ErrorKind::timeout};
+  return std::ranges::count(kKinds, error.kind()) > 0;
 }
 
 FailureResponse::FailureResponse(int status, const Error& error, bool as_json)

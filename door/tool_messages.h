@@ -21,6 +21,8 @@ Headers headers_for_tool(Headers headers);
 
 // The status that stands for a failure before the response began.
 int status_for_tool(const Error& error);
+// Whether a tool with nothing between it and the origin would have had no response at all.
+bool is_failure_of_network(const Error& error);
 
 // A response that gives the reason in its phrase and in its body, since tools show either.
 struct FailureResponse {

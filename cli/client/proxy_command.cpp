@@ -101,14 +101,15 @@ int serve_proxy(const ProxyOptions& options) {
     passed_on.emplace(loop, std::initializer_list<int>{SIGHUP, SIGUSR1},
                       [&](int signal) { server.signal(signal); });
   }
-  serve_door(loop, server.target(), options.door.options("proxy"), std::move(listening), route,
-             [&] {
-               write_trust_files(folder, authority);
-               write_shell_file(folder, variables, credentials.empty() ? 0644 : 0600);
-               if (::isatty(STDERR_FILENO) == 1)
-                 print_error("proxy", fmt::format("to use it in a shell, source {}/env", folder));
-               write_all(STDOUT_FILENO, fmt::format("http://{}\n", endpoint.to_string()));
-             });
+  DoorOptions door = options.door.options("proxy");
+  door.logs_misses = !server.is_private();
+  serve_door(loop, server.target(), door, std::move(listening), route, [&] {
+    write_trust_files(folder, authority);
+    write_shell_file(folder, variables, credentials.empty() ? 0644 : 0600);
+    if (::isatty(STDERR_FILENO) == 1)
+      print_error("proxy", fmt::format("to use it in a shell, source {}/env", folder));
+    write_all(STDOUT_FILENO, fmt::format("http://{}\n", endpoint.to_string()));
+  });
   const int status = server.stop();
   if (!has_lost_server) return status;
   print_error("proxy", fmt::format("the private server has ended with status {}", status));

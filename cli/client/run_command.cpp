@@ -157,7 +157,9 @@ class SandboxedRun {
                     .limit_name = "its connection limit of",
                     .on_event = [this](const DoorEvent& event) { report_.add(event); },
                     .kept_json_size = options_.learn_path.empty() ? 0 : mcp::kMaxMessageSize,
-                    .logs_refusals = false});
+                    .logs_refusals = false,
+                    .logs_misses = !server_.is_private(),
+                    .hangs_up = true});
     if (!options_.has_no_isolation) {
       gateway_.emplace(loop_, sandbox_, door, authority_, options_.ports,
                        [this](const std::string& host, std::uint16_t port) {

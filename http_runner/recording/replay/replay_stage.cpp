@@ -261,29 +261,23 @@ std::string ReplayStage::note_miss(const Job& job, JsonReader& reader) {
                   printable(without_credentials(request.url.without_query(), kRedacted), kKiB),
                   job.cause.empty() ? catalog_.explain_miss(request, reader, secrets) : job.cause),
       secrets);
-  player_.log.warn("replay: {}", message);
-  if (first_misses_.size() < kMostListed) first_misses_.push_back(message);
+  player_.log.error("replay miss: {}", message);
   return message;
 }
 
 bool ReplayStage::finish() {
   worker_.finish();
   Log& log = player_.log;
-  for (const std::string& message : first_misses_) {
-    log.error("replay miss: {}", message);
-  }
   std::size_t unused = 0;
   for (const Answer& answer : catalog_.answers()) {
     if (!answer.is_used && ++unused <= kMostListed) {
       log.warn_about("unused_entry", "replay: unused " + answer.describe());
     }
   }
-  const std::string summary =
-      fmt::format("replay: {} missed, {} of {} entries unused{}", miss_count_, unused,
-                  catalog_.answers().size(),
-                  std::max(unused, miss_count_) > kMostListed
-                      ? fmt::format(" (the first {} of each are listed)", kMostListed)
-                      : "");
+  const std::string summary = fmt::format(
+      "replay: {} missed, {} of {} entries unused{}", miss_count_, unused,
+      catalog_.answers().size(),
+      unused > kMostListed ? fmt::format(" (the first {} are listed)", kMostListed) : "");
   const bool has_failed = miss_count_ > 0 || (fails_on_unused_ && unused > 0);
   if (has_failed) {
     log.error("{}", summary);

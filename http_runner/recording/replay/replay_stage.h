@@ -59,7 +59,6 @@ class ReplayStage final : public Stage {
   std::multiset<std::pair<std::string, std::string>>
       live_sessions_;  // host and session of each fetch
   std::size_t miss_count_ = 0;
-  std::vector<std::string> first_misses_;  // the worker's, until it has finished
   Worker<Job> worker_;
 };
 

@@ -132,6 +132,7 @@ test('Ctrl-C ends a recording whole, and a replay miss is the exit status', asyn
     const player = await startProxy(t, ['--replay', file]);
     assert.equal((await curl(player, origin.url + target)) === 'hello', status === 0);
     assert.equal((await player.stop()).status, status);
+    assert.equal(player.stderr.split('no recorded answer').length - 1, status);
   }
 });
 

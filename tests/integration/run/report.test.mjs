@@ -6,7 +6,9 @@ import { createRequire } from 'node:module';
 
 import { WebSocketServer } from 'ws';
 
+import { startTlsOrigin } from '../../common/node/proxy.mjs';
 import { READ_MODULES, listenOn, node, startSites, testAsEach } from '../../common/node/run-scene.mjs';
+import { listen } from '../../common/node/servers.mjs';
 
 const ws = createRequire(import.meta.url).resolve('ws');
 const QUIET_CURL = `curl -so /dev/null -w '%{http_code} '`;
@@ -100,6 +102,29 @@ testAsEach('a replay miss is 125 after a command that succeeded, and else the co
   assert.match(miss.stderr, /api\.example\/unknown/);
   const failure = await caller.run(['--replay', 'api.har'], 'curl -s https://api.example/unknown; exit 3');
   assert.equal(failure.status, 3);
+});
+
+testAsEach('a failure of the network is a failed connection, and a miss is a 424 that is told once', async (_t, caller) => {
+  const kinds = ['dns', 'connect', 'tls', 'timeout'];
+  const entries = kinds.map((kind) => ({ request: { method: 'GET', url: `https://api.example/${kind}` }, response: { _failure: kind } }));
+  caller.write('faults.har', JSON.stringify({ log: { entries: [...entries, ...entries] } }));
+  const curls = (flags) => kinds.map((kind) => `${QUIET_CURL} ${flags} https://api.example/${kind}; echo $?`);
+  const script = [...curls(''), ...curls(`--noproxy '*'`), `${QUIET_CURL} https://api.example/unknown`].join('\n');
+  const { stdout, stderr } = await caller.run(['--replay', 'faults.har'], script);
+  assert.equal(stdout, `${'000 56\n'.repeat(8)}424 `);
+  for (const kind of kinds) assert.match(stderr, new RegExp(`api.example/${kind} failed: .*kind ${kind}`));
+  assert.equal(stderr.match(/no recorded answer/g).length, 1);
+});
+
+testAsEach('an origin that is down or is not trusted fails the connection', async (t, caller) => {
+  const origin = await startTlsOrigin(t, (_request, response) => response.end());
+  const closed = await listen(t, net.createServer());
+  await closed.stop();
+  const hosts = [origin.host, `127.0.0.1:${closed.port}`];
+  const script = hosts.map((host) => `${QUIET_CURL} --noproxy '' https://${host}/; echo $?`).join('\n');
+  const { stdout, stderr } = await caller.run(hosts.flatMap((host) => ['--allow', host]), script);
+  assert.equal(stdout, '000 56\n000 56\n');
+  assert.match(stderr, /failed: .*certificate[^]*failed: .*refused/i);
 });
 
 testAsEach('a failed recording is 125', async (t, caller) => {
