@@ -11,9 +11,9 @@ namespace exec_server {
 
 enum class NameSays : std::uint8_t {
   nothing,
-  in_passing,  // one of its words is a credential's, but not the last: SecretId, GITHUB_TOKEN_WORK
-  signature,   // in a URL that gives access, but in a document it only vouches
-  perhaps,     // key, session
+  in_passing,   // one of its words is a credential's, but not the last: SecretId, GITHUB_TOKEN_WORK
+  only_in_url,  // sig, code: in a document these give no access
+  perhaps,      // key, session
   surely,
 };
 
@@ -26,6 +26,13 @@ std::string spell_name(std::string_view name);
 bool looks_random(std::string_view value, std::size_t shortest = 16);
 // Less strict, for a value that its name has already made suspect.
 bool may_be_random(std::string_view value);
+
+// A UUID, a commit, or a name that ends in one of them.
+bool looks_like_id(std::string_view value);
+// Of an account on a blockchain.
+bool is_public_address(std::string_view value);
+// A JSON object or list.
+bool is_document(std::string_view value);
 
 // Such as YOUR_API_KEY, <token>, ${TOKEN}, xxxx or true.
 bool is_placeholder(std::string_view value);

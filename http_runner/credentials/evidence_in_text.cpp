@@ -17,6 +17,7 @@ constexpr auto kKeyShapes = std::to_array<KeyShape>({
     {"ASIA", 16, true},
     {"AIza", 30},
     {"ya29.", 20},
+    {"ya29.c.", 20},
     {"GOCSPX-", 20},
     {"ghp_", 30},
     {"gho_", 30},
@@ -252,6 +253,7 @@ void find_shapes(std::string_view text, std::vector<Shape>& found) {
 }
 
 std::size_t size_of_key_prefix(std::string_view key) {
+  if (key.starts_with("0x")) return 2;
   const KeyShape* shape = key.empty() ? nullptr : shape_of_key(key);
   return shape != nullptr ? shape->prefix.size() : 0;
 }
@@ -263,6 +265,13 @@ TextSpan secret_part(std::string_view value) {
         value.size() > scheme.size())
       start = scheme.size();
   }
+  // Many services have a scheme of their own. A public key begins with its kind.
+  constexpr std::size_t kLongestScheme = 24;
+  if (const std::size_t space = value.substr(0, kLongestScheme).find(' ');
+      start == 0 && space == end_of_key(value, 0) &&
+      !holds_any(value.substr(0, space), std::array{"ssh-", "ecdsa-"}) &&
+      !may_be_random(value.substr(0, space)) && may_be_random(value.substr(space + 1)))
+    start = space + 1;
   return {start + size_of_jwt_claims(value.substr(start)), value.size()};
 }
 

@@ -15,30 +15,34 @@ constexpr auto kSureEndings = std::to_array<std::string_view>(
     {"token", "secret", "password", "passwd", "passphrase", "apikey", "credential", "credentials",
      "authorization", "cookie", "sshpass", "smtppass", "dbpass", "dbpwd", "secretkey", "accesskey",
      "privatekey", "privkey"});
-constexpr auto kSureLastWords =
-    std::to_array<std::string_view>({"pass", "pwd", "pw", "passwords", "pat", "auth", "jwt",
-                                     "creds", "secrets", "assertion", "jsessionid", "phpsessid"});
+constexpr auto kSureLastWords = std::to_array<std::string_view>(
+    {"pass", "pwd", "pw", "passwords", "pat", "auth", "jwt", "creds", "secrets", "assertion",
+     "jsessionid", "phpsessid", "authentication", "otp"});
 // The challenge is no secret. It is as new in each run as its verifier, and must match as freely.
 constexpr auto kSurePhrases = std::to_array<std::string_view>(
-    {"api key", "api keys", "access key", "access key id", "secret key", "private key",
-     "master key", "auth key", "encryption key", "subscription key", "account key", "functions key",
-     "auth ident", "amz signature", "goog signature", "code verifier", "code challenge"});
+    {"api key",       "api keys",      "access key",    "access key id",  "secret key",
+     "private key",   "master key",    "auth key",      "encryption key", "subscription key",
+     "account key",   "functions key", "auth ident",    "amz signature",  "goog signature",
+     "code verifier", "device code",   "saml response", "secret hash",    "honeycomb team",
+     "code challenge"});
 // These leave a name meaning what it meant without them, as in SecretString.
 constexpr auto kIdleLastWords =
     std::to_array<std::string_view>({"value", "string", "binary", "data", "base", "confirmation",
                                      "confirm", "again", "new", "old"});
 constexpr auto kVagueLastWords = std::to_array<std::string_view>(
-    {"key", "keys", "session", "sessionid", "sid", "dsn", "webhook", "tokens"});
+    {"key", "keys", "session", "sessionid", "plaintext", "dsn", "webhook", "tokens"});
+constexpr auto kLastWordsInUrls =
+    std::to_array<std::string_view>({"sig", "signature", "sid", "code", "appid"});
 // With these, a token may be a page's number, which tells two requests apart.
 constexpr auto kVaguePhrases = std::to_array<std::string_view>(
     {"page token", "next token", "continuation token", "pagination token", "sync token",
      "skip token", "start token", "starting token", "resume token", "cursor token", "delta token",
      "secret id"});
 constexpr auto kHarmlessPhrases = std::to_array<std::string_view>(
-    {"public key",    "pub key",     "publishable key", "idempotency key", "cache key",
-     "surrogate key", "primary key", "partition key",   "sort key",        "row key",
-     "object key",    "socket key",  "websocket key",   "progress token",  "max token",
-     "stop token",    "eos token",   "bos token",       "pad token",       "unk token"});
+    {"public key", "pub key", "publishable key", "idempotency key", "cache key", "surrogate key",
+     "partition key", "sort key", "row key", "object key", "socket key", "websocket key",
+     "progress token", "max token", "stop token", "eos token", "bos token", "pad token",
+     "unk token"});
 // The value then tells of a credential, and is none.
 constexpr auto kDescribingWords = std::to_array<std::string_view>(
     {"file",    "path",   "dir",  "url",   "uri",     "endpoint", "sock",   "command",  "cmd",
@@ -91,7 +95,7 @@ NameSays read_name(std::string_view name) {
       ends_in_phrase(words, kSurePhrases))
     return NameSays::surely;
   if (is_listed(kVagueLastWords, last)) return NameSays::perhaps;
-  if (last == "sig" || last == "signature") return NameSays::signature;
+  if (is_listed(kLastWordsInUrls, last)) return NameSays::only_in_url;
   const bool has_kind_of_key =
       holds_any(spell_name(name), std::array{"api key", "access key", "private key", "op session"});
   return has_kind_of_key || std::ranges::any_of(words, has_sure_ending) ? NameSays::in_passing

@@ -1,4 +1,5 @@
 #include <array>
+#include <set>
 
 #include "http_runner/credentials/evidence.h"
 #include "support/text.h"
@@ -8,6 +9,10 @@ namespace {
 
 bool is_vowel(char c) {
   return std::string_view("aeiouy").find(to_lower(c)) != std::string_view::npos;
+}
+
+bool is_hex(std::string_view value) {
+  return value.find_first_not_of("0123456789abcdefABCDEF-") == std::string_view::npos;
 }
 
 // What the characters of a value are like, where words and chance differ.
@@ -54,7 +59,10 @@ bool is_version_date_or_file(std::string_view value) {
 
 bool has_another_meaning(std::string_view value) {
   return value.find_first_of(" \t\n") != std::string_view::npos ||
-         value.find("://") != std::string_view::npos || is_version_date_or_file(value);
+         value.find("://") != std::string_view::npos || is_version_date_or_file(value) ||
+         is_public_address(value) ||
+         std::ranges::any_of(std::array{"arn:", "github:", "npm:", "file:", "sha256:", "sha512-"},
+                             [&](std::string_view start) { return value.starts_with(start); });
 }
 
 // A value cut into words, at capitals, digits and signs.
@@ -99,13 +107,12 @@ bool looks_random(std::string_view value, std::size_t shortest) {
   if (value.size() < shortest || has_another_meaning(value)) return false;
   const Texture texture(value);
   if (const Spelling spelling(value);
-      texture.digits == 0 && 4 * spelling.scraps < spelling.characters)
+      texture.digits == 0 && 3 * spelling.scraps < spelling.characters)
     return false;
   const std::size_t characters = texture.digits + texture.letters;
-  const bool is_hex = value.find_first_not_of("0123456789abcdefABCDEF-") == std::string_view::npos;
   const bool lacks_vowels = texture.vowels * 10 < texture.letters * 3;
   return (texture.changes >= 3 && texture.changes * 6 >= value.size()) ||
-         (is_hex && characters >= 16 && texture.digits > 0) ||
+         (is_hex(value) && characters >= 16 && texture.digits > 0) ||
          (texture.longest_run >= 16 && texture.changes >= 2 &&
           (texture.digits > 1 || lacks_vowels)) ||
          (texture.longest_run >= 20 && lacks_vowels);
@@ -115,13 +122,36 @@ bool may_be_random(std::string_view value) {
   constexpr std::size_t kShortest = 8, kMostConsonants = 5;
   if (looks_random(value, kShortest)) return true;
   const bool is_ascii = std::ranges::all_of(value, [](char c) { return c > ' ' && c <= '~'; });
-  const bool is_pattern = holds_any(value, std::array{"a-z", "0-9"});
+  const bool is_pattern =
+      holds_any(value, std::array{"a-z", "0-9"}) || std::set(value.begin(), value.end()).size() < 4;
   if (value.size() < kShortest || !is_ascii || is_pattern || has_another_meaning(value))
     return false;
   const Spelling spelling(value);
   return spelling.consonants > kMostConsonants ||
          (spelling.words >= 4 && Texture(value).changes > 0 &&
           5 * spelling.scraps >= 2 * spelling.characters);
+}
+
+bool looks_like_id(std::string_view value) {
+  constexpr std::size_t kUuidSize = 36, kCommitSize = 40;
+  for (std::size_t at = 0; at + kUuidSize <= value.size(); ++at) {
+    const std::string_view part = value.substr(at, kUuidSize);
+    if (part[8] == '-' && part[13] == '-' && part[18] == '-' && part[23] == '-' && is_hex(part))
+      return true;
+  }
+  const std::string_view last = value.substr(value.find_last_of("/-") + 1);
+  return is_hex(last) &&
+         (last.size() == kCommitSize || (last.size() < value.size() && last.size() >= 64));
+}
+
+bool is_public_address(std::string_view value) {
+  return value.size() == 42 && value.starts_with("0x") && is_hex(value.substr(2));
+}
+
+bool is_document(std::string_view value) {
+  const std::size_t first = value.find_first_not_of("[{ \t\r\n");
+  // With its escapes undone, the string that holds one seems to end at the first quote.
+  return value.find_first_of("[{") == 0 && (first == std::string_view::npos || value[first] == '"');
 }
 
 bool is_placeholder(std::string_view value) {

@@ -23,6 +23,7 @@ class KnownValues {
     Sighting first;
     std::string stand_in;
     bool counts_anywhere = false;
+    bool is_guess = true;  // it has had only vague names
   };
 
   // A shorter value could stand in a text by chance.

@@ -14,7 +14,7 @@ struct NamedValue {
     parameter,  // of a query or a form; also a header
     cookie,
     member,      // of JSON
-    element,     // of XML
+    element,     // of XML; also an attribute
     assignment,  // NAME=VALUE anywhere else
   };
 

@@ -53,6 +53,7 @@ struct Entry {
   Buffer request_body;
   bool has_any_request_body = false;  // the body is unknown, so every body matches
   std::string url_pattern;            // if there is one, it stands in for the request's URL
+  std::uint64_t hint = 0;             // hint_of() the real request, or 0
   bool repeats = false;               // it is never used up
 
   ResponseHead head;  // status 0: none came

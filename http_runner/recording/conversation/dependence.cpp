@@ -64,31 +64,6 @@ bool has_word(std::string_view text, std::string_view word) {
   return false;
 }
 
-bool shares_a_mark(const Entry& stream, std::string_view before, std::string_view now,
-                   const Entry& other) {
-  constexpr std::size_t kMostMarks = 200;
-  const std::string own = stream.request.url.target() + ' ' +
-                          std::string(stream.request_body.view().substr(0, kMostSearched));
-  const auto any_new = [&](const Marks& marks, const auto& test) {
-    return std::any_of(
-        marks.begin(),
-        std::next(marks.begin(), static_cast<std::ptrdiff_t>(std::min(marks.size(), kMostMarks))),
-        [&](std::string_view mark) { return !mark.empty() && test(mark) && !has_word(own, mark); });
-  };
-
-  const std::string target = other.request.url.target();
-  Marks named;
-  add_ids(target, named);
-  add_ids(other.request_body.view(), named);
-  if (other.request.url.path.size() > 1) named.insert(other.request.url.path);
-  if (any_new(named, [&](std::string_view mark) { return has_word(before, mark); })) return true;
-
-  add_sayings(other.request_body.view(), named);
-  if (other.request.method != "GET") add_ids(other.body.view(), named);
-  return any_new(
-      named, [&](std::string_view mark) { return has_word(now, mark) && !has_word(before, mark); });
-}
-
 // A line without its numbers, and without the strings of JSON but for those that give its kind.
 std::string outline_of(std::string_view line) {
   const auto is_content = [](std::string_view name) {
@@ -109,6 +84,34 @@ bool goes_on_alike(std::string_view before, std::string_view now) {
   const std::string last = outline_of(before.substr(before.rfind('\n') + 1));
   return std::ranges::any_of(split_list(replace_all(now, "\r", ""), '\n'),
                              [&](std::string_view line) { return outline_of(line) == last; });
+}
+
+bool shares_a_mark(const Entry& stream, std::string_view before, std::string_view now,
+                   const Entry& other) {
+  constexpr std::size_t kMostMarks = 200;
+  const std::string own = stream.request.url.target() + ' ' +
+                          std::string(stream.request_body.view().substr(0, kMostSearched));
+  const auto any_new = [&](const Marks& marks, const auto& test) {
+    return std::any_of(
+        marks.begin(),
+        std::next(marks.begin(), static_cast<std::ptrdiff_t>(std::min(marks.size(), kMostMarks))),
+        [&](std::string_view mark) { return !mark.empty() && test(mark) && !has_word(own, mark); });
+  };
+
+  const std::string target = other.request.url.target();
+  Marks named;
+  add_ids(target, named);
+  add_ids(other.request_body.view(), named);
+  if (other.request.url.path.size() > 1) named.insert(other.request.url.path);
+  // A stream that goes on as before has asked nothing, whoever else names its model or its id.
+  if (!goes_on_alike(before, now) &&
+      any_new(named, [&](std::string_view mark) { return has_word(before, mark); }))
+    return true;
+
+  add_sayings(other.request_body.view(), named);
+  if (other.request.method != "GET") add_ids(other.body.view(), named);
+  return any_new(
+      named, [&](std::string_view mark) { return has_word(now, mark) && !has_word(before, mark); });
 }
 
 bool comes_promptly(const Entry& stream, const Moment& moment, const Entry& other) {

@@ -51,6 +51,7 @@ void read_request(const JsonField& json, const EntrySource& source, Entry& entry
   entry.request.method = method.text();
   entry.request.headers = read_headers(json["headers"], false);
   if (json["_upgrade"].flag()) entry.request.kind = RequestKind::upgrade;
+  entry.hint = json["_hint"].count();
   read_post_data(json, source, entry);
 }
 

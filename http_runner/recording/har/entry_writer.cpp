@@ -113,6 +113,7 @@ class EntryWriter {
     json_.key("request").object().key("method").text(request.method);
     json_.key("url").text(as_strict_uri(request.url));
     if (request.kind == RequestKind::upgrade) json_.key("_upgrade").boolean(true);
+    if (entry_.hint != 0) json_.key("_hint").number(entry_.hint);
     write_headers(request.headers);
     json_.key("queryString").array();
     for (const Parameter& parameter : parse_parameters(request.url.query.value_or(""))) {

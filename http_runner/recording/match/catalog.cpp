@@ -72,15 +72,20 @@ const Mask& Catalog::add(Answer& answer, const Entry& entry, JsonReader& reader)
 
 void Catalog::add_variant(Group& group, Answer& answer, std::size_t variant) {
   answer.headers = HeaderPrint(answer.entry->request.headers);
+  if (answer.entry->hint != 0) {
+    Queue& queue = group.by_hint[answer.entry->hint];
+    return queue.answers.push_back(queue.last = &answer);
+  }
   for (const std::size_t key : {variant, with_headers(variant, answer.headers)}) {
     Queue& queue = group.variants[key];
     queue.answers.push_back(queue.last = &answer);
   }
 }
 
-Catalog::Queue& Catalog::queue_for(Group& group, std::size_t variant,
-                                   const HeaderPrint& asked) const {
-  for (const std::size_t key : {with_headers(variant, asked), variant}) {
+Catalog::Queue& Catalog::queue_for(Group& group, std::size_t variant, const Lookup& lookup) const {
+  if (const auto hinted = group.by_hint.find(lookup.hint); hinted != group.by_hint.end())
+    return hinted->second;
+  for (const std::size_t key : {with_headers(variant, lookup.headers), variant}) {
     const auto found = group.variants.find(key);
     if (found != group.variants.end() && (repeats_last_ || found->second.next_unused() != nullptr))
       return found->second;
@@ -149,6 +154,8 @@ Catalog::Lookup Catalog::find(const Request& request, JsonReader& reader) const 
   }
   const auto has_choice = [](const auto& found) { return !found.first->variants.empty(); };
   if (std::ranges::any_of(lookup.groups, has_choice)) lookup.headers = HeaderPrint(request.headers);
+  const auto has_hints = [](const auto& found) { return !found.first->by_hint.empty(); };
+  if (std::ranges::any_of(lookup.groups, has_hints)) lookup.hint = hint_of(request);
   return lookup;
 }
 
@@ -209,7 +216,7 @@ const Answer* Catalog::take(const Lookup& lookup) {
   Answer* last = nullptr;
   for (const auto& [group, variant] : lookup.groups) {
     if (!group->is_stub && group->looseness > tightest) continue;
-    Queue& queue = queue_for(*group, variant, lookup.headers);
+    Queue& queue = queue_for(*group, variant, lookup);
     Answer* next = queue.nearest_unused(lookup.headers);
     // The whole body is left for the request that asks for it.
     if (has_range && (next != nullptr ? next : queue.last)->entry->head.status == 200) continue;

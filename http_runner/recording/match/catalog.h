@@ -23,6 +23,7 @@ class Catalog {
     std::vector<std::pair<Group*, std::size_t>> groups;  // each with the request's variant
     std::shared_ptr<const Conversation> conversation;
     HeaderPrint headers;  // only if there is a choice
+    std::uint64_t hint = 0;
   };
 
   Catalog(std::vector<Archive> archives, MatchRules rules, bool repeats_last);
@@ -60,6 +61,7 @@ class Catalog {
     Queue all;
     // For two answers or more: by Fingerprint::variant, and by that with the headers.
     std::map<std::size_t, Queue> variants;
+    std::map<std::uint64_t, Queue> by_hint;  // those that have one are only here and in `all`
     std::size_t first_variant = 0;
     bool is_for_a_range = false;
     bool is_stub = false;             // it takes any body, or has a pattern for a URL
@@ -72,7 +74,7 @@ class Catalog {
 
   const Mask& add(Answer& answer, const Entry& entry, JsonReader& reader);
   static void add_variant(Group& group, Answer& answer, std::size_t variant);
-  Queue& queue_for(Group& group, std::size_t variant, const HeaderPrint& asked) const;
+  Queue& queue_for(Group& group, std::size_t variant, const Lookup& lookup) const;
   void index_masks(const std::vector<const Mask*>& mask_of_answer, JsonReader& reader);
   bool admits(const Mask& mask, const Url& url) const;
   std::vector<const Mask*> masks_for(const Request& request, const RequestTraits& traits) const;

@@ -23,7 +23,7 @@ bool is_time_of_day(std::string_view value) {
 std::string_view comparable(std::string_view name, std::string_view value) {
   const NameSays says = read_name(name);
   const bool is_credential =
-      says == NameSays::surely || (says >= NameSays::signature && looks_random(value));
+      says == NameSays::surely || (says >= NameSays::only_in_url && looks_random(value));
   return is_credential && !holds_stand_in(value) ? kRedacted : trim(value);
 }
 
@@ -95,8 +95,8 @@ std::size_t HeaderPrint::distance(const HeaderPrint& asked, const Headers& respo
   decltype(hashes_) different;
   std::ranges::set_symmetric_difference(hashes_, asked.hashes_, std::back_inserter(different));
   // A header counts once, whether it differs or is missing.
-  different.erase(std::ranges::unique(different, {}, &decltype(hashes_)::value_type::first).begin(),
-                  different.end());
+  const auto is_same_name = [](const auto& a, const auto& b) { return a.first == b.first; };
+  different.erase(std::unique(different.begin(), different.end(), is_same_name), different.end());
   std::size_t total = different.size();
   for (const std::string& name :
        total == 0 ? std::vector<std::string>() : header_items(response, "vary")) {

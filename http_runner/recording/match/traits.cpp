@@ -244,4 +244,8 @@ std::string RequestTraits::canonical_body(const Mask& mask,
   return text;
 }
 
+std::uint64_t hint_of(const Request& request) {
+  return 1 + mix_seed(mix_seed(0, request.url.target()), request.body.bytes()) % 0xFFFF;
+}
+
 }  // namespace exec_server::recording

@@ -95,4 +95,8 @@ class RequestTraits {
   std::shared_ptr<Conversation> conversation_;
 };
 
+// Tells requests apart that differ only in a hidden value which may be a mere id. Its 16 bits say
+// nothing of use about a long random value. It is never 0.
+std::uint64_t hint_of(const Request& request);
+
 }  // namespace exec_server::recording

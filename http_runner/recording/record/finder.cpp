@@ -15,9 +15,25 @@ bool is_hidden_already(std::string_view value) {
 // Where a vague name is likelier to mean something else: a signature under a document, the key of
 // an object in a listing, a variable of a program.
 bool can_name_credential(NameSays says, Place place) {
-  if (says == NameSays::signature) return place == Place::parameter;
+  if (says == NameSays::only_in_url) return place == Place::parameter;
   if (says == NameSays::perhaps) return place == Place::parameter || place == Place::member;
   return says == NameSays::surely;
+}
+
+// Under these a request also has a currency's symbol, or a cookie that it asks to be set.
+bool is_vague_here(const NamedValue& named, std::string_view value) {
+  constexpr std::size_t kLongestSymbol = 5;
+  const std::string name = spell_name(named.name);
+  if (name == "cookie") return named.place != Place::member;
+  return name.ends_with("token") &&
+         (is_public_address(value) ||
+          (value.size() <= kLongestSymbol && std::ranges::all_of(value, is_capital)));
+}
+
+// A call, a member, or a name with a digit in it, as in token = this.v2.get().
+bool is_code(std::string_view value) {
+  return value.find_first_of("([{`") != std::string_view::npos ||
+         (!looks_random(value) && value.find_first_of("._-$") != std::string_view::npos);
 }
 
 }  // namespace
@@ -43,7 +59,7 @@ CredentialFinder::Findings CredentialFinder::find(const Passage& passage, KnownV
     if (depth == 0) std::ranges::for_each(passage.named, take);
     const auto is_wanted = [&](std::string_view name) {
       const Name meaning = read(name);
-      return meaning.says >= NameSays::signature || meaning.choice != Choice::none;
+      return meaning.says >= NameSays::only_in_url || meaning.choice != Choice::none;
     };
     if (!is_binary(text)) {
       find_named_values(
@@ -111,21 +127,27 @@ std::optional<CredentialFinder::Finding> CredentialFinder::judge(const NamedValu
     return finding;
   }
   // A cookie that looks random is a session's, whatever it is called.
-  const NameSays says =
-      named.place == Place::cookie ? std::max(name.says, NameSays::perhaps) : name.says;
-  if (is_placeholder(value) ||
-      !can_name_credential(says, named.place == Place::cookie ? Place::parameter : named.place))
+  const bool is_cookie = named.place == Place::cookie;
+  const NameSays says = is_vague_here(named, value) ? NameSays::perhaps
+                        : is_cookie                 ? std::max(name.says, NameSays::perhaps)
+                                                    : name.says;
+  if (is_placeholder(value) || (side == Side::response && is_document(value)) ||
+      !can_name_credential(says, is_cookie ? Place::parameter : named.place))
+    return std::nullopt;
+  // Stores and listings have keys too.
+  if (says == NameSays::perhaps && named.place == Place::member &&
+      spell_name(named.name).ends_with("key") && looks_like_id(value))
     return std::nullopt;
   const std::string_view secret = part_of(value, secret_part(value));
   if (says != NameSays::surely) {
-    finding.is_guess = named.place != Place::cookie;
+    finding.is_guess = !is_cookie;
     return looks_random(secret) ? std::optional(finding) : std::nullopt;
   }
   // An origin also sends labels and errors under such names, and a program has variables.
   const bool is_sure = side == Side::request && named.place != Place::assignment;
   const bool is_label = spell_name(named.name).ends_with(to_lower(value));
   const bool is_evident =
-      (named.place == Place::assignment ? looks_random(secret) : may_be_random(secret)) ||
+      (may_be_random(secret) && !(named.place == Place::assignment && is_code(secret))) ||
       (!is_label && known.lookup(secret) != nullptr);
   return is_sure || is_evident ? std::optional(finding) : std::nullopt;
 }

@@ -103,8 +103,9 @@ Redactor::Labels Redactor::redact(Entry& entry, std::span<const std::string> sec
   note(body_passage(entry.head.headers, (decoded ? decoded->bytes : entry.body).view(),
                     Side::response));
 
+  const std::uint64_t hint = hint_of(request);
   hide_in_request(entry, request_body);
-  take_place(entry);
+  take_place(entry, hint);
   hide_in_response(entry, decoded ? &*decoded : nullptr, !hidden_.empty());
   if (!news_after_first_) news_after_first_ = known_.news();
   return std::exchange(hidden_, {});
@@ -128,8 +129,10 @@ void Redactor::note_value(std::string_view value, const CredentialFinder::Findin
       Sighting{.order = order_, .is_from_origin = side == Side::response});
   // The origin then only repeats an id that the client chose.
   if (finding.is_guess && side == Side::response && !first.is_from_origin) return;
-  known_.add(secret, finding.label, first);
-  if (finding.counts_anywhere || may_be_random(secret)) known_.count_anywhere(secret);
+  known_.add(secret, finding.label, first).is_guess &= finding.is_guess;
+  // The names in a document say which of its parts are credentials.
+  if (finding.counts_anywhere || (may_be_random(secret) && !is_document(secret)))
+    known_.count_anywhere(secret);
 }
 
 void Redactor::note_login(const Header& header) {
@@ -178,8 +181,10 @@ KnownValues::Value& Redactor::value_at(std::string_view written, std::string& te
     if (KnownValues::Value* value = known_.lookup(text)) return *value;
   }
   text = unescaped(written);
-  return known_.add(text, secrets_.find_next(text, 0) ? kSecretLabel : "a known value",
-                    {.order = order_});
+  KnownValues::Value& value = known_.add(
+      text, secrets_.find_next(text, 0) ? kSecretLabel : "a known value", {.order = order_});
+  value.is_guess = false;
+  return value;
 }
 
 std::vector<Edit> Redactor::edits_for(const Passage& passage, TextSpan spared) {
@@ -194,6 +199,7 @@ std::vector<Edit> Redactor::edits_for(const Passage& passage, TextSpan spared) {
     const Sighting& first = value.first;
     if (passage.side == Side::request &&
         (!first.is_from_origin || first.order >= order_ || text.size() < kShortestMarkedStandIn)) {
+      has_hidden_a_guess_ |= value.is_guess && looks_random(text);
       edits.push_back({span, std::string(kRedacted)});
       continue;
     }
@@ -211,16 +217,19 @@ std::string Redactor::hide(const Passage& passage, TextSpan spared) {
 // `body` is the entry's, but decoded. It takes that one's place only if it holds a credential.
 void Redactor::hide_in_request(Entry& entry, std::string_view body) {
   Request& request = entry.request;
+  has_hidden_a_guess_ = false;
   if (const std::vector<Edit> edits = edits_for(body_passage(request.headers, body, Side::request));
       !edits.empty()) {
     entry.set_request_body(apply_edits(body, edits));
     // They would let a short password be guessed.
     remove_length_and_digests(request.headers);
   }
+  const bool body_has_a_guess = has_hidden_a_guess_;
   for (Header& header : request.headers) {
     if (const Passage passage = header_passage(header, Side::request); !passage.text.empty())
       header.value = hide(passage, host_in(header));
   }
+  has_hidden_a_guess_ = body_has_a_guess;  // a hint covers no header
   for (const SecretHeader& secret : std::exchange(request.secret_headers, {})) {
     request.headers.push_back({secret.name, std::string(kRedacted)});
   }
@@ -241,7 +250,7 @@ void Redactor::hide_in_request(Entry& entry, std::string_view body) {
 }
 
 // Stand-ins follow from what was asked, which no other entry changes and no sorting.
-void Redactor::take_place(const Entry& entry) {
+void Redactor::take_place(Entry& entry, std::uint64_t hint) {
   JsonReader reader(kMatchedJson);
   const RequestTraits traits(match_, entry.request, reader);
   Mask mask = traits.mask_of(entry);
@@ -250,7 +259,10 @@ void Redactor::take_place(const Entry& entry) {
   // The port of a test's server is new in every run.
   std::erase_if(print.traits, [](const Trait& trait) { return trait.aspect == Aspect::origin; });
   const std::uint64_t request = mix_seed(mix_seed(salt_, entry.request.url.host), print.key());
-  place_ = mix_seed(request, ++equal_requests_[request]);
+  Equals& equals = equal_requests_.try_emplace(request, Equals{0, hint}).first->second;
+  place_ = mix_seed(request, ++equals.count);
+  // One value alone needs none, so a key that changes between runs leaves the file as it is.
+  if (has_hidden_a_guess_ && hint != equals.first_hint) entry.hint = hint;
 }
 
 void Redactor::hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential) {

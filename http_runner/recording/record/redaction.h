@@ -39,14 +39,18 @@ class Redactor {
   std::string hide(const Passage& passage, TextSpan spared = {});
   void hide_in_request(Entry& entry, std::string_view body);
   void hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential);
-  void take_place(const Entry& entry);
+  void take_place(Entry& entry, std::uint64_t hint);
 
   CredentialFinder finder_;
   MatchRules match_;
   std::uint64_t salt_;
   KnownValues known_;
   Sightings sightings_;
-  std::unordered_map<std::uint64_t, std::uint64_t> equal_requests_;
+  struct Equals {
+    std::uint64_t count = 0;
+    std::uint64_t first_hint = 0;
+  };
+  std::unordered_map<std::uint64_t, Equals> equal_requests_;
   std::optional<std::size_t> news_after_first_;
 
   // Of the entry at hand.
@@ -54,6 +58,7 @@ class Redactor {
   std::uint64_t order_ = 0;
   std::uint64_t place_ = 0;  // it changes with each stand-in that is made from it
   Labels hidden_;
+  bool has_hidden_a_guess_ = false;
 };
 
 }  // namespace exec_server::recording

@@ -255,6 +255,10 @@ std::string ReplayStage::note_miss(const Job& job, JsonReader& reader) {
   for (const auto& [name, value] : environment_variables()) {
     if (is_named_credential(name, value) && looks_random(value)) texts.push_back(value);
   }
+  for (const auto& [name, value] : request.headers) {
+    const std::string_view secret = part_of(value, secret_part(value));
+    if (is_named_credential(name, secret) && may_be_random(secret)) texts.emplace_back(secret);
+  }
   const TextSet secrets(texts);
   std::string message = hide_secrets(
       fmt::format("no recorded answer for {} {}: {}", printable(request.method),

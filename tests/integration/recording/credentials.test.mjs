@@ -78,6 +78,33 @@ test('page tokens lead to their own pages, are the same in the next recording, a
   assert.deepEqual(asked, []);
 });
 
+for (const flags of [[], ['--record-stable']]) {
+  test(`ids that look like keys are hidden, and still get their own answers ${flags}`, async (t) => {
+    const { url } = await startJsonOrigin(t, (request) => RANDOM.findIndex((id) => request.url.includes(id)));
+    const file = harPath(t);
+    const lookUp = (order) => async (ask) => {
+      const found = [];
+      for (const index of order) {
+        for (const start of ['/kv?key=', '/users/']) found.push((await ask(url + start + RANDOM[index])).text);
+      }
+      return found.join('');
+    };
+    await withTape(t, ['--record', file, ...flags], lookUp([0, 1, 2, 0]));
+    assertLacks(file, ...RANDOM);
+    assert.equal(await withTape(t, ['--replay', file], lookUp([2, 0, 0, 1])), '22000011');
+  });
+}
+
+test('a miss does not print the request’s own token', async (t) => {
+  const file = writeHar(t, [{ request: { method: 'GET', url: 'http://a.example/a?x=1' }, response: { status: 200 } }]);
+  const { ask } = await startTape(t, ['--replay', file]);
+  for (const start of ['/a?x=', '/']) {
+    const { error } = await ask(`http://a.example${start}${RANDOM[0]}`, { headers: { authorization: `Bearer ${RANDOM[0]}` } });
+    assert.match(error.message, /__REDACTED__/);
+    assert.ok(!error.message.includes(RANDOM[0]));
+  }
+});
+
 test('--keep and --redact-pattern change what is hidden, and what `scan` finds', async (t) => {
   const { url } = await startJsonOrigin(t, () => ({ token: RANDOM[0], note: 'PIN-48151623' }));
   const file = harPath(t);
@@ -140,6 +167,6 @@ test('thousands of ordinary files are recorded as they are', async (t) => {
   assert.equal((await server.wait()).status, 0, server.stderr);
   const changed = JSON.parse(fs.readFileSync(file)).log.entries.flatMap(({ response: { content } }, index) =>
     Buffer.from(content.text, content.encoding).equals(bodies[index][1]) ? [] : [bodies[index][0]]);
-  // One has a password in a URL, and the other a signed JWT.
-  assert.deepEqual(changed.map((name) => name.split('node_modules/').at(-1)), ['fast-uri/test/uri-js.test.js', 'zod/src/v4/mini/tests/string.test.ts']);
+  // They have a password in a URL, a real code verifier and a signed JWT.
+  assert.deepEqual(changed.map((name) => name.split('node_modules/').at(-1)), ['fast-uri/test/uri-js.test.js', 'pkce-challenge/README.md', 'zod/src/v4/mini/tests/string.test.ts']);
 });

@@ -216,7 +216,7 @@ for (const flags of [[], ['--record-stable']]) {
     const { url } = await startOrigin(t, (request, response) => {
       if (request.url !== '/run') return response.end();
       stream = response.writeHead(200, { 'content-type': 'text/event-stream' });
-      return stream.write('data: {"step":"one"}\n\n');
+      return stream.write('data: {"step":"one","model":"m-2024"}\n\n');
     });
     const file = harPath(t);
     const reply = { body: '{"approval":"ask_81x2","allow":true}' };
@@ -228,8 +228,8 @@ for (const flags of [[], ['--record-stable']]) {
     await withTape(t, ['--record', file, ...flags], async (ask, { server }) => {
       const [call, hear] = await openStream(server);
       await hear('one');
-      await ask(`${url}/metrics`, { body: '{"event":"click"}' });
-      stream.write('data: {"step":"another"}\n\ndata: {"approval":"ask_81x2"}\n\n');
+      await ask(`${url}/metrics`, { body: '{"model":"m-2024"}' });
+      stream.write('data: {"step":"another","model":"m-2024"}\n\ndata: {"approval":"ask_81x2"}\n\n');
       await hear('approval');
       await ask(`${url}/approvals`, reply);
       stream.end('data: {"step":"two"}\n\n');
@@ -238,7 +238,7 @@ for (const flags of [[], ['--record-stable']]) {
     await withTape(t, ['--replay', file], async (ask, { server }) => {
       const [call, hear] = await openStream(server);
       await hear('approval');
-      await ask(`${url}/metrics`, { body: '{"event":"click"}' });
+      await ask(`${url}/metrics`, { body: '{"model":"m-2024"}' });
       assert.ok(!call.body.includes('two'));
       await ask(`${url}/approvals`, reply);
       await hear('two');

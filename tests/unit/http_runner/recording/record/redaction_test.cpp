@@ -101,11 +101,31 @@ TEST(HarRedaction, HidesUnderAVagueNameOnlyWhatLooksRandom) {
 
 TEST(HarRedaction, FindsANamedValueInEveryKindOfText) {
   for (const std::string_view frame :
-       {R"({"a":[{"secretAccessKey":"@"}]})", R"({"s":"{\"client_token\": \"@\"}"})",
-        R"({"s":"{\"t\":\"{\\\"token\\\":\\\"@\\\"}\"}"})", "<a:SessionToken>@</a:SessionToken>",
-        "access_token=@&scope=a", "<a href='/a?b=1&amp;key=@'>", "/a;jsessionid=@?b=1",
-        R"([{"name":"DB_PASSWORD","value":"@"}])", "data: {\"token\":\"@\"}\n\n", R"({"token":"@)",
-        "postgres://app:@@db/x"}) {
+       {R"({"a":[{"secretAccessKey":"@"}]})",
+        R"({"s":"{\"client_token\": \"@\"}"})",
+        R"({"s":"{\"t\":\"{\\\"token\\\":\\\"@\\\"}\"}"})",
+        "<a:SessionToken>@</a:SessionToken>",
+        "access_token=@&scope=a",
+        "<a href='/a?b=1&amp;key=@'>",
+        "/a;jsessionid=@?b=1",
+        R"([{"name":"DB_PASSWORD","value":"@"}])",
+        "data: {\"token\":\"@\"}\n\n",
+        R"({"token":"@)",
+        "postgres://app:@@db/x",
+        "<a><password><![CDATA[@]]></password></a>",
+        R"j({"query":"{ login(password: \"@\") }"})j",
+        "user:\n  token: @\n",
+        "aws_secret_access_key = @\n",
+        "new Api({apiKey:'@'})",
+        R"({"client_secret":{"value":"@"}})",
+        R"({"api_key":{"S":"@"}})",
+        R"({"Name":"/prod/db/password","Type":"SecureString","Value":"@"})",
+        R"({"type":"password","value":"@"})",
+        R"(<input name="authenticity_token" value="@">)",
+        R"(<credentials name="bob" password="@"/>)",
+        R"({"kty":"EC","d":"@"})",
+        "/back?code=@&state=1",
+        "see ya29.c.@"}) {
     const auto with = [&](std::string_view value) {
       return std::string(frame).replace(frame.find('@'), 1, value);
     };
@@ -117,12 +137,13 @@ TEST(HarRedaction, KeepsWhatAClientReadsOfAShape) {
   const std::string tail = "8sKd0Qw3ErT5yU7iO9pA1sD2fG4hJ6kLzXcV", hidden(tail.size(), '#');
   for (const std::string start : {"AIza", "ghs_", "github_pat_", "xoxb-", "sk-", "whsec_", "hvs.",
                                   "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJhbm4ifQ."}) {
-    EXPECT_EQ(shown(redacted_body("see " + start + tail + ".")), "see " + start + hidden + ".");
+    EXPECT_EQ(shown(redacted_body(fmt::format("see {}{}.", start, tail))),
+              fmt::format("see {}{}.", start, hidden));
   }
   const std::string label = " PRIVATE KEY-----";
   for (const std::string end : {"\n", "\\n"}) {
     const std::string key =
-        "-----BEGIN" + label + end + tail + end + tail + end + "-----END" + label;
+        fmt::format("-----BEGIN{0}{1}{2}{1}{2}{1}-----END{0}", label, end, tail);
     const std::string result = redacted_body('"' + key + '"');
     EXPECT_THAT(result, Not(HasSubstr(tail.substr(9, 9))));
     EXPECT_THAT(result, HasSubstr(end + "-----END"));
@@ -131,16 +152,57 @@ TEST(HarRedaction, KeepsWhatAClientReadsOfAShape) {
 }
 
 TEST(HarRedaction, LeavesOrdinaryDataAlone) {
-  for (const std::string_view body :
-       {R"({"errors":{"password":"is required"}})", R"({"password":"Password"})",
-        R"({"text":"Use ?api_key=YOUR_API_KEY"})", R"({"password_expired":true,"type":"password"})",
-        "a&&password==candidate;password=document.value", R"({"js-tokens":"^4.0.0"})",
-        R"({"Key":"photos/2024/IMG_0042.jpg","max_tokens":4096,"token":" the"})",
-        R"({"signatures":[{"sig":"MEUCIQDx7Zk2mVx9TfB4nLw8RcY3hJd"}]})",
-        "https://user:pass@example.com ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
-        "if (line == \"-----BEGIN PRIVATE KEY-----\") task-scheduler-and-runner"}) {
+  for (
+      const std::string_view body :
+      {R"({"errors":{"password":"is required"}})", R"({"password":"Password"})",
+       R"({"text":"Use ?api_key=YOUR_API_KEY"})", R"({"password_expired":true,"type":"password"})",
+       "a&&password==candidate;password=document.value", R"({"js-tokens":"^4.0.0"})",
+       R"({"Key":"photos/2024/IMG_0042.jpg","max_tokens":4096,"token":" the"})",
+       R"({"token":"getElementById"} document.getElementById)",
+       R"({"buckets":[{"key":"3f2504e0-4f89-41d3-9a0c-0305e82c3301"}]})",
+       R"({"Key":"uploads/3f2504e0-4f89-41d3-9a0c-0305e82c3301","sid":"SM9f86d081884c7d659a2feaa0c55ad015"})",
+       R"({"sellToken":"0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48","basic-auth":"github:a/basic-auth#68b90ed"})",
+       R"({"key":"ssh-ed25519 AAAAC380yuJ5LtOFHRTt53QEbMmUOagXWQoFlHODmmYHnc0G7P8"})",
+       "token = this.v2.get(1); password: string;",
+       R"({"signatures":[{"sig":"MEUCIQDx7Zk2mVx9TfB4nLw8RcY3hJd"}]})",
+       "https://user:pass@example.com ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+       "if (line == \"-----BEGIN PRIVATE KEY-----\") task-scheduler-and-runner"}) {
     EXPECT_EQ(redacted_body(body), body);
   }
+}
+
+TEST(HarRedaction, KnowsATokenUnderAnyScheme) {
+  for (const std::string scheme : {"Bearer ", "ApiKey ", "SSWS ", "DeepL-Auth-Key "}) {
+    const std::string token(kRandom);
+    Entry entry = answered("invalid key " + token, "/", {{"authorization", scheme + token}});
+    Redactor(RedactionRules()).redact(entry, {});
+    EXPECT_EQ(shown(entry.body.view()), "invalid key " + std::string(token.size(), '#'));
+  }
+}
+
+TEST(HarRedaction, HidesAnAttributeAndARolesSecretInARequest) {
+  for (const auto& [body, value] : std::vector<std::pair<std::string, std::string>>{
+           {R"(<login name="bob" password="tulips"/>)", "tulips"},
+           {R"({"secret_id":"3f2504e0-4f89-41d3-9a0c-0305e82c3301"})",
+            "3f2504e0-4f89-41d3-9a0c-0305e82c3301"}}) {
+    Entry entry = entry_for("POST", "http://a.test/", body, {{"content-type", "text/plain"}});
+    Redactor(RedactionRules()).redact(entry, {});
+    EXPECT_EQ(entry.request.body.bytes(), replace_all(body, value, kRedacted));
+  }
+}
+
+TEST(HarRedaction, LeavesASymbolAndACookieThatIsAskedFor) {
+  Entry entry = answered("", "/?token=ETH&cookie=value");
+  EXPECT_THAT(Redactor(RedactionRules()).redact(entry, {}), testing::IsEmpty());
+}
+
+TEST(HarRedaction, HidesOnlyThePasswordOfADocumentThatComesBack) {
+  const std::string body =
+      R"({"SecretString":"{\"user\":\"admin\",\"password\":\"Hq8sLw2Zx7Vb\"}"})";
+  Entry entry = entry_for("POST", "http://a.test/", body);
+  entry.body.append(body);
+  Redactor(RedactionRules()).redact(entry, {});
+  EXPECT_EQ(shown(entry.body.view()), replace_all(body, "Hq8sLw2Zx7Vb", "############"));
 }
 
 TEST(HarRedaction, HidesAWordOnlyUnderItsName) {
