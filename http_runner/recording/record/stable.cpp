@@ -109,7 +109,7 @@ void settle_moments(const Answer& answer, Entry& entry, const Arrangement& plan)
   for (std::size_t i = 0; i <= entry.pieces.size(); ++i) {
     Moment& moment = i < entry.pieces.size() ? entry.pieces[i].due : entry.end_due;
     const Answers awaited = answer.awaited_at(moment, next);
-    moment = {};
+    moment = {.time = moment.time};  // later entries are judged by it
     for (const Answer* other : awaited) {
       if (answer.conversation->always_awaits(entry, i, *other->entry))
         moment.needs.push_back(
@@ -126,7 +126,8 @@ std::vector<Entry> make_stable(Archive archive, const MatchRules& rules, std::ui
   archives.push_back(std::move(archive));
   Catalog catalog(std::move(archives), rules, false);
   const Arrangement plan = arrange(catalog.answers(), rules, last_order);
-  std::vector<Entry> recorded = std::move(catalog.release_archives().front().entries);
+  archives = catalog.release_archives();  // the answers point into it
+  std::vector<Entry>& recorded = archives.front().entries;
   for (std::size_t i = 0; i < recorded.size(); ++i) {
     settle_moments(catalog.answers()[i], recorded[i], plan);
   }

@@ -45,7 +45,13 @@ export async function startTape(t, args, options) {
     socket.close();
     return (await server.stop()).status;
   }
-  return { server, caller, ask, finish };
+  // For a large file, since the second signal of `finish` limits the time for writing it.
+  async function finishSlowly() {
+    socket.close();
+    server.process.kill();
+    return (await server.wait()).status;
+  }
+  return { server, caller, ask, finish, finishSlowly };
 }
 
 // Resolves with what `use(ask)` gave, once the server has ended with status 0.

@@ -161,10 +161,9 @@ test('thousands of ordinary files are recorded as they are', async (t) => {
     response.writeHead(200, { 'content-type': types[path.extname(file)] ?? 'text/plain' }).end(bytes);
   });
   const file = harPath(t);
-  const { ask, server } = await startTape(t, ['--record', file]);
+  const { ask, server, finishSlowly } = await startTape(t, ['--record', file]);
   for (const index of bodies.keys()) await ask(`${url}/${index}`);
-  server.process.kill(); // only once, since a second signal limits the time for the file
-  assert.equal((await server.wait()).status, 0, server.stderr);
+  assert.equal(await finishSlowly(), 0, server.stderr);
   const changed = JSON.parse(fs.readFileSync(file)).log.entries.flatMap(({ response: { content } }, index) =>
     Buffer.from(content.text, content.encoding).equals(bodies[index][1]) ? [] : [bodies[index][0]]);
   // They have a password in a URL, a real code verifier and a signed JWT.

@@ -21,9 +21,9 @@ test('bodies that come faster than they are written, and outgrow --max-memory, a
   const { url } = await startOrigin(t, (request, response) => response.end(body(request.url)));
   const file = harPath(t);
   const targets = Array.from({ length: 12 }, (_, i) => `/${i}`);
-  await withTape(t, ['--record', file, '--max-memory', '32MiB'], (ask) =>
-    Promise.all(targets.map((id) => ask(url + id, { streamResponse: true, requestId: id }))),
-  );
+  const { ask, server, finishSlowly } = await startTape(t, ['--record', file, '--max-memory', '32MiB']);
+  await Promise.all(targets.map((id) => ask(url + id, { streamResponse: true, requestId: id })));
+  assert.equal(await finishSlowly(), 0, server.stderr);
   const { entries } = JSON.parse(fs.readFileSync(file)).log;
   assert.equal(entries.length, targets.length);
   for (const { request, response } of entries) {
