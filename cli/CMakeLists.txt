@@ -1,6 +1,6 @@
 add_subdirectory(flags)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp client/*.cpp server/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp client/*.cpp login/*.cpp server/*.cpp watch/*.cpp)
 add_executable(exec-server ${sources})
 add_executable(exec_server::exec-server ALIAS exec-server)
 exec_server_configure_product(exec-server)

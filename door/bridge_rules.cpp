@@ -113,6 +113,7 @@ Result<Url, Error> url_for_target(const Url& base, std::string_view target) {
   if (!is_under(base, *url) || (base.path != "/" && may_climb(path))) {
     return bridge_denial("the path could lead out of the bridge's base URL");
   }
+  url->keep_path_as_written(text);
   url->username = base.username;
   url->password = base.password;
   return std::move(*url);

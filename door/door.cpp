@@ -6,8 +6,12 @@
 namespace exec_server::client {
 
 Door::Door(EventLoop& loop, ClientSession& session, Log& log, DoorOptions options)
-    : loop_(loop), session_(session), log_(log), options_(std::move(options)), trimmer_(loop, [] {
-      }) {}
+    : loop_(loop),
+      session_(session),
+      log_(log),
+      options_(std::move(options)),
+      trimmer_(loop, [] {}),
+      lingering_(loop, session) {}
 
 template <typename Form, typename... Arguments>
 void Door::admit(UniqueFd socket, bool is_last_resort, Arguments&&... arguments) {

@@ -2,6 +2,8 @@
 
 #include "client/session/client_session.h"
 #include "door/door_route.h"
+#include "door/lingering_calls.h"
+#include "door/request_list.h"
 #include "net/listener.h"
 #include "net/memory_trimmer.h"
 #include "support/log.h"
@@ -16,9 +18,9 @@ struct DoorEvent {
   int status = 0;                            // the origin's, if it answered
   const Error* error = nullptr;              // otherwise
   const Headers* request_headers = nullptr;  // null for a tunnel
-  bool is_refused_mcp = false;               // the policy answered in an MCP server's place
-  std::string_view request_body;             // as far as DoorOptions keeps it
-  bool needs_tunnel = false;  // there was no request, because the tool does not speak HTTP/1
+  std::string_view refusal;       // its cause, if the policy answered in the origin's place
+  std::string_view request_body;  // as far as DoorOptions keeps it
+  bool needs_tunnel = false;      // there was no request, because the tool does not speak HTTP/1
 };
 
 struct DoorOptions {
@@ -32,7 +34,8 @@ struct DoorOptions {
   bool logs_refusals = true;       // what a tool cannot be told is logged in any case
   bool logs_misses = true;         // a private server does so itself
   bool hangs_up = false;           // on a failure of the network, in place of a 502 or 504
-  bool offers_json = true;         // for the body of a refusal
+  bool lists_requests = false;
+  bool offers_json = true;  // for the body of a refusal
 };
 
 // Where a tool that knows of no proxy was heading. The host is as in Url::host, or empty. It is
@@ -69,6 +72,9 @@ class Door {
   void listen(UniqueFd listening, const DoorRoute& route);
   void listen_caught(UniqueFd listening, CertificateAuthority& authority, Locate locate);
 
+  LingeringCalls& lingering() { return lingering_; }
+  RequestList& requests() { return requests_; }
+
  private:
   friend class OriginConnection;
   friend class RawRelay;
@@ -85,6 +91,8 @@ class Door {
   Log& log_;
   DoorOptions options_;
   MemoryTrimmer trimmer_;
+  LingeringCalls lingering_;
+  RequestList requests_;
   std::list<std::unique_ptr<Visit>> visits_;
   std::list<Listener> listeners_;
 };

@@ -2,7 +2,7 @@
 
 #include "client/session/messages.h"
 #include "door/certificate_authority.h"
-#include "door/client_hello.h"
+#include "door/first_bytes.h"
 #include "door/raw_relay.h"
 #include "door/tool_connection.h"
 #include "door/tool_messages.h"
@@ -24,10 +24,10 @@ OriginConnection::OriginConnection(Door& door, Door::Arrival arrival,
       authority_(authority),
       origin_(std::move(origin)),
       source_(source),
-      deadline_(door.loop_, [this] { give_up(); }) {
+      deadline_(door.loop_, [this] { on_silence(); }) {
   arrival_.wire->set_observer(*this);
   arrival_.wire->allow_half_close(true);
-  deadline_.start(HttpConnection::kReadTimeout);
+  deadline_.start(time_to_first_bytes(origin_.port));
   // Before any byte is read: the answer overlaps the tool's hello, and in some protocols the
   // origin speaks first.
   ask_for_route();
@@ -37,8 +37,7 @@ OriginConnection::OriginConnection(Door& door, Door::Arrival arrival,
 OriginConnection::~OriginConnection() { door_.session_.cancel(call_); }
 
 void OriginConnection::ask_for_route() {
-  if (origin_.host.empty() || arrival_.refusal || !door_.session_.server().supports("tunnel"))
-    return;
+  if (!can_ask_for_tunnel()) return;
   const std::string params = fmt::format(R"({{"url":{}}})", json_string(origin_.to_string()));
   call_ = door_.session_.ask("http/route", params, [this](const JsonValue* result) {
     call_ = 0;
@@ -59,16 +58,18 @@ void OriginConnection::open_tunnel() {
 void OriginConnection::on_reply(Reply reply) {
   door_.report({"CONNECT", origin_, false, reply.head.status});
   successor_ = std::make_unique<RawRelay>(door_, std::move(arrival_), std::exchange(call_, 0),
-                                          "the tunnel to " + name());
+                                          "the tunnel to " + name(), false);
 }
 
 void OriginConnection::on_end(std::optional<Error> error) {
   call_ = 0;
   if (error) {
     door_.report({"CONNECT", origin_, false, 0, &*error});
-    door_.log_.warn("cannot open a tunnel to {}: {}", name(), in_terms_of_flags(*error));
+    if (error->kind() != ErrorKind::denied || door_.options_.logs_refusals)
+      door_.log_.warn("cannot open a tunnel to {}: {}", name(), in_terms_of_flags(*error));
     arrival_.refusal = Door::Refusal{status_for_tool(*error), *error};
   }
+  if (is_guessing_) return arrival_.wire->abort();
   deadline_.start(kWaitToExplain);
   carry_on();
 }
@@ -88,17 +89,25 @@ void OriginConnection::carry_on() {
     if (call_ == 0) wire.finish();
   };
   if (input.empty()) return wait_for_more();
-  if (call_ != 0) return;
-  if (source_ == Source::connect) return speak_http(ClientHello::begins(input));
+  if (call_ != 0 && !is_guessing_) return;
 
-  const ClientHello hello = ClientHello::read(input);
-  if (hello.form == ClientHello::Form::incomplete) return wait_for_more();
-  if (const auto named = parse_authority(hello.server_name); named && named->host != origin_.host) {
+  using Form = FirstBytes::Form;
+  const FirstBytes first = FirstBytes::read(input, origin_.port);
+  if (first.form == Form::incomplete) return wait_for_more();
+  if (is_guessing_ && first.form == Form::other) return;
+  if (std::exchange(is_guessing_, false)) door_.session_.cancel(std::exchange(call_, 0));
+  if (const auto named = parse_authority(first.server_name);
+      source_ == Source::caught && named && named->host != origin_.host) {
     origin_.host = named->host;
     ask_for_route();
     if (call_ != 0) return;
   }
-  speak_http(hello.form == ClientHello::Form::tls);
+  if (first.form != Form::other) return speak_http(first.form == Form::https);
+  can_ask_for_tunnel() ? open_tunnel() : wire.abort();
+}
+
+bool OriginConnection::can_ask_for_tunnel() const {
+  return !origin_.host.empty() && !arrival_.refusal && door_.session_.server().supports("tunnel");
 }
 
 void OriginConnection::speak_http(bool has_tls) {
@@ -113,18 +122,15 @@ void OriginConnection::speak_http(bool has_tls) {
     arrival_.wire->start_tls(session);
   }
   arrival_.wire->allow_half_close(false);
-  route_.emplace(origin_, source_ == Source::connect);
+  route_.emplace(origin_, source_ == Source::connect,
+                 source_ == Source::caught ? &authority_ : nullptr);
   successor_ = std::make_unique<ToolConnection>(door_, std::move(arrival_), *route_, name());
 }
 
-void OriginConnection::give_up() {
-  // Tools also open connections in advance, but for HTTP.
-  if (!arrival_.refusal && origin_.port != 80 && origin_.port != 443) {
-    door_.report_need_of_tunnel(origin_);
-    door_.log_.warn("a tool sent nothing to {}. {}", name(), kTunnelHint);
-  }
-  door_.session_.cancel(std::exchange(call_, 0));
-  arrival_.wire->abort();
+void OriginConnection::on_silence() {
+  if (call_ != 0) return deadline_.start(kWaitToExplain);  // the server is slow to name the route
+  is_guessing_ = origin_.port != 80 && origin_.port != 443 && can_ask_for_tunnel();
+  is_guessing_ ? open_tunnel() : arrival_.wire->abort();
 }
 
 void OriginConnection::on_closed(const std::string& /*reason*/) {

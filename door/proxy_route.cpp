@@ -17,6 +17,7 @@ Error bad_target(const std::string& message) {
 Result<Url, Error> parse_target(const std::string& text) {
   auto url = parse_url(text);
   if (!url) return bad_target("the URL is invalid: " + url.error().message);
+  url->keep_path_as_written(text);
   return std::move(*url);
 }
 
@@ -68,6 +69,8 @@ bool ProxyRoute::admits(const Headers& headers) const {
 }
 
 Result<Url, Error> OriginRoute::locate(IncomingRequest& request) const {
+  if (authority_ != nullptr && (request.method == "CONNECT" || !request.origin.empty()))
+    return ProxyRoute(*authority_).locate(request);
   if (request.method == "CONNECT" || !request.target.starts_with('/')) {
     return bad_target("the request's target must be a path");
   }

@@ -25,14 +25,17 @@ class ProxyRoute final : public DoorRoute {
 class OriginRoute final : public DoorRoute {
  public:
   // A CONNECT fixes the host. A caught connection's is a guess, which each Host header replaces.
-  OriginRoute(Url origin, bool is_host_fixed)
-      : origin_(std::move(origin)), is_host_fixed_(is_host_fixed) {}
+  // With an `authority`, the tool may also take the door for a proxy that it has been told of.
+  OriginRoute(Url origin, bool is_host_fixed, CertificateAuthority* authority = nullptr)
+      : origin_(std::move(origin)), is_host_fixed_(is_host_fixed), authority_(authority) {}
 
   Result<Url, Error> locate(IncomingRequest& request) const override;
+  CertificateAuthority* certificate_authority() const override { return authority_; }
 
  private:
   Url origin_;
   bool is_host_fixed_;
+  CertificateAuthority* authority_;
 };
 
 // The https URL for "HOST" or "HOST:PORT", with nothing before or after.

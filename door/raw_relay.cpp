@@ -2,12 +2,14 @@
 
 namespace exec_server::client {
 
-RawRelay::RawRelay(Door& door, Door::Arrival arrival, CallId call, std::string name)
+RawRelay::RawRelay(Door& door, Door::Arrival arrival, CallId call, std::string name,
+                   bool is_websocket)
     : door_(door),
       wire_(std::move(arrival.wire)),
       on_closed_(std::move(arrival.on_closed)),
       call_(call),
-      name_(std::move(name)) {
+      name_(std::move(name)),
+      is_websocket_(is_websocket) {
   door_.session_.hand_over(call_, *this);
   wire_->set_observer(*this);
   wire_->allow_half_close(true);
@@ -25,7 +27,10 @@ void RawRelay::on_read(std::size_t /*count*/) {
   if (wants_more) wire_->read();
 }
 
-void RawRelay::on_read_ended() { door_.session_.end_upload(call_); }
+void RawRelay::on_read_ended() {
+  has_tool_ended_ = true;
+  door_.session_.end_upload(call_);
+}
 
 void RawRelay::on_data(Buffer bytes) {
   unconsumed_ += bytes.size();
@@ -49,7 +54,8 @@ void RawRelay::on_eof() {
 void RawRelay::on_end(std::optional<Error> error) {
   // An origin that has closed refuses later bytes, but what it sent is whole.
   state_ = error && !has_origin_ended_ ? State::cut_off : State::ending;
-  if (error && !has_origin_ended_)
+  // A WebSocket has no half-close, so its tool has gone and has missed nothing.
+  if (state_ == State::cut_off && !(has_tool_ended_ && is_websocket_))
     door_.log_.warn("{} was cut off: {}", name_, in_terms_of_flags(*error));
   on_sent();
 }

@@ -9,7 +9,7 @@ namespace exec_server::client {
 class RawRelay final : public Door::Visit, Wire::Observer, CallObserver {
  public:
   // Takes over the call. `name` is for the log.
-  RawRelay(Door& door, Door::Arrival arrival, CallId call, std::string name);
+  RawRelay(Door& door, Door::Arrival arrival, CallId call, std::string name, bool is_websocket);
   ~RawRelay() override;
 
  private:
@@ -31,6 +31,8 @@ class RawRelay final : public Door::Visit, Wire::Observer, CallObserver {
   std::function<void()> on_closed_;
   CallId call_;
   std::string name_;
+  bool is_websocket_;
+  bool has_tool_ended_ = false;
   State state_ = State::relaying;
   bool has_origin_ended_ = false;
   std::size_t unconsumed_ = 0;  // written to the tool, but not yet sent

@@ -19,7 +19,7 @@ ToolConnection::ToolConnection(Door& door, Door::Arrival arrival, const DoorRout
       http_(door.loop_, std::move(arrival.wire), *this) {}
 
 ToolConnection::~ToolConnection() {
-  door_.session_.cancel(call_);
+  state_ == State::relaying ? door_.lingering_.let_go(call_) : door_.session_.cancel(call_);
   if (state_ == State::relaying || state_ == State::cut_off) http_.abort();
 }
 
@@ -43,6 +43,7 @@ void ToolConnection::on_head(const IncomingRequest& request) {
   state_ = State::waiting;
   is_upgrade_ = !has_body && request.asks_for_websocket();
   Request outgoing = door_.with_limits(request_for_origin(url_, request));
+  if (door_.options_.lists_requests) listed_ = door_.requests_.add(url_, request);
   kept_body_.reset();
   if (has_body && door_.options_.kept_json_size > 0 &&
       to_lower(header_value(request.headers, "content-type")).starts_with("application/json")) {
@@ -58,6 +59,7 @@ void ToolConnection::on_body(std::size_t /*size_so_far*/) {
   Buffer& body = http_.request().body;
   if (kept_body_ && kept_body_->size() < door_.options_.kept_json_size)
     kept_body_->append(body.view());
+  door_.requests_.add_body(listed_, body.view());
   if (!body.empty()) http_.pause_body(!door_.session_.upload(call_, body.view()));
   body.clear();
 }
@@ -88,8 +90,10 @@ void ToolConnection::on_reply(Reply reply) {
   if (status < 200 && !(status == 101 && is_upgrade_)) {
     return fail({ErrorKind::protocol, "the origin tried to switch protocols"});
   }
+  const bool is_refusal =
+      status == 200 && header_value(reply.head.headers, kErrorKindHeader) == "denied";
   door_.report({request.method, url_, is_upgrade_, status, nullptr, &request.headers,
-                status == 200 && header_value(reply.head.headers, kErrorKindHeader) == "denied",
+                is_refusal ? header_value(reply.head.headers, kRefusalHeader) : "",
                 kept_body_ ? kept_body_->view() : ""});
   kept_body_.reset();
   if (status == 101) return switch_protocols(std::move(reply));
@@ -113,7 +117,7 @@ void ToolConnection::switch_protocols(Reply reply) {
   state_ = State::idle;
   successor_ = std::make_unique<RawRelay>(
       door_, pass_on(format_response_head(101, reply.head.status_text, headers)),
-      std::exchange(call_, 0), "the WebSocket to " + url_.without_query());
+      std::exchange(call_, 0), "the WebSocket to " + url_.without_query(), true);
 }
 
 Door::Arrival ToolConnection::pass_on(std::string_view response_head) {
@@ -160,12 +164,6 @@ void ToolConnection::on_closed() {
 }
 
 void ToolConnection::explain_failed_handshake(const TlsLayer& tls) {
-  if (tls.has_no_common_protocol()) {
-    report_need_of_tunnel();
-    return door_.log_.warn(
-        "a tool offered {} only h2, as gRPC does, or another protocol that is not HTTP/1. {}",
-        origin_name_, kTunnelHint);
-  }
   door_.log_.warn(
       "with a tool that asked for {}, {}. It must trust the {}'s CA; if it pins certificates, the "
       "host's allow rule needs `tunnel = true`",

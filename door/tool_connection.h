@@ -49,6 +49,7 @@ class ToolConnection final : public Door::Visit, HttpConnection::Handler, CallOb
   CallId call_ = 0;
   bool is_upgrade_ = false;
   std::optional<Buffer> kept_body_;
+  std::weak_ptr<RequestList::Item> listed_;
   std::size_t unconsumed_ = 0;              // written to the tool, but not yet sent
   std::optional<std::uint64_t> bytes_due_;  // by the response's content-length
 };

@@ -7,19 +7,10 @@
 #include <filesystem>
 
 #include "support/file.h"
-#include "support/process.h"
-#include "support/system_roots.h"
 #include "support/text.h"
 #include "support/units.h"
 
 namespace exec_server::client {
-namespace {
-
-constexpr std::size_t kMaxPemSize = 16 * kMiB;
-
-enum class IfPresent { keep, replace };
-
-// A tool, or a second proxy that starts just now, never sees half a file.
 void publish_file(const std::string& path, std::string_view content, mode_t mode,
                   IfPresent choice) {
   std::string partial = path + ".XXXXXX";
@@ -38,12 +29,10 @@ void publish_file(const std::string& path, std::string_view content, mode_t mode
 }
 
 std::string read_pem_file(const std::string& path) {
-  const auto content = read_file(path, kMaxPemSize);
+  const auto content = read_file(path, 16 * kMiB);
   if (!content) throw ConfigError(content.error().message);
   return std::string(without_byte_order_mark(*content));
 }
-
-}  // namespace
 
 CertificateAuthority open_authority(const std::string& folder) {
   std::error_code error;
@@ -63,39 +52,12 @@ CertificateAuthority open_authority(const std::string& folder) {
   }
 }
 
-std::string system_bundle_path() {
-  const std::string chosen = environment_variable("SSL_CERT_FILE");
-  return ::access(chosen.c_str(), R_OK) == 0 ? chosen : system_ca_bundle();
-}
-
-void write_trust_files(const std::string& folder, const CertificateAuthority& authority) {
-  const std::string ours = authority.certificate_pem();
-  const std::string roots = system_bundle_path();
-  // The roots hold ours already if this shell has sourced `env`.
-  const std::string bundle =
-      ours + (roots.empty() ? "" : replace_all(read_pem_file(roots), ours, ""));
-  // apt reads no variable for its roots. Its syntax has no escapes, so some paths cannot be given.
-  const bool suits_apt = folder.find_first_of("\"\n") == std::string::npos;
-  const std::string apt =
-      suits_apt ? fmt::format("Acquire::https::CAInfo \"{}/bundle.pem\";\n", folder) : "";
-  publish_file(folder + "/ca.pem", ours, 0644, IfPresent::replace);
-  publish_file(folder + "/bundle.pem", bundle, 0644, IfPresent::replace);
-  publish_file(folder + "/apt.conf", apt, 0644, IfPresent::replace);
-}
-
-ToolVariables tool_variables(const std::string& proxy_url, const std::string& folder) {
-  ToolVariables variables;
+ToolVariables tool_variables(const std::string& proxy_url, const TrustFiles& trust) {
+  ToolVariables variables = trust.variables();
   for (const char* name : {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"}) {
     variables.emplace_back(name, proxy_url);
   }
-  // These take the place of the system's roots, which tunnelled hosts still need.
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
-                           "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE"}) {
-    variables.emplace_back(name, folder + "/bundle.pem");
-  }
-  variables.emplace_back("NODE_EXTRA_CA_CERTS", folder + "/ca.pem");
   variables.emplace_back("NODE_USE_ENV_PROXY", "1");
-  variables.emplace_back("APT_CONFIG", folder + "/apt.conf");
   return variables;
 }
 

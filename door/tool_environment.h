@@ -2,28 +2,21 @@
 
 #include <sys/types.h>
 
-#include <string>
-#include <utility>
-#include <vector>
+#include "door/trust_files.h"
 
-#include "door/certificate_authority.h"
-
-// The files and variables that make tools use the door and trust it. Failures throw ConfigError.
+// The files and variables that make tools use the door. Failures throw ConfigError.
 namespace exec_server::client {
 
-using ToolVariables = std::vector<std::pair<std::string, std::string>>;
+enum class IfPresent { keep, replace };
+
+// A tool, or a second proxy that starts just now, never sees half a file.
+void publish_file(const std::string& path, std::string_view content, mode_t mode, IfPresent choice);
+std::string read_pem_file(const std::string& path);
 
 // The authority in `folder`, which is made there on first use.
 CertificateAuthority open_authority(const std::string& folder);
 
-// The file of roots that tools trust without us, or empty if there is none.
-std::string system_bundle_path();
-
-// Writes ca.pem, bundle.pem and apt.conf, but not the key.
-void write_trust_files(const std::string& folder, const CertificateAuthority& authority);
-
-// `folder` is that of the trust files, as an absolute path.
-ToolVariables tool_variables(const std::string& proxy_url, const std::string& folder);
+ToolVariables tool_variables(const std::string& proxy_url, const TrustFiles& trust);
 
 // Writes `env`, for a shell to source.
 void write_shell_file(const std::string& folder, const ToolVariables& variables, mode_t mode);

@@ -29,10 +29,12 @@ void remove_hop_by_hop(Headers& headers) {
 }  // namespace
 
 Request request_for_origin(const Url& url, const IncomingRequest& incoming) {
-  Request request{.url = url.to_string(),
+  Request request{.url = url.origin() + url.target(),
                   .method = incoming.method,
                   .follow_redirects = false,
-                  .decompress = false};
+                  .decompress = false,
+                  .path_as_is = !url.written_path.empty(),
+                  .header_names_as_is = true};
   if (!url.username.empty() || !url.password.empty()) {
     request.url.insert(request.url.find("//") + 2, url.username + ":" + url.password + "@");
   }
@@ -42,7 +44,7 @@ Request request_for_origin(const Url& url, const IncomingRequest& incoming) {
   remove_header(headers, "expect");
   request.headers.reserve(headers.size());
   for (auto& header : headers) {
-    request.headers.push_back({std::move(header.name), std::move(header.value)});
+    request.headers.push_back({header.spelling(), std::move(header.value)});
   }
   return request;
 }

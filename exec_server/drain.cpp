@@ -18,7 +18,7 @@ Drain::Drain(EventLoop& loop, SharedState& shared, std::deque<ServerLoop>& loops
       leave_(loop, [this] { loop_.stop(); }) {}
 
 void Drain::tell_all(void (ServerLoop::*step)()) {
-  has_begun_ = true;
+  if (!std::exchange(has_begun_, true)) begun_at_ = Clock::now();
   (loops_.front().*step)();
   for (std::size_t index = 1; index < loops_.size(); ++index) {
     loops_[index].post(step);

@@ -17,6 +17,9 @@ class Drain {
   // Fails what is in flight, whether or not the drain has begun.
   void end_now();
   bool has_begun() const { return has_begun_; }
+  TimePoint deadline() const {
+    return (has_begun_ ? begun_at_ : Clock::now()) + shared_.options.drain_timeout;
+  }
   // A loop is quiet while its connections have nothing left to lose. Returns whether all are.
   bool note_quiet(std::size_t index, bool is_quiet);
   // All loops are quiet. `is_empty` says that no client is even connected.
@@ -31,6 +34,7 @@ class Drain {
   SharedState& shared_;
   std::deque<ServerLoop>& loops_;
   bool has_begun_ = false;
+  TimePoint begun_at_;
   std::set<std::size_t> quiet_loops_;
   Timer half_time_;
   Timer deadline_;

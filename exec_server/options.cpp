@@ -36,6 +36,12 @@ std::vector<ListenAddress> listen_addresses(const ServerOptions& options) {
   if (options.socket_mode && !has(ListenAddress::Kind::unix_socket)) {
     throw ConfigError("--socket-mode needs a unix:// listener");
   }
+  // A client's word then opens files, so nobody but the parent may be a client.
+  if (!options.recording.cassette_folder.empty() &&
+      (!options.exits_on_stdin_close || addresses.size() != 1 || options.socket_mode ||
+       !has(ListenAddress::Kind::unix_socket))) {
+    throw ConfigError("cassettes are only for the private server of `exec-server run`");
+  }
   const bool has_tls = has(ListenAddress::Kind::wss);
   if (has_tls && (options.tls_certificate.empty() || options.tls_key.empty())) {
     throw ConfigError("a wss:// listener needs --tls-cert and --tls-key");

@@ -23,6 +23,7 @@ struct ServerOptions {
   std::vector<std::string> allowed_origins;
 
   policy::PolicyOptions policy;
+  std::string operator_socket;
   AuditOptions audit;
   std::vector<std::string> ca_files;
   bool asks_for_http2 = false;

@@ -21,6 +21,7 @@ struct Reloaded {
   TlsIdentity tls;
   std::vector<std::string> parts;   // those that could, in words
   std::vector<std::string> errors;  // for the others
+  bool is_grant = false;            // nothing was read: a person has added to the policy
 };
 
 // Reads all that the options name, for start-up. Throws ConfigError.

@@ -17,8 +17,7 @@ constexpr std::size_t kMaxTurnedAway = 256;
 std::size_t count_loops(const ServerOptions& options, const std::vector<ListenAddress>& addresses,
                         Log& log) {
   if (options.threads == 1 || addresses.front().kind == ListenAddress::Kind::stdio) return 1;
-  if (options.recording.record_path.empty() && options.recording.replay_paths.empty())
-    return options.threads;
+  if (!options.recording.is_in_use()) return options.threads;
   log.info("using one thread, because a recording has one order of requests");
   return 1;
 }
@@ -43,12 +42,16 @@ Server::Server(const ServerOptions& options, Log& log)
       post_(event_loops_.front().poster()),
       signals_(event_loops_.front(), {SIGTERM, SIGINT, SIGHUP, SIGUSR1},
                [this](int signal) { on_signal(signal); }),
+      desk_(event_loops_.front(), [this] { spread_grant(); }),
       drain_(event_loops_.front(), shared_, loops_),
       reloader_(0, [this, options, post = post_](auto& signals) {
-        post([this, reloaded = std::make_shared<const Reloaded>(
-                        load_again(options, signals.back()))] { apply(reloaded, 0); });
+        post([this, reloaded = load_again(options, signals.back())] { take_reloaded(reloaded); });
       }) {
   const Reloaded loaded = load_first(options);
+  policy_ = loaded.policy;
+  shared_.person = &desk_;
+  operator_socket_.emplace(event_loops_.front(), desk_, options.operator_socket,
+                           options.policy.only_client);
   while (loops_.size() < loop_count_) {
     add_loop(loaded);
   }
@@ -106,6 +109,11 @@ int Server::run() {
   for (ServerLoop& loop : loops_) {
     loop.disconnect();
   }
+  // A second signal says that there is no time.
+  for (ServerLoop& loop : loops_) {
+    if (stop_signals_ < 2) loop.wait_for_secrets(drain_.deadline());
+  }
+  print_grants();
   const bool is_audited = !shared_.audit_log || shared_.audit_log->finish();
   const bool went_well = is_audited && (is_confirmed_ || !options_.recording.needs_confirmation);
   // Only the first loop can have a recording.
@@ -163,6 +171,41 @@ void Server::on_signal(int signal) {
   drain_.has_begun() ? drain_.end_now() : drain_.begin();
 }
 
+void Server::take_reloaded(Reloaded reloaded) {
+  const auto add_grants = [&] { reloaded.policy = reloaded.policy->with(desk_.grants()); };
+  if (const auto error =
+          reloaded.policy && !desk_.grants().empty() ? contain(add_grants) : std::nullopt)
+    reloaded.errors.push_back("the grants are lost: " + error->message);
+  if (reloaded.policy) policy_ = reloaded.policy;
+  apply(std::make_shared<const Reloaded>(std::move(reloaded)), 0);
+}
+
+void Server::spread_grant() {
+  const auto add = [this] { policy_ = policy_->with({&desk_.grants().back(), 1}); };
+  if (const auto error = contain(add)) return log_.error("cannot grant: {}", error->message);
+  // By the way of a reload, so that the two keep their order on every loop. Those who asked have
+  // been posted their answer, and hear that first.
+  post_([this] {
+    apply(std::make_shared<const Reloaded>(Reloaded{.policy = policy_, .is_grant = true}), 0);
+  });
+}
+
+void Server::print_grants() const {
+  std::string text;
+  for (const Grant& grant : desk_.grants()) {
+    text += grant.lifts.empty()
+                ? "\n"
+                : fmt::format("\n# It is still asked about until you narrow {}.\n",
+                              printable(fmt::to_string(fmt::join(grant.asked_by, " and "))));
+    text += grant.block + '\n';
+  }
+  if (text.empty()) return;
+  text.insert(0, "# These were granted. To keep them, add them to a policy file.\n");
+  if (options_.log_format == LogFormat::json) return log_.warn_about("grants", text);
+  log_.flush();
+  write_all(STDERR_FILENO, text);
+}
+
 void Server::apply(const std::shared_ptr<const Reloaded>& reloaded, std::size_t index) {
   loops_[index].apply(*reloaded);
   if (index + 1 == loop_count_) return report(*reloaded);
@@ -170,7 +213,7 @@ void Server::apply(const std::shared_ptr<const Reloaded>& reloaded, std::size_t 
 }
 
 void Server::report(const Reloaded& reloaded) {
-  if (reloaded.policy) announce(*reloaded.policy);
+  if (reloaded.policy && !reloaded.is_grant) announce(*reloaded.policy);
   warn_of_unusable_keys(reloaded);
   shared_.metrics.reload_failures += reloaded.errors.size();
   for (const std::string& error : reloaded.errors) {

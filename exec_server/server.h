@@ -3,6 +3,7 @@
 #include <list>
 
 #include "exec_server/drain.h"
+#include "exec_server/operator/operator_socket.h"
 #include "net/signal_watch.h"
 
 namespace exec_server {
@@ -29,6 +30,9 @@ class Server {
   void on_signal(int signal);
   // Passes what was reloaded along the loops from `index` on, and then reports it.
   void apply(const std::shared_ptr<const Reloaded>& reloaded, std::size_t index);
+  void take_reloaded(Reloaded reloaded);
+  void spread_grant();
+  void print_grants() const;
   void report(const Reloaded& reloaded);
   void announce(const policy::Policy& policy);
   void warn_of_unusable_keys(const Reloaded& loaded);
@@ -44,6 +48,9 @@ class Server {
   std::deque<EventLoop> event_loops_;
   EventLoop::Poster post_;  // to the first
   SignalWatch signals_;
+  Desk desk_;
+  std::optional<OperatorSocket> operator_socket_;
+  std::shared_ptr<const policy::Policy> policy_;  // the latest, with all that has been granted
   std::deque<ServerLoop> loops_;
   std::vector<std::thread> threads_;
   std::size_t next_loop_ = 0;

@@ -20,6 +20,8 @@ struct SharedState {
   SessionRegistry registry;
   Metrics metrics;
   std::unique_ptr<AuditLog> audit_log;
+  policy::SseEndpoints endpoints;
+  Operator* person = nullptr;
 };
 
 // One event loop's part of the server: its connections, and a chain of its own for their calls.
@@ -52,6 +54,7 @@ class ServerLoop {
   void stop() { services_.loop.stop(); }
   // Once the loop has stopped: ends its connections, and then its chain, as Chain::finish() does.
   void disconnect() { connections_.clear(); }
+  void wait_for_secrets(TimePoint deadline) { chain_.wait_for_secrets(deadline); }
   bool finish(bool went_well) { return chain_.finish(went_well); }
 
  private:

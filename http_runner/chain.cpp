@@ -3,11 +3,8 @@
 #include "http_runner/audit/audit_stage.h"
 #include "http_runner/curl/curl_stage.h"
 #include "http_runner/decode/decode_stage.h"
-#include "http_runner/inspect/inspect_stage.h"
-#include "http_runner/inspect/mcp/mcp_inspector.h"
-#include "http_runner/recording/conversation/mcp/live_sessions.h"
-#include "http_runner/recording/record/record_stage.h"
-#include "http_runner/recording/replay/replay_stage.h"
+#include "http_runner/inspect/inspections.h"
+#include "http_runner/recording/cassette/deck.h"
 #include "http_runner/redirect/redirect_stage.h"
 #include "http_runner/secrets/secret_stage.h"
 
@@ -26,22 +23,23 @@ Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
   if (!tape.is_offline()) {
     curl_ = add<CurlStage>(loop, options.trust, options.curl);
     add<DecodeStage>(loop, first());
-    add<SecretStage>(loop, log, first());
+    secrets_ =
+        add<SecretStage>(loop, log, first(),
+                         SecretRefresher::Network{[this] { return trust(); }, options.audit_log});
   }
-  recording::LiveSessions* network = nullptr;
-  if (!tape.is_offline() && !tape.replay_paths.empty())
-    network = add<recording::LiveSessions>(loop, log, first());
-  // Before replay, so that one file can be given to both flags before it exists.
-  if (!tape.record_path.empty()) record_ = add<recording::RecordStage>(loop, log, tape, first());
-  if (!tape.replay_paths.empty()) {
-    const recording::Player player{loop, log, tape.timing.value_or(recording::Timing::instant)};
-    replay_ = add<recording::ReplayStage>(player, recording::load_replayed(tape, log), tape,
-                                          record_, network);
-    if (network != nullptr) network->add_recorded(replay_->answers());
-    add<DecodeStage>(loop, first());
+  const recording::MakeFront make_inspection =
+      [&loop, audits_mcp = options.audits_mcp, audits = options.audit_log != nullptr](Stage& next) {
+        return std::make_unique<Inspections>(loop, next, audits_mcp, audits);
+      };
+  Stage* network = tape.is_offline() ? nullptr : &first();
+  if (tape.has_files()) tape_ = add<recording::Tape>(loop, log, tape, network);
+  if (tape.cassette_folder.empty()) {
+    stages_.push_back(make_inspection(first()));
+  } else {
+    // Inspecting takes time, and a hop belongs to the cassette that was in when it began.
+    deck_ = add<recording::Deck>(loop, log, tape, network, make_inspection);
   }
-  add<InspectStage>(loop, first(), mcp::make_inspector(options.audits_mcp));
-  policy_ = add<PolicyStage>(loop, first(), options.policy, &log);
+  policy_ = add<PolicyStage>(loop, first(), options.policy, &log, options.share);
   if (options.audit_log != nullptr) add<AuditStage>(*options.audit_log, first());
   add<RedirectStage>(loop, log, first());
 }
@@ -57,20 +55,16 @@ void Chain::set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }
 TrustStore Chain::trust() const { return curl_ != nullptr ? curl_->trust() : TrustStore(); }
 
 std::vector<Url> Chain::replayed_origins() const {
-  std::vector<Url> urls;
-  if (replay_ == nullptr) return urls;
-  std::set<std::string> seen;
-  for (const recording::Answer& answer : replay_->answers()) {
-    const Url& url = answer.entry->request.url;
-    if (seen.insert(url.origin()).second) urls.push_back(url);
-  }
-  return urls;
+  return tape_ != nullptr ? tape_->replayed_origins() : std::vector<Url>();
+}
+
+void Chain::wait_for_secrets(TimePoint deadline) {
+  if (secrets_ != nullptr) secrets_->refresher().catch_up(deadline);
 }
 
 bool Chain::finish(bool went_well) {
-  const bool is_replayed = replay_ == nullptr || replay_->finish();
-  const bool is_recorded = record_ == nullptr || record_->finish(is_replayed && went_well);
-  return is_recorded && is_replayed;
+  if (deck_ != nullptr) return deck_->finish(went_well);
+  return tape_ == nullptr || tape_->finish(went_well);
 }
 
 }  // namespace exec_server

@@ -9,9 +9,10 @@
 namespace exec_server {
 
 class CurlStage;
+class SecretStage;
 namespace recording {
-class RecordStage;
-class ReplayStage;
+class Deck;
+class Tape;
 }  // namespace recording
 
 struct ChainOptions {
@@ -21,6 +22,7 @@ struct ChainOptions {
   TrustStore trust;
   CurlOptions curl;
   bool audits_mcp = false;
+  PolicyShare share;
 };
 
 // The stages that the options call for. One that is switched off is not in the chain.
@@ -41,7 +43,9 @@ class Chain {
 
   // One URL of each origin that the replayed files hold.
   std::vector<Url> replayed_origins() const;
+  recording::Deck* deck() { return deck_; }  // null without cassettes
 
+  void wait_for_secrets(TimePoint deadline);  // that are being fetched
   // Once all transfers are gone. `went_well` says whether all else did. Returns false if a replay
   // missed or a recording failed.
   bool finish(bool went_well);
@@ -52,8 +56,9 @@ class Chain {
 
   std::vector<std::unique_ptr<Stage>> stages_;  // from the network up
   CurlStage* curl_ = nullptr;
-  recording::RecordStage* record_ = nullptr;
-  recording::ReplayStage* replay_ = nullptr;
+  SecretStage* secrets_ = nullptr;
+  recording::Tape* tape_ = nullptr;
+  recording::Deck* deck_ = nullptr;
   PolicyStage* policy_ = nullptr;
 };
 

@@ -29,6 +29,16 @@ Fetch::Fetch(EventLoop& loop, Request request, CallContext call, FetchDeadlines 
       descriptor_(call_.descriptors),
       timer_(loop, [this] { check_deadlines(); }) {
   call_.on_exception = [this](const Error& error) { stop(could_not_go_on(error)); };
+  call_.set_waiting = [this](bool is_waiting) { set_waiting(is_waiting); };
+}
+
+void Fetch::set_waiting(bool is_waiting) {
+  const TimePoint now = Clock::now();
+  is_waiting_ = is_waiting;
+  if (!is_waiting && deadline_ != TimePoint::max()) deadline_ += now - quiet_since_;
+  quiet_since_ = now;
+  report_.connecting_since.reset();
+  if (!is_waiting) timer_.start_at(now);
 }
 
 void Fetch::start(Stage& chain) {
@@ -48,6 +58,7 @@ void Fetch::start(Stage& chain) {
 }
 
 void Fetch::check_deadlines() {
+  if (is_waiting_ && !has_ended_) return;
   const TimePoint now = Clock::now();
   TimePoint next = TimePoint::max();
   const auto has_passed = [&](TimePoint due) {

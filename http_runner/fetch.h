@@ -63,6 +63,7 @@ class Fetch final : Sink {
   void on_eof() override { listener_.on_eof(); }
   void on_end(std::optional<Failure> failure) override;
 
+  void set_waiting(bool is_waiting);
   void check_deadlines();
   void time_out(const std::string& after, std::string_view limit);
 
@@ -78,6 +79,7 @@ class Fetch final : Sink {
   TimePoint quiet_since_;
   bool has_head_ = false;
   bool is_paused_ = false;
+  bool is_waiting_ = false;  // for a person
   bool has_ended_ = false;
   bool is_stopped_ = false;
   bool is_capped_ = false;  // the cap sets the deadline, not the caller's timeout

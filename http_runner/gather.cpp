@@ -9,13 +9,13 @@ namespace {
 // It is also the source of a body that was too large: what was gathered, and then the rest.
 class Gathering final : public Relay, BodySource::Reader, BodySource {
  public:
-  Gathering(EventLoop& loop, const StageInput& input, Sink& sink, std::size_t limit,
-            AfterGathering next)
+  Gathering(EventLoop& loop, const StageInput& input, Sink& sink, Appetite appetite,
+            StartBelow next)
       : Relay(sink),
         loop_(loop),
         input_(input),
         source_(*input.request.body.source()),
-        limit_(limit),
+        appetite_(std::move(appetite)),
         next_(std::move(next)),
         memory_(input.call.memory),
         read_(loop, input.call.guarded([this] { read(); })) {
@@ -35,12 +35,14 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
  private:
   void read() {
     const std::string_view piece = source_.available();
-    if (gathered_.size() + piece.size() > limit_)
+    if (gathered_.size() + piece.size() > appetite_.limit)
       return go_on(Body(*this, input_.request.body.length()));
     if (!memory_.try_resize(gathered_.size() + piece.size()))
       return fail(loop_, input_.call, out_of_memory(input_.call.memory));
     gathered_.append(piece);
+    const bool is_enough = appetite_.is_enough && appetite_.is_enough(piece);
     source_.consume(piece.size());
+    if (is_enough && !gathered_.empty()) return go_on(Body(*this, input_.request.body.length()));
     if (!source_.available().empty()) return read_.schedule();
     if (source_.has_ended()) go_on(gathered_.view());
   }
@@ -48,7 +50,8 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
   void go_on(Body body) {
     request_ = input_.request;
     request_.body = body;
-    inner_ = next_(input_.with(request_), sink_);
+    appetite_ = {};
+    set_inner(next_(input_.with(request_), sink_));
   }
 
   void on_body_ready() override {
@@ -74,8 +77,8 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
   EventLoop& loop_;
   const StageInput input_;
   BodySource& source_;
-  std::size_t limit_;
-  AfterGathering next_;
+  Appetite appetite_;
+  StartBelow next_;
   Buffer gathered_;
   Lease memory_;
   Request request_;
@@ -87,12 +90,12 @@ class Gathering final : public Relay, BodySource::Reader, BodySource {
 }  // namespace
 
 std::unique_ptr<Transfer> gather_body(EventLoop& loop, const StageInput& input, Sink& sink,
-                                      std::size_t limit, AfterGathering next) {
+                                      Appetite appetite, StartBelow next) {
   const Body& body = input.request.body;
   if (body.source() == nullptr || input.request.kind != RequestKind::ordinary ||
-      body.length() > limit)
+      (body.length() > appetite.limit && !appetite.is_enough))
     return next(input, sink);
-  return std::make_unique<Gathering>(loop, input, sink, limit, std::move(next));
+  return std::make_unique<Gathering>(loop, input, sink, std::move(appetite), std::move(next));
 }
 
 }  // namespace exec_server

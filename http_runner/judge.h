@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "http_runner/intent.h"
 #include "protocol/failure.h"
 #include "protocol/ip_address.h"
+#include "protocol/url.h"
 
 namespace exec_server {
 
@@ -39,7 +41,14 @@ class Judge {
 
   // For taking out of a response what could not be asked for. Report mode takes out nothing.
   virtual bool is_enforcing() const = 0;
-  virtual bool would_allow(const McpCall& call) const = 0;
+  virtual bool lists_tool(std::string_view tool) const = 0;
+  virtual ArgumentNeeds argument_needs(std::string_view tool) const = 0;
+
+  // For MCP's old transport. The first has this hop's rules cover the URL that its stream names,
+  // whose refusals go to `send` while the result lives. The second is that `send`, for such a URL.
+  using SendEvent = std::function<void(std::string event)>;
+  virtual std::shared_ptr<void> cover_endpoint(const Url& url, SendEvent send) = 0;
+  virtual SendEvent stream_for_replies() const = 0;
 
  protected:
   ~Judge() = default;

@@ -12,6 +12,7 @@
 #include "support/boundary.h"
 #include "support/clock.h"
 #include "support/quota.h"
+#include "support/rare.h"
 
 // A request passes down a chain of stages, and its response comes back up through their sinks.
 namespace exec_server {
@@ -43,12 +44,15 @@ struct CallContext {
   Quota& memory;           // pays for whatever a stage holds for the call
   Quota& descriptors;
   std::function<void(const Error&)> on_exception;
+  // While a person is being asked, the call's deadlines do not run.
+  std::function<void(bool)> set_waiting = [](bool /*is_waiting*/) {};
 };
 
 // A secret for one hop: its header is `prefix`, then its value.
 struct SecretUse {
   const Secret* secret;
   std::string_view prefix;
+  bool names_host = false;  // with no wildcard
 };
 
 // How a hop goes out. The policy stage writes it for the stages below.
@@ -69,11 +73,19 @@ struct HopReport {
   // From the policy stage.
   Decision decision = Decision::allowed;
   std::string rule;  // the operator's name for the rule that decided; empty if none did
+  struct Answer {
+    std::string_view ruling;
+    std::string by;
+  };
+  Rare<Answer> answer;  // to its last question
 
-  // From the MCP inspector. A batch has several names, with commas between them.
+  // From the inspectors. A batch has several names, with commas between them.
   bool is_mcp_audited = false;
+  bool has_mcp_replies = false;  // to all its calls, so a client that leaves now has lost nothing
   std::string mcp_method;
   std::string mcp_tool;
+  std::string_view mcp_outcome;
+  std::vector<std::string> git_refs;
 
   // From the secret stage: the names of those it added.
   std::vector<std::string> secrets;

@@ -72,6 +72,8 @@ void HttpConnection::parse_input() {
     }
     if (*used == 0) break;
   }
+  // With a proxy, urllib3 holds a body back until the head has been acknowledged.
+  if (wire_ && wants_body()) wire_->acknowledge();
   // Reading on while we answer is how a hang-up is noticed.
   if (wire_ && !is_paused_ && wire_->input().size() < HttpRequestParser::kMaxHeadSize)
     wire_->read();

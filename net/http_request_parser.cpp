@@ -75,7 +75,7 @@ std::optional<MalformedRequest> HttpRequestParser::take_head() {
   request_.keeps_alive = parser.keep_alive() && !request_.is_http_1_0;
   if (const auto length = parser.content_length()) request_.content_length = *length;
   for (const auto& field : head) {
-    request_.headers.push_back({to_lower(field.name_string()), std::string(field.value())});
+    request_.headers.push_back(Header::spelt(field.name_string(), std::string(field.value())));
   }
 
   const std::size_t hosts = head.count(http::field::host);
@@ -109,7 +109,7 @@ std::string format_response_head(int status, std::string_view phrase, const Head
   head.reserve(memory_size(headers) + 128);
   head.append(phrase.empty() ? reason_phrase(status) : phrase).append("\r\n");
   for (const Header& header : headers) {
-    head.append(header.name).append(": ").append(header.value).append("\r\n");
+    head.append(header.spelling()).append(": ").append(header.value).append("\r\n");
   }
   return head;
 }

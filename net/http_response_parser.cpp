@@ -58,7 +58,7 @@ ResponseHead HttpResponseParser::head() const {
   const auto& parsed = impl_->parser.get();
   ResponseHead head{static_cast<int>(parsed.result_int()), {}, std::string(parsed.reason())};
   for (const auto& field : parsed) {
-    head.headers.push_back({to_lower(field.name_string()), std::string(field.value())});
+    head.headers.push_back(Header::spelt(field.name_string(), std::string(field.value())));
   }
   return head;
 }

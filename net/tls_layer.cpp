@@ -94,7 +94,6 @@ void TlsLayer::judge(int result) {
   const long verdict = SSL_get_verify_result(ssl_);
   const char* cause = verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
                                            : ERR_reason_error_string(ERR_peek_error());
-  has_no_common_protocol_ = ERR_GET_REASON(ERR_peek_error()) == SSL_R_NO_APPLICATION_PROTOCOL;
   failure_ = is_established_ ? "TLS failed: " : "the TLS handshake failed: ";
   failure_ += cause != nullptr ? cause : "the cause is unknown";
   ERR_clear_error();

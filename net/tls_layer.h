@@ -32,7 +32,6 @@ class TlsLayer {
   bool is_established() const { return is_established_; }
   State state() const { return state_; }
   const std::string& failure() const { return failure_; }
-  bool has_no_common_protocol() const { return has_no_common_protocol_; }  // by ALPN
 
  private:
   struct Bio;
@@ -44,7 +43,6 @@ class TlsLayer {
   Buffer output_;
   State state_ = State::open;
   bool is_established_ = false;
-  bool has_no_common_protocol_ = false;
   std::string failure_;
 };
 

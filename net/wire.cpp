@@ -94,6 +94,11 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
                             });
   }
 
+  void acknowledge() {
+    const int on = 1;
+    ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+  }
+
   bool try_read_into(std::span<char> target) {
     if (tls_ || is_reading_ || is_closed_) return false;
     is_reading_ = true;
@@ -311,6 +316,8 @@ void Wire::set_observer(Observer& observer) { impl_->observer_ = &observer; }
 void Wire::start_tls(ssl_st* ssl) { impl_->start_tls(ssl); }
 void Wire::read() { impl_->read(); }
 bool Wire::try_read_into(std::span<char> target) { return impl_->try_read_into(target); }
+void Wire::acknowledge() { impl_->acknowledge(); }
+
 std::string_view Wire::input() const { return impl_->input_.unused(); }
 void Wire::consume(std::size_t count) { impl_->input_.used += count; }
 void Wire::write(std::string_view bytes) { impl_->write(bytes, nullptr); }

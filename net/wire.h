@@ -49,6 +49,8 @@ class Wire {
   void read();
   // Reads straight into `target` instead, unless that is not possible now.
   bool try_read_into(std::span<char> target);
+  // Tells a TCP peer at once what has come, where the kernel would wait 40 ms for a reply to do so.
+  void acknowledge();
   std::string_view input() const;
   void consume(std::size_t count);
 

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "http_runner/policy/file/toml_block.h"
 #include "presets/built_in.h"
 #include "presets/mirrors/mirror.h"
 #include "protocol/allow_block.h"
@@ -62,6 +63,25 @@ void add_mirror(const std::string& name, const Mirror& mirror, Preset& preset) {
 }
 
 }  // namespace
+
+Matching matching_of(const std::vector<std::string>& names) {
+  Matching matching;
+  for (const auto& [path, text] : built_in_files()) {
+    if (!path.starts_with("matching/") ||
+        !is_listed(names, std::filesystem::path(path).stem().native()))
+      continue;
+    const auto block = policy::TomlBlock::parse(text, std::string(path));
+    const auto add = [&](std::string_view key, std::vector<std::string>& list) {
+      const auto as_it_is = [](std::string_view item) -> Result<std::string> {
+        return std::string(item);
+      };
+      std::ranges::move(block.list<std::string>(key, as_it_is), std::back_inserter(list));
+    };
+    add("ignore", matching.ignored);
+    add("mask", matching.masks);
+  }
+  return matching;
+}
 
 std::map<std::string, std::string> summaries() {
   std::map<std::string, std::string> lines;

@@ -17,6 +17,14 @@ struct Preset {
   std::vector<std::string> notes;  // for the user
 };
 
+// What replay is to leave out when it compares a tool's requests.
+struct Matching {
+  std::vector<std::string> ignored;  // values of --match-ignore
+  std::vector<std::string> masks;    // of --match-mask
+};
+
+Matching matching_of(const std::vector<std::string>& names);
+
 // By name.
 std::map<std::string, std::string> summaries();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -20,6 +21,11 @@ struct AllowBlock {
   std::string client;
   std::set<std::string> mcp_methods;
   std::set<std::string> mcp_tools;
+  std::map<std::string, std::string> mcp_arguments;
+  std::set<std::string> git_refs;
+  bool is_git = false;  // with no refs, it is for fetching
+  bool is_git_delete = false;
+  bool is_graphql_query = false;
   bool is_upgrade = false;
   bool is_tunnel = false;
   bool is_private = false;

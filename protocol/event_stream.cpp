@@ -48,6 +48,16 @@ std::size_t EventCutter::read_to_end_of_part(std::string_view bytes) {
   return 0;
 }
 
+std::string_view event_type(std::string_view event) {
+  constexpr std::string_view kField = "event:";
+  std::string_view type = "message";
+  for (std::string_view rest = without_byte_order_mark(event); !rest.empty();) {
+    const std::string_view line = take_event_line(rest);
+    if (line.starts_with(kField)) type = trim(line.substr(kField.size()));
+  }
+  return type;
+}
+
 std::string event_data_in_place(std::string_view event) {
   constexpr std::string_view kField = "data:";
   std::string data(event.size(), ' ');

@@ -29,6 +29,9 @@ class EventCutter {
   bool follows_cr_ = false;  // an LF would then belong to the line before
 };
 
+// Its last `event` field, or else "message".
+std::string_view event_type(std::string_view event);
+
 // The event with spaces in place of all but its data. JSON reads the same so, and each offset in
 // it is an offset in the event.
 std::string event_data_in_place(std::string_view event);

@@ -37,6 +37,9 @@ constexpr std::array<std::string_view, 15> kErrorKindNames = {
 // Names the kind on an HTTP response that we made ourselves.
 constexpr const char* kErrorKindHeader = "exec-server-error-kind";
 
+// Beside it, on a refusal that is in a protocol's own words: the cause in ours.
+constexpr const char* kRefusalHeader = "exec-server-refusal";
+
 constexpr std::string_view to_string(ErrorKind kind) {
   return kErrorKindNames.at(static_cast<std::size_t>(kind));
 }

@@ -4,6 +4,28 @@
 
 namespace exec_server {
 
+Header Header::spelt(std::string_view name, std::string value) {
+  Header header{to_lower(name), std::move(value)};
+  for (std::size_t i = 0; i < std::min(name.size(), header.capitals.size()); ++i) {
+    if (name[i] != header.name[i]) header.capitals.set(i);
+  }
+  return header;
+}
+
+std::string Header::spelling() const {
+  std::string text = name;
+  for (std::size_t i = 0; capitals.any() && i < std::min(text.size(), capitals.size()); ++i) {
+    if (capitals[i] && is_letter(text[i])) text[i] = static_cast<char>(text[i] & ~0x20);
+  }
+  return text;
+}
+
+void forget_spellings(Headers& headers) {
+  for (Header& header : headers) {
+    header.capitals.reset();
+  }
+}
+
 const std::string* find_header(const Headers& headers, std::string_view name) {
   for (const Header& header : headers) {
     if (header.name == name) return &header.value;

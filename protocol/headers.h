@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,10 +9,15 @@ namespace exec_server {
 
 // The name is in lower case. The value is bytes, which need not be UTF-8.
 struct Header {
-  bool operator==(const Header&) const = default;
+  // `name` may be in any case, which spelling() gives back.
+  static Header spelt(std::string_view name, std::string value);
+  std::string spelling() const;
+
+  bool operator==(const Header& other) const { return name == other.name && value == other.value; }
 
   std::string name;
   std::string value;
+  std::bitset<128> capitals{};  // which letters of the name were in upper case
 };
 
 using Headers = std::vector<Header>;
@@ -25,6 +31,7 @@ const std::string* find_header(const Headers& headers, std::string_view name);
 // The same, but empty if there is none.
 std::string_view header_value(const Headers& headers, std::string_view name);
 void remove_header(Headers& headers, std::string_view name);
+void forget_spellings(Headers& headers);
 // For a body whose bytes are changed.
 void remove_length_and_digests(Headers& headers);
 

@@ -39,7 +39,7 @@ void append_failed_ending(Buffer& out, const Failure& failure) {
 }  // namespace
 
 ReplyWriter::ReplyWriter(Dialect dialect, std::string_view id, const ResponseHead& head,
-                         const Url& url, std::size_t expected_body_size) {
+                         const Url& url, std::size_t expected_body_size, bool keeps_spellings) {
   message_.reserve(kReplyRoom + base64_size(expected_body_size));
   begin_result(message_, dialect, id);
   JsonWriter json(message_);
@@ -49,7 +49,9 @@ ReplyWriter::ReplyWriter(Dialect dialect, std::string_view id, const ResponseHea
       .key("headers")
       .array();
   for (const Header& header : head.headers) {
-    json.object().key("name").text(header.name).key("value").text(header.value);
+    json.object().key("name");
+    keeps_spellings ? json.text(header.spelling()) : json.text(header.name);
+    json.key("value").text(header.value);
     if (is_latin1(header.value)) json.key("latin1").boolean(true);
     json.end();
   }

@@ -12,7 +12,7 @@ namespace exec_server {
 class ReplyWriter {
  public:
   ReplyWriter(Dialect dialect, std::string_view id, const ResponseHead& head, const Url& url,
-              std::size_t expected_body_size);
+              std::size_t expected_body_size, bool keeps_spellings = false);
 
   void append_body(std::string_view bytes);
   Buffer finish();

@@ -108,7 +108,9 @@ std::optional<Error> add_headers(const HttpParams& params, Request& request) {
       request.secret_headers.push_back(
           {std::move(name), std::move(*value), std::string(*header.variable)});
     } else if (name != "content-length" && name != "transfer-encoding") {
-      request.headers.push_back({std::move(name), std::move(*value)});
+      request.headers.push_back(params.keeps_spellings
+                                    ? Header::spelt(header.name, std::move(*value))
+                                    : Header{std::move(name), std::move(*value)});
     }
   }
   return std::nullopt;
@@ -146,6 +148,8 @@ Result<HttpParams> read_http_params(const JsonValue* params, Dialect dialect) {
     fields.fail("`bodyBase64` is invalid: " + error->message);
   }
   result.follows_redirects = read_follows_redirects(fields);
+  result.keeps_path = fields.boolean("pathAsIs", false);
+  result.keeps_spellings = fields.boolean("headerNamesAsIs", false);
   result.decompress = fields.boolean("decompress", true);
 
   CallOptions& options = result.options;
@@ -175,11 +179,13 @@ Result<Request> make_request(const HttpParams& params) {
   }
   auto url = read_url(params.url);
   if (!url) return url.error();
+  if (params.keeps_path) url->keep_path_as_written(params.url);
   Request request{.method = std::string(params.method),
                   .url = std::move(*url),
                   .body = params.body.view(),
                   .follows_redirects = params.follows_redirects,
                   .decompress = params.decompress,
+                  .keeps_spellings = params.keeps_spellings,
                   .kind = params.kind};
   if (auto error = add_headers(params, request)) return std::move(*error);
   if (request.kind == RequestKind::tunnel && request.url.target() != "/")

@@ -38,6 +38,8 @@ struct HttpParams {
   std::vector<RawHeader> headers;
   Buffer body;
   bool follows_redirects = true;
+  bool keeps_path = false;
+  bool keeps_spellings = false;
   bool decompress = true;
   RequestKind kind = RequestKind::ordinary;
   CallOptions options;

@@ -38,7 +38,8 @@ struct Request {
   Body body;
   bool follows_redirects = true;
   bool decompress = true;
-  bool is_redirect = false;  // an origin chose this URL, not the client
+  bool keeps_spellings = false;  // of the names of headers, both ways
+  bool is_redirect = false;      // an origin chose this URL, not the client
   RequestKind kind = RequestKind::ordinary;
 };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "protocol/ip_address.h"
 #include "protocol/url_host.h"
 #include "support/text.h"
 
@@ -149,7 +150,26 @@ std::string Url::authority() const {
 
 std::string Url::origin() const { return origin_with_room(*this, 0); }
 
-std::string Url::target() const { return query ? path + '?' + *query : path; }
+bool Url::is_loopback() const {
+  const auto address = IpAddress::parse(host);
+  return address ? address->is_loopback() : is_localhost(host);
+}
+
+void Url::keep_path_as_written(std::string_view text) {
+  text = text.substr(0, text.find_first_of("?#"));
+  const std::size_t start = text.find("://");
+  const std::size_t end = start == text.npos ? start : text.find_first_of("/\\", start + 3);
+  // Any other shape has been mended by the parser, and stays so.
+  if (end == text.npos || end == start + 3 || text[end] != '/' || text.substr(end) == path ||
+      !std::ranges::all_of(text, [](unsigned char c) { return c > ' '; }))
+    return;
+  written_path.clear();
+  constexpr EncodeSet kNotAscii("");
+  kNotAscii.append(written_path, text.substr(end));
+  if (written_path == path) written_path.clear();
+}
+
+std::string Url::target() const { return query ? path_as_sent() + '?' + *query : path_as_sent(); }
 
 std::string Url::without_query() const { return origin_with_room(*this, path.size()) + path; }
 

@@ -18,11 +18,15 @@ struct Url {
   bool same_origin(const Url& other) const {
     return is_https == other.is_https && port == other.port && host == other.host;
   }
+  bool is_loopback() const;  // by its host's text
+  const std::string& path_as_sent() const { return written_path.empty() ? path : written_path; }
+  // `text` is what this was parsed from.
+  void keep_path_as_written(std::string_view text);
 
   // None of these holds the userinfo.
   std::string authority() const;      // host, and port unless it is the default
   std::string origin() const;         // scheme://authority
-  std::string target() const;         // path and query, as in a request line
+  std::string target() const;         // path as sent and query, as in a request line
   std::string without_query() const;  // origin and path: the form for errors and logs
   std::string to_string() const;      // origin, path and query
 
@@ -36,6 +40,7 @@ struct Url {
   std::string host;  // an IPv6 address has its brackets
   std::string path = "/";
   std::optional<std::string> query;  // without the "?"
+  std::string written_path;          // if that is to be sent, and differs
 };
 
 struct UrlError {

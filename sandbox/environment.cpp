@@ -1,5 +1,6 @@
 #include "sandbox/environment.h"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include "door/tool_environment.h"
 #include "http_runner/credentials/evidence.h"
 #include "presets/view_lists.h"
+#include "sandbox/network/links.h"
 #include "support/file.h"
 #include "support/process.h"
 
@@ -31,7 +33,7 @@ void replace_copies(const std::string& secret, const std::optional<std::string>&
 
 }  // namespace
 
-VariableChanges command_variables(const std::string& proxy_url, const std::string& folder,
+VariableChanges command_variables(const std::string& proxy_url, const TrustFiles& trust,
                                   const SecretPlaceholders& placeholders,
                                   const std::vector<std::string>& secret_files, bool is_isolated) {
   VariableChanges changes;
@@ -39,7 +41,7 @@ VariableChanges command_variables(const std::string& proxy_url, const std::strin
   for (const char* name : {"EXEC_SERVER_URL", "ALL_PROXY", "all_proxy"}) {
     changes[name] = std::nullopt;
   }
-  for (auto& [name, value] : tool_variables(proxy_url, folder)) {
+  for (auto& [name, value] : tool_variables(proxy_url, trust)) {
     changes[name] = std::move(value);
   }
   // Node's connections are caught anyway, and with this Node 22 warns on stderr at every start.
@@ -47,6 +49,11 @@ VariableChanges command_variables(const std::string& proxy_url, const std::strin
   std::string local_names = "localhost,127.0.0.1,::1,0.0.0.0";
   // Tools match these as suffixes too, which is harmless only where connections are caught.
   if (is_isolated) local_names += "," + own_host_name();
+  // Many tools know no ranges, so they get the addresses that tests tend to use.
+  if (is_isolated) {
+    local_names += fmt::format(",{},127.0.0.0/8,127.0.1.1,127.0.0.{}", kInsideAddress,
+                               fmt::join({2, 3, 4, 5, 6, 7, 8, 9}, ",127.0.0."));
+  }
   changes["NO_PROXY"] = changes["no_proxy"] = local_names;
 
   changes["EXEC_SERVER_TOKEN"] = std::nullopt;
@@ -77,6 +84,10 @@ std::vector<std::string> withhold_credentials(const std::vector<std::string>& ke
   const std::vector<std::string> mirrors = presets::view_list("mirror_variables");
   std::vector<std::string> names;
   for (const auto& [name, value] : variables) {
+    // The profile's file is not inside, and AWS's tools stop at that before they look for keys.
+    if (changes.contains("AWS_ACCESS_KEY_ID") &&
+        (name == "AWS_PROFILE" || name == "AWS_DEFAULT_PROFILE"))
+      changes[name] = std::nullopt;
     // Inside another sandbox, this is how a tool comes by that one's secret.
     if (value == kPlaceholder || (!is_credential_variable(name, value) && !tokens.contains(value)))
       continue;

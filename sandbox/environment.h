@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "door/trust_files.h"
+
 namespace exec_server::client {
 
 constexpr std::string_view kPlaceholder = "exec-server-placeholder";
@@ -16,8 +18,8 @@ using VariableChanges = std::map<std::string, std::optional<std::string>>;
 // The names of variables that hold secrets, each with the text that stands in for it.
 using SecretPlaceholders = std::vector<std::pair<std::string, std::string>>;
 
-// Points tools at the door and at the trust files in `folder`, and takes the secrets out.
-VariableChanges command_variables(const std::string& proxy_url, const std::string& folder,
+// Points tools at the door and at the trust files, and takes the secrets out.
+VariableChanges command_variables(const std::string& proxy_url, const TrustFiles& trust,
                                   const SecretPlaceholders& placeholders,
                                   const std::vector<std::string>& secret_files, bool is_isolated);
 

@@ -69,6 +69,13 @@ Result<UniqueFd, int> Sandbox::make_socket(NetworkSide side, int domain, int typ
   return reply->number != 0 ? reply->number : EMFILE;
 }
 
+bool Sandbox::catches_all_ports() {
+  requests_.send({ControlMessage::Kind::ask_of_ports});
+  const auto reply = requests_.receive();
+  if (reply && reply->kind == ControlMessage::Kind::failed) throw ConfigError(reply->text);
+  return reply && reply->number == 1;
+}
+
 void Sandbox::withhold(int descriptor) {
   requests_.send({ControlMessage::Kind::withhold, descriptor});
 }

@@ -24,6 +24,8 @@ class Sandbox {
 
   // A non-blocking socket that belongs to the sandbox's network, or an errno.
   Result<UniqueFd, int> make_socket(NetworkSide side, int domain, int type);
+  // Whether the gateway's kCatchAllPort gets the connections to every other.
+  bool catches_all_ports();
 
   // Keeps an inherited descriptor from the command. A standard one becomes /dev/null.
   void withhold(int descriptor);

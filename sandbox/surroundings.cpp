@@ -50,6 +50,20 @@ std::vector<std::string> opened_places(const FilePlan& plan, const std::set<fs::
   return places;
 }
 
+// A login may have been made without this run's $XDG_STATE_HOME.
+std::set<fs::path> login_folders() {
+  return {Way(logins_folder()).real, Way(real_home() / ".local/state/exec-server/logins").real};
+}
+
+// A cover on a folder does not hide what is opened inside it.
+void refuse_if_among_logins(const fs::path& real) {
+  for (const fs::path& folder : login_folders()) {
+    if (lies_in(real, folder))
+      throw ConfigError(fmt::format("{} holds your logins, which no command may see",
+                                    printable(folder.native())));
+  }
+}
+
 std::string home_name(const policy::SandboxTable& grants) {
   std::string name = "home";
   for (const std::string& one : std::set(grants.homes.begin(), grants.homes.end())) {
@@ -68,6 +82,7 @@ Surroundings::Surroundings(const FilePlan& plan, const RunFolder& folder,
       snapshot_(begin_snapshot(plan, git_)),
       git_parts_(snapshot_.trees, git_),
       view_(folder, plan.places, opened_places(plan, snapshot_.writable)) {
+  refuse_if_among_logins(fs::current_path());
   if (plan.is_confined) lay_out(variables);
   for (const FileCover& cover : system_file_covers(folder)) {
     view_.covers.push_back({plan.is_confined
@@ -137,6 +152,7 @@ void Surroundings::open_grants() {
                       "made. If you mean that, name it",
                       printable(path.native()), printable(way.real.native())));
     }
+    refuse_if_among_logins(way.real);
     if (!is_there(way.real)) return;
     if (kind == Layout::Kind::write && way.real == "/proc")
       return view_.layout.add(Layout::Kind::open_processes, "/proc");
@@ -159,6 +175,10 @@ void Surroundings::open_grants() {
 void Surroundings::hide_files() {
   GuardedFiles files = plan_.guarded;
   files.hidden.insert(files.hidden.end(), plan_.grants.hide.begin(), plan_.grants.hide.end());
+  if (!plan_.is_confined) make_logins_folder();  // only what exists can be covered
+  for (const fs::path& logins : login_folders()) {
+    if (!plan_.is_confined || !lies_in(logins, state_root())) files.hidden.push_back(logins);
+  }
   if (plan_.is_confined) {
     files.hidden.push_back(state_root());
     for (const auto& paths : {presets::view_list("hidden"), roots_private_files()}) {

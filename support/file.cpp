@@ -50,12 +50,16 @@ Result<std::string, int> read_all(int fd, std::size_t max_size) {
 }
 
 Result<std::string> read_file(const std::string& path, std::size_t max_size) {
+  return read_opened(UniqueFd(::open(path.c_str(), O_RDONLY | O_CLOEXEC)), path, max_size);
+}
+
+Result<std::string> read_opened(const UniqueFd& file, const std::string& path,
+                                std::size_t max_size) {
   const auto failure = [&](int error) {
     return Error{fmt::format(
         "cannot read {}: {}", path,
         error == EFBIG ? "it is larger than " + format_size(max_size) : describe_errno(error))};
   };
-  const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return failure(errno);
   auto content = read_all(file.get(), max_size);
   if (!content) return failure(content.error());

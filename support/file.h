@@ -40,6 +40,9 @@ class UniqueFd {
 Result<std::string, int> read_all(int fd, std::size_t max_size);
 // The error names the path and the cause.
 Result<std::string> read_file(const std::string& path, std::size_t max_size);
+// The same for what opening `path` has just given. If that is empty, errno says why.
+Result<std::string> read_opened(const UniqueFd& file, const std::string& path,
+                                std::size_t max_size);
 
 // Whether `path` is a pipe, a terminal or the like: a second reading would not give what the first
 // did.

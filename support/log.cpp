@@ -51,16 +51,24 @@ std::string_view journal_priority(LogLevel level) {
 }
 
 Log::Log(LogLevel level, LogFormat format)
-    : level_(level), format_(format), writer_(kMaxQueuedLines, write_lines) {}
+    : level_(level),
+      format_(format),
+      is_for_journal_(is_stderr_the_journal()),
+      writer_(std::in_place, kMaxQueuedLines, write_lines) {}
 
 // The last lines would take for ever if nobody read stderr.
-Log::~Log() { writer_.finish(kLastLinesWait); }
+Log::~Log() {
+  if (writer_) writer_->finish(kLastLinesWait);
+}
 
-void Log::flush() { writer_.catch_up(kLastLinesWait); }
+void Log::flush() {
+  if (writer_) writer_->catch_up(kLastLinesWait);
+}
 
 void Log::write(LogLevel level, fmt::string_view format, fmt::format_args args,
                 std::string_view topic) {
   if (!shows(level)) return;
+  if (!writer_) return tap_(level, topic, fmt::vformat(format, args));
   const auto line = [this](LogLevel own_level, std::string_view message,
                            std::string_view about = {}) {
     return fmt::format("{}{}\n", is_for_journal_ ? journal_priority(own_level) : "",
@@ -72,7 +80,7 @@ void Log::write(LogLevel level, fmt::string_view format, fmt::format_args args,
     text.insert(
         0, line(LogLevel::warn, fmt::format("dropped {} log lines: stderr was stalled", dropped)));
   }
-  if (!writer_.try_add(std::move(text))) dropped_ += dropped + 1;
+  if (!writer_->try_add(std::move(text))) dropped_ += dropped + 1;
 }
 
 }  // namespace exec_server

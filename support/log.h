@@ -21,7 +21,11 @@ std::string_view journal_priority(LogLevel level);
 // are escaped, so one call is always one line.
 class Log {
  public:
+  using Tap = std::function<void(LogLevel, std::string_view topic, std::string_view message)>;
+
   explicit Log(LogLevel level = LogLevel::info, LogFormat format = LogFormat::text);
+  // One that writes nothing, and gives its warnings and errors to `tap` on the caller's thread.
+  explicit Log(Tap tap) : level_(LogLevel::warn), tap_(std::move(tap)) {}
   ~Log();
 
   template <typename... Args>
@@ -44,6 +48,9 @@ class Log {
   void error(fmt::format_string<Args...> format, Args&&... args) {
     write(LogLevel::error, format, fmt::make_format_args(args...));
   }
+  void error_about(std::string_view topic, std::string_view message) {
+    write(LogLevel::error, "{}", fmt::make_format_args(message), topic);
+  }
 
   // Waits a moment for the lines so far to be written.
   void flush();
@@ -55,10 +62,11 @@ class Log {
              std::string_view topic = {});
 
   LogLevel level_;
-  LogFormat format_;
-  bool is_for_journal_ = is_stderr_the_journal();
+  LogFormat format_ = LogFormat::text;
+  bool is_for_journal_ = false;
+  Tap tap_;
   std::atomic<std::size_t> dropped_ = 0;
-  Worker<std::string> writer_;
+  std::optional<Worker<std::string>> writer_;  // unless there is a tap
 };
 
 }  // namespace exec_server

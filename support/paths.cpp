@@ -1,6 +1,7 @@
 #include "support/paths.h"
 
 #include <fmt/ranges.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <deque>
@@ -41,6 +42,26 @@ Way::Way(const fs::path& path) {
     ahead.insert(ahead.begin(), target.begin(), target.end());
     real = real.parent_path();
   }
+}
+
+fs::path real_home() {
+  const std::string home = home_folder();
+  // Containers give "/" to a user who has no account.
+  return home.empty() || Way(home).real == "/" ? "/home/sandbox" : Way(home).real;
+}
+
+fs::path state_root() {
+  // The XDG specification says to ignore a relative path.
+  const fs::path chosen = environment_variable("XDG_STATE_HOME");
+  return Way(chosen.is_absolute() ? chosen : real_home() / ".local/state").real / "exec-server";
+}
+
+fs::path logins_folder() { return state_root() / "logins"; }
+
+void make_logins_folder() {
+  std::error_code ignored;
+  fs::create_directories(state_root(), ignored);
+  ::mkdir(logins_folder().c_str(), 0700);
 }
 
 std::string find_on_path(const std::string& name, std::string_view search_path) {

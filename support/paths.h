@@ -20,6 +20,13 @@ struct Way {
   std::vector<std::filesystem::path> spellings;
 };
 
+// The user's home, with no link on the way.
+std::filesystem::path real_home();
+// All that this program keeps between runs, which no sandbox may see.
+std::filesystem::path state_root();
+std::filesystem::path logins_folder();
+void make_logins_folder();  // if it can
+
 // The first program of that name in the folders of `search_path`; empty if there is none.
 std::string find_on_path(const std::string& name, std::string_view search_path);
 

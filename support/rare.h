@@ -11,6 +11,8 @@ class Rare {
  public:
   Rare() = default;
   Rare(const Rare& other) : held_(other ? std::make_unique<T>(*other) : nullptr) {}
+  Rare(Rare&&) noexcept = default;
+  Rare& operator=(Rare&&) noexcept = default;
   Rare& operator=(std::optional<T> value) {
     held_ = value ? std::make_unique<T>(std::move(*value)) : nullptr;
     return *this;

@@ -84,7 +84,8 @@ int serve_proxy(const ProxyOptions& options) {
   UniqueFd listening = listen_on(options.door.listen);
   const TcpEndpoint endpoint = local_endpoint(listening.get());
   const std::string tool_url = url_for_tools(endpoint, credentials);
-  const ToolVariables variables = tool_variables(tool_url, folder);
+  const TrustFiles trust(folder);
+  const ToolVariables variables = tool_variables(tool_url, trust);
   forget_own_variables(folder, variables, tool_url);
 
   EventLoop loop;
@@ -104,7 +105,7 @@ int serve_proxy(const ProxyOptions& options) {
   DoorOptions door = options.door.options("proxy");
   door.logs_misses = !server.is_private();
   serve_door(loop, server.target(), door, std::move(listening), route, [&] {
-    write_trust_files(folder, authority);
+    trust.write(authority);
     write_shell_file(folder, variables, credentials.empty() ? 0644 : 0600);
     if (::isatty(STDERR_FILENO) == 1)
       print_error("proxy", fmt::format("to use it in a shell, source {}/env", folder));

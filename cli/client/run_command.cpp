@@ -2,18 +2,22 @@
 #include <fmt/ranges.h>
 #include <sys/random.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 #include "cli/client/commands.h"
 #include "cli/client/run_wiring.h"
 #include "cli/client/target_flags.h"
+#include "door/cassette_control.h"
 #include "door/certificate_authority.h"
 #include "door/proxy_route.h"
 #include "door/tool_environment.h"
+#include "exec_server/operator/address.h"
 #include "http_runner/inspect/mcp/request_reader.h"
 #include "sandbox/process/job_control.h"
 #include "sandbox/process/signal_set.h"
 #include "sandbox/report/run_report.h"
 #include "sandbox/system_call.h"
+#include "sandbox/view/host_sockets.h"
 #include "support/boundary.h"
 #include "support/log.h"
 #include "support/process.h"
@@ -39,10 +43,10 @@ void reserve_standard_descriptors() {
 }
 
 // Without isolation the door is on the host's loopback, where other users could borrow it.
-std::string random_credentials() {
+std::string random_password() {
   std::string password(16, '\0');
   must(::getrandom(password.data(), password.size(), 0), "make a password");
-  return "run:" + to_hex(password);
+  return to_hex(password);
 }
 
 void add_ports_from(const JsonValue* list, std::set<std::uint16_t>& ports) {
@@ -51,6 +55,12 @@ void add_ports_from(const JsonValue* list, std::set<std::uint16_t>& ports) {
     const std::uint64_t port = item.as_unsigned().value_or(0);
     if (port > 0 && port <= UINT16_MAX) ports.insert(static_cast<std::uint16_t>(port));
   }
+}
+
+// A line of ours would garble a program that draws on the whole screen.
+bool is_terminal_taken_over() {
+  termios settings{};
+  return ::tcgetattr(STDERR_FILENO, &settings) == 0 && (settings.c_lflag & ICANON) == 0;
 }
 
 void print_all(const std::vector<std::string>& notes) {
@@ -69,7 +79,7 @@ class SandboxedRun {
         lacks_localhost_ports_(!options.has_no_isolation &&
                                options.ports.caught_on_loopback.empty() &&
                                options.ports.forwarded.empty()),
-        credentials_(options.has_no_isolation ? random_credentials() : ""),
+        credentials_(options.has_no_isolation ? "run:" + random_password() : ""),
         proxy_(authority_, credentials_),
         server_(options.server),
         session_(loop_, server_.target()),
@@ -132,17 +142,22 @@ class SandboxedRun {
       }
       add_ports_from(named_ports->find("ports"), options_.ports.caught);
       add_ports_from(named_ports->find("loopbackPorts"), options_.ports.caught_on_loopback);
+      if (lacks_localhost_ports_ &&
+          options_.ports.caught_on_loopback == std::set<std::uint16_t>{80, 443}) {
+        print_error("run",
+                    "the policy allows the host's localhost only at ports 80 and 443. For another, "
+                    "name it, as in --allow localhost:3000");
+      }
     }
     const std::string proxy_url = open_door();
     const RunFolder& folder = folder_.emplace();
-    write_trust_files(folder.path(), authority_);
     if (!options_.learn_path.empty()) report_.learn_into(options_.learn_path);
 
     prepare(folder, proxy_url);
     job_.emplace(loop_, sandbox_, [this](int status) {
       status_ = status;
       socket_search_.cancel();
-      settle_deadline_ = Clock::now() + kSettleTimeout;
+      ended_at_ = Clock::now();
       stop_once_settled();
     });
     sandbox_.start();
@@ -155,22 +170,35 @@ class SandboxedRun {
         DoorOptions{.name = "sandbox",
                     .max_connections = kMaxRunConnections,
                     .limit_name = "its connection limit of",
-                    .on_event = [this](const DoorEvent& event) { report_.add(event); },
+                    .on_event = [this](const DoorEvent& event) { note(event); },
                     .kept_json_size = options_.learn_path.empty() ? 0 : mcp::kMaxMessageSize,
                     .logs_refusals = false,
                     .logs_misses = !server_.is_private(),
-                    .hangs_up = true});
+                    .hangs_up = true,
+                    .lists_requests = !options_.cassette_folder.empty()});
+    door.lingering().set_recording(facts_.records);
     if (!options_.has_no_isolation) {
       gateway_.emplace(loop_, sandbox_, door, authority_, options_.ports,
                        [this](const std::string& host, std::uint16_t port) {
                          report_.add_missed_port(host, port);
                        });
     }
-    UniqueFd socket =
-        gateway_ ? gateway_->listen_inside() : listen_on({.address = {.bytes = {127, 0, 0, 1}}});
+    if (!options_.cassette_folder.empty())
+      control_.emplace(loop_, session_, door, listen_for_command(), random_password());
+    UniqueFd socket = listen_for_command();
     const std::string address = local_endpoint(socket.get()).to_string();
     door.listen(std::move(socket), proxy_);
     return "http://" + credentials_ + (credentials_.empty() ? "" : "@") + address;
+  }
+
+  // Many tools hide the reason for a refusal, and the list at the end may be hours away.
+  void note(const DoorEvent& event) {
+    const std::string news = report_.add(event);
+    if (!news.empty() && !is_terminal_taken_over()) log_.warn("{}", news);
+  }
+
+  UniqueFd listen_for_command() {
+    return gateway_ ? gateway_->listen_inside() : listen_on({.address = {.bytes = {127, 0, 0, 1}}});
   }
 
   void prepare(const RunFolder& folder, const std::string& proxy_url) {
@@ -178,11 +206,24 @@ class SandboxedRun {
     for (const int descriptor : inherited_descriptors_of(plan.guarded.secrets)) {
       sandbox_.withhold(descriptor);
     }
-    VariableChanges variables = command_variables(proxy_url, folder.path(), facts_.placeholders,
+    const TrustFiles trust(folder.path());
+    trust.write(authority_);
+    VariableChanges variables = command_variables(proxy_url, trust, facts_.placeholders,
                                                   plan.guarded.secrets, !options_.has_no_isolation);
+    variables["EXEC_SERVER_CONTROL"] = control_ ? std::optional(control_->url()) : std::nullopt;
+    // Python's requests reads its roots for each connection, which takes longer than a replay.
+    if (facts_.opens_all_https &&
+        variables["REQUESTS_CA_BUNDLE"] == folder.path() + "/bundle.pem" &&
+        environment_variable("REQUESTS_CA_BUNDLE").empty())
+      variables["REQUESTS_CA_BUNDLE"] = folder.path() + "/ca.pem";
     if (options_.has_no_isolation) return sandbox_.prepare(folder.path(), {}, {}, variables);
     if (plan.is_confined) withheld_variables_ = withhold_credentials(plan.grants.env, variables);
     plan.guarded.hidden.push_back(server_.target().socket_path);
+    if (!plan.is_confined) {
+      const std::set<std::string> sockets = listed_sockets();
+      std::ranges::move(operator_files_among({sockets.begin(), sockets.end()}),
+                        std::back_inserter(plan.guarded.hidden));
+    }
     const Surroundings& surroundings = surroundings_.emplace(plan, folder, variables);
     print_all(surroundings.notes());
     sandbox_.prepare(folder.path(), surroundings.view(), surroundings.covers(), variables);
@@ -196,13 +237,15 @@ class SandboxedRun {
 
   // A command may answer on a published port and exit at once, as after an OAuth login.
   void stop_once_settled() {
+    if (door_->lingering().is_worth_waiting(ended_at_)) return settle_.start(kSettleInterval);
     if (gateway_ && !gateway_->has_settled()) {
-      if (Clock::now() < settle_deadline_) return settle_.start(kSettleInterval);
+      if (Clock::now() < ended_at_ + kSettleTimeout) return settle_.start(kSettleInterval);
       has_cut_output_ = true;
       print_error("run", fmt::format("a forwarded or published connection was reset: its peer had "
                                      "not read the command's last bytes after {}",
                                      format_duration(kSettleTimeout)));
     }
+    control_.reset();
     door_.reset();
     gateway_.reset();
     sandbox_.end();
@@ -226,13 +269,14 @@ class SandboxedRun {
   std::optional<RunFolder> folder_;
   std::optional<SandboxGateway> gateway_;
   std::optional<Door> door_;
+  std::optional<CassetteControl> control_;
   std::optional<JobControl> job_;
   std::optional<Surroundings> surroundings_;
   std::vector<std::string> withheld_variables_;
   std::vector<std::string> changes_;  // to guarded files
   Timer socket_search_;
   Timer settle_;
-  TimePoint settle_deadline_;
+  TimePoint ended_at_;  // of the command
   std::optional<exec_server::Error> failure_;
   bool has_cut_output_ = false;
   bool has_connected_ = false;

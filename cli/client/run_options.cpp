@@ -72,7 +72,7 @@ void add_run_flags(Flags& flags, RunOptions& options) {
         if (!value.starts_with(kLocal)) return add_ports(value, ports.caught);
         return add_ports(value.substr(kLocal.size()), ports.caught_on_loopback);
       },
-      "Catch connections to this port, besides 80, 443 and the policy's; can repeat",
+      "Catch this port of localhost, or any other where the kernel cannot catch all; can repeat",
       Flags::Repeat::yes);
   flags.custom(
       "--forward", "PORT",
@@ -86,8 +86,15 @@ void add_run_flags(Flags& flags, RunOptions& options) {
   add_file_flags(flags, options);
   flags.text("--learn", "FILE", options.learn_path,
              "Let requests through, and write a policy that allows them to this new file");
+  flags.text("--label", "NAME", options.label,
+             "The client's name, in the audit log, in `watch` and for a rule's `clients`");
   flags.toggle("--no-isolation", options.has_no_isolation,
                "Only set the proxy and CA variables, and confine nothing");
+  flags.section("Cassettes");
+  flags.text("--cassettes", "DIR", options.cassette_folder,
+             "Let the command choose a recording in this folder for each of its tests");
+  flags.toggle("--replay-only", options.is_replay_only,
+               "Let no cassette record or fetch, whatever mode a test asks for");
 }
 
 std::optional<std::string> find_contradiction(const RunOptions& options) {
@@ -103,6 +110,12 @@ std::optional<std::string> find_contradiction(const RunOptions& options) {
   if (!options.learn_path.empty() && !options.server.remote.url.empty()) {
     return "--learn must let requests through, so it needs a private server, not --server";
   }
+  if (!options.cassette_folder.empty() && !options.server.remote.url.empty())
+    return "--cassettes needs a private server, because a shared one opens no file for a client";
+  if (!options.label.empty() && !options.server.remote.url.empty())
+    return "--label needs a private server; a shared one takes the name from your token";
+  if (options.is_replay_only && options.cassette_folder.empty())
+    return "--replay-only needs --cassettes";
   for (const std::uint16_t port : ports.forwarded) {
     if (ports.published.contains(port)) {
       return fmt::format("port {} cannot be both forwarded and published", port);

@@ -23,6 +23,9 @@ struct RunOptions {
   SandboxPorts ports;
   policy::SandboxTable grants;
   std::string learn_path;
+  std::string label;
+  std::string cassette_folder;
+  bool is_replay_only = false;
   bool is_unconfined = false;
   bool has_no_isolation = false;
 };

@@ -13,6 +13,7 @@
 #include "http_runner/policy/file/policy_file.h"
 #include "http_runner/policy/outline.h"
 #include "http_runner/secrets/secret_command.h"
+#include "presets/presets.h"
 #include "sandbox/system_call.h"
 #include "sandbox/view/project.h"
 #include "sandbox/view/state.h"
@@ -112,13 +113,44 @@ void add_server_defaults(RunOptions& options, const ServerOptions& server) {
   if (!options.learn_path.empty() && server.policy.has_rules() && !server.policy.is_report_only) {
     arguments.emplace_back("--report-only");
   }
+  if (!options.label.empty()) arguments.push_back("--label-of-run=" + options.label);
   // Tests that fail or are cut short must not cost the old recording.
   if (server.recording.overwrites) arguments.emplace_back("--record-confirm");
+  // The server gets the presets as files, which have no place for these.
+  if (server.recording.is_in_use() || !options.cassette_folder.empty()) {
+    const presets::Matching matching = presets::matching_of(server.policy.preset_names);
+    for (const std::string& what : matching.ignored) {
+      arguments.push_back("--match-ignore=" + what);
+    }
+    for (const std::string& mask : matching.masks) {
+      arguments.push_back("--match-mask=" + mask);
+    }
+  }
   // The command's own stderr is what the user came for.
   const auto sets_log_level = [](const std::string& word) {
     return word.starts_with("--log-level");
   };
   if (std::ranges::none_of(arguments, sets_log_level)) arguments.emplace_back("--log-level=warn");
+}
+
+void add_cassettes(RunOptions& options, const FilePlan& plan, recording::RecordingOptions& tape) {
+  const Way way(options.cassette_folder);
+  if (plan.is_confined && plan.places.leads_astray(way)) {
+    throw ConfigError(fmt::format(
+        "--cassettes {} leads through a link that a sandbox could have made; give the real path",
+        printable(options.cassette_folder)));
+  }
+  std::error_code error;
+  std::filesystem::create_directories(way.real, error);
+  if (error) {
+    throw ConfigError(fmt::format("cannot make the folder {}: {}",
+                                  printable(options.cassette_folder), error.message()));
+  }
+  tape.cassette_folder = way.real;
+  tape.is_replay_only = options.is_replay_only;
+  append(options.server.arguments,
+         {"--cassettes-of-run=" + tape.cassette_folder, "--record-confirm"});
+  if (tape.is_replay_only) options.server.arguments.emplace_back("--cassettes-replay-only");
 }
 
 void add_private_server(RunOptions& options, ServerOptions& server, RunFacts& facts) {
@@ -129,6 +161,12 @@ void add_private_server(RunOptions& options, ServerOptions& server, RunFacts& fa
   FilePlan& plan = facts.files;
   const policy::Outline outline = read_policies(options, server.policy, plan);
   add_server_defaults(options, server);
+  if ((server.recording.has_files() || !options.cassette_folder.empty()) &&
+      !server.policy.has_rules() && options.learn_path.empty())
+    plan.is_confined = false;
+  if (!options.cassette_folder.empty()) add_cassettes(options, plan, server.recording);
+  facts.opens_all_https = !server.policy.has_rules() && options.ports.forwarded.empty();
+  facts.records = !server.recording.record_path.empty();
   plan.grants.add(outline.sandbox);
   plan.guarded = guarded_files(server, outline, plan.places);
   for (const auto& [variable, text] : outline.placeholders) {
@@ -137,10 +175,6 @@ void add_private_server(RunOptions& options, ServerOptions& server, RunFacts& fa
   facts.is_private_name = [is_offline = server.recording.is_offline()](const std::string& name) {
     return !is_offline && has_special_address(name);
   };
-  const bool has_recording =
-      !server.recording.record_path.empty() || !server.recording.replay_paths.empty();
-  if (has_recording && !server.policy.has_rules() && options.learn_path.empty())
-    plan.is_confined = false;
 }
 
 }  // namespace

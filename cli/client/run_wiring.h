@@ -11,6 +11,8 @@ struct RunFacts {
   FilePlan files;
   SecretPlaceholders placeholders;
   LearnedPolicy::IsPrivateName is_private_name;
+  bool records = false;          // to one file
+  bool opens_all_https = false;  // since no rule can make a tunnel of it
 };
 
 // Reads a private server's flags, and amends them. Empty after a usage error, which has been

@@ -26,6 +26,7 @@ std::optional<std::string> describe(const CommandHelp& command, const std::strin
 
 struct Flags::Impl {
   void note(const std::string& names, const std::string& placeholder, const std::string& text) {
+    if (section == kUnlisted) return;
     FlagHelp& flag = help.flags.emplace_back(FlagHelp{{}, placeholder, text, section});
     for (const std::string_view name : split_list(names)) {
       if (name.starts_with('-')) flag.names.emplace_back(name);

@@ -29,7 +29,8 @@ class Flags {
   Flags(const std::string& command, const std::string& description, const std::string& footer = "");
   ~Flags();
 
-  // The heading in --help for the flags added from here on.
+  // The heading in --help for the flags added from here on. Those under kUnlisted show nowhere.
+  static constexpr const char* kUnlisted = "";
   void section(const std::string& title);
 
   // What the usage line shows behind the flags, for words that the command reads itself.

@@ -5,6 +5,9 @@
 #include "cli/flags/flags.h"
 #include "cli/server/commands.h"
 #include "cli/server/server_flags.h"
+#include "http_runner/inspect/graphql/document.h"
+#include "http_runner/inspect/mcp/arguments.h"
+#include "http_runner/policy/git_endpoint.h"
 #include "http_runner/policy/refusals.h"
 #include "support/text.h"
 
@@ -24,13 +27,20 @@ struct CheckOptions {
   bool is_upgrade = false;
   bool is_tunnel = false;
   McpCall mcp_call;
+  std::string mcp_arguments;
+  std::vector<std::string> git_refs;
+  std::string graphql;
+
+  bool has_body() const {
+    return !mcp_call.method.empty() || !git_refs.empty() || !graphql.empty();
+  }
 };
 
 std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOptions& options) {
   Flags flags("exec-server check",
               "Validate a policy, and explain what it does with a request. Nothing is sent and no "
               "name is resolved.",
-              "Exit status: 0 valid or allowed, 1 denied, 2 bad file or arguments.");
+              "Exit status: 0 valid or allowed, 1 denied or asked about, 2 bad file or arguments.");
   bool skips_secret_values = false;
   add_policy_flags(flags, options.policy);
   flags.text("--client", "IDENTITY", options.client, "Who sends the request");
@@ -46,6 +56,10 @@ std::optional<int> parse_check_flags(std::vector<std::string> arguments, CheckOp
   flags.toggle("--tunnel", options.is_tunnel, "It asks for a tunnel to the URL's host and port");
   flags.text("--mcp-tool", "NAME", options.mcp_call.tool, "It is a POST that calls this MCP tool");
   flags.text("--mcp-method", "NAME", options.mcp_call.method, "It is a POST with this MCP method");
+  flags.text("--mcp-arguments", "JSON", options.mcp_arguments, "The arguments of that tool");
+  flags.list("--git-ref", "REF", options.git_refs,
+             "It pushes to this ref of the repository at the URL, or deletes :REF; can repeat");
+  flags.text("--graphql", "DOCUMENT", options.graphql, "It is a POST with this GraphQL document");
   flags.toggle("--skip-secret-values", skips_secret_values,
                "Do not require the secrets' variables and files to exist");
   flags.text("method", "METHOD", options.method,
@@ -75,9 +89,49 @@ Request request_to_check(const CheckOptions& options) {
     if (has_method || options.is_upgrade) throw ConfigError("--tunnel takes only a URL");
     return {.method = "CONNECT", .url = std::move(*url), .kind = RequestKind::tunnel};
   }
-  return {.method = has_method ? options.method : (call.method.empty() ? "GET" : "POST"),
-          .url = std::move(*url),
-          .kind = options.is_upgrade ? RequestKind::upgrade : RequestKind::ordinary};
+  if (!options.mcp_arguments.empty() && call.tool.empty())
+    throw ConfigError("--mcp-arguments needs --mcp-tool");
+  if (!options.git_refs.empty() && !url->path.ends_with(policy::kPushEndpoint))
+    url->path =
+        url->path.substr(0, url->path.find_last_not_of('/') + 1).append(policy::kPushEndpoint);
+  Request request{.method = has_method ? options.method : (options.has_body() ? "POST" : "GET"),
+                  .url = std::move(*url),
+                  .kind = options.is_upgrade ? RequestKind::upgrade : RequestKind::ordinary};
+  if (options.has_body()) request.body = std::string_view("...");
+  // As git would send it.
+  const std::string last_step = request.url.path.substr(request.url.path.rfind('/') + 1);
+  if (last_step.starts_with("git-"))
+    request.headers.push_back({"content-type", fmt::format("application/x-{}-request", last_step)});
+  return request;
+}
+
+std::vector<Act> acts_to_check(const CheckOptions& options, const policy::Standing& standing) {
+  std::vector<Act> acts;
+  if (McpCall call = options.mcp_call; !call.method.empty()) {
+    JsonReader reader;
+    const std::string& arguments = options.mcp_arguments;
+    const auto params = reader.parse_copy(
+        fmt::format(R"({{"arguments":{}}})", arguments.empty() ? "{}" : arguments));
+    if (!params) throw ConfigError("--mcp-arguments is not JSON: " + params.error().message);
+    if (const auto doubt =
+            mcp::read_arguments(**params, {standing.body.judged_arguments(call.tool)}, call))
+      throw ConfigError("such a call cannot be judged, and is refused: " + doubt->message);
+    acts.emplace_back(std::move(call));
+  }
+  for (const std::string& text : options.git_refs) {
+    const RefUpdate update{text.substr(text.starts_with(':') ? 1 : 0), text.starts_with(':')};
+    if (!update.ref.starts_with("refs/"))
+      throw ConfigError("--git-ref takes a whole name, such as refs/heads/main");
+    acts.emplace_back(update);
+  }
+  if (!options.graphql.empty()) {
+    const auto document = graphql::read_document(options.graphql);
+    if (!document)
+      throw ConfigError("such a document cannot be judged, and is refused: " +
+                        document.error().message);
+    acts.emplace_back(*document);
+  }
+  return acts;
 }
 
 bool uses_secret(const policy::SecretChoice& choice, const Secret& secret) {
@@ -93,6 +147,8 @@ std::string describe_fate(const policy::Policy& policy, const policy::Subject& s
            policy::describe_mismatch(mismatch, subject);
   }
   const policy::SecretChoice choice = policy.choose_secrets(subject);
+  if (secret.is_only_for_queries && (subject.act == nullptr || !is_query(*subject.act)))
+    return "is not sent unless the request holds only GraphQL's queries";
   if (uses_secret(choice, secret)) return "is sent in " + secret.place();
   Request naming = request;
   naming.secret_headers = {{secret.header, "", secret.name}};
@@ -130,18 +186,22 @@ void explain_secrets(const policy::Policy& policy, const policy::Subject& subjec
 int explain_request(const policy::Policy& policy, const CheckOptions& options) {
   const Request request = request_to_check(options);
   policy::Subject subject(request, options.client);
-  if (!options.mcp_call.method.empty()) subject.mcp_call = &options.mcp_call;
   policy::Standing standing = policy.judge(subject);
-  const bool has_mcp_rule = standing.mcp.covering() != nullptr;
-  if (!standing.refusal && has_mcp_rule && subject.mcp_call != nullptr) {
-    standing.refusal = policy.judge_mcp_call(subject, standing, options.mcp_call);
-    if (!standing.refusal) standing.allowed_by = standing.mcp.allowing(options.mcp_call);
-  }
+  const std::vector<Act> acts = acts_to_check(options, standing);
+  if (!acts.empty()) subject.act = &acts.front();
+  if (!standing.refusal) standing.refusal = policy.judge_acts(subject, standing, acts);
+  if (const policy::Rule* rule = acts.empty() ? nullptr : standing.body.allowing(acts.front()))
+    standing.allowed_by = rule;
   const bool is_resolved_here = !subject.address && !policy.is_proxied(request.url);
   if (!standing.refusal && is_resolved_here && options.address) {
     standing.refusal = policy.judge_address(subject, standing, *options.address);
   }
   if (standing.refusal && standing.refusal->is_enforced) {
+    if (const auto& remedy = standing.refusal->remedy; remedy && remedy->is_question) {
+      fmt::print("asked: {} waits for a person, who can grant:\n{}\n",
+                 policy::describe_subject(subject), remedy->grant.block);
+      return kCheckDenied;
+    }
     fmt::print("denied: {}\n", standing.refusal->reason);
     return kCheckDenied;
   }
@@ -152,8 +212,11 @@ int explain_request(const policy::Policy& policy, const CheckOptions& options) {
   }
   fmt::print("allowed: {} by rule `{}`\n", policy::describe_subject(subject),
              standing.allowed_by->label);
-  if (has_mcp_rule && subject.mcp_call == nullptr) {
-    fmt::print("the MCP calls in its body are judged too; try one with --mcp-tool\n");
+  for (const auto& [topic, note] :
+       {std::pair(Topic::mcp, "the MCP calls in its body are judged too; try one with --mcp-tool"),
+        {Topic::git, "the refs of a push are judged too; try one with --git-ref"},
+        {Topic::graphql, "its GraphQL is judged too; try a document with --graphql"}}) {
+    if (acts.empty() && standing.body.covering(topic) != nullptr) fmt::print("{}\n", note);
   }
   if (is_resolved_here && !options.address) {
     fmt::print("the host's address is judged when it is dialled; try one with --address\n");
@@ -176,13 +239,14 @@ int run_check_command(std::vector<std::string> arguments) {
       fmt::print(stderr, "note: {}\n", notice);
     }
     if (!options.method.empty() || !options.url.empty()) return explain_request(*policy, options);
-    if (!options.mcp_call.method.empty() || options.is_upgrade || options.is_tunnel) {
+    if (options.has_body() || options.is_upgrade || options.is_tunnel) {
       throw ConfigError("give the request's URL");
     }
     const policy::Definition& definition = policy->definition();
-    fmt::print("valid: {} allow, {} deny, {} secret\n", definition.allow.rules().size(),
-               definition.deny.rules().size() + definition.mcp_deny.rules().size(),
-               definition.secrets.size());
+    const std::size_t asks = definition.ask.rules().size() + definition.body_ask.rules().size();
+    fmt::print("valid: {} allow, {} deny, {}{} secret\n", definition.allow.rules().size(),
+               definition.deny.rules().size() + definition.body_deny.rules().size(),
+               asks > 0 ? fmt::format("{} ask, ", asks) : "", definition.secrets.size());
     return kCheckAllowed;
   } catch (const ConfigError& error) {
     fmt::print(stderr, "exec-server check: {}\n", error.what());

@@ -1,61 +1,6 @@
-#include <fmt/core.h>
-
 #include "cli/server/server_flags.h"
-#include "protocol/headers.h"
-#include "support/text.h"
 
 namespace exec_server::recording {
-namespace {
-
-Flags::Problem set_match(MatchRules& rules, std::string_view list) {
-  constexpr std::string_view kHeader = "header:";
-  const std::vector<std::string_view> items = split_list(list);
-  if (items.empty()) return Error{"the value is empty"};
-  rules.method = rules.url = rules.body = false;
-  for (const std::string_view item : items) {
-    const std::string word = to_lower(item);
-    if (word == "method") {
-      rules.method = true;
-    } else if (word == "url") {
-      rules.url = true;
-    } else if (word == "body") {
-      rules.body = true;
-    } else if (word.starts_with(kHeader) && is_http_token(word.substr(kHeader.size()))) {
-      rules.headers.push_back(word.substr(kHeader.size()));
-    } else {
-      return Error{fmt::format("`{}` is not method, url, body or header:NAME", printable(item))};
-    }
-  }
-  return std::nullopt;
-}
-
-Flags::Problem add_ignored(MatchRules& rules, const std::string& value) {
-  constexpr std::string_view kQuery = "query:";
-  constexpr std::string_view kForm = "form:";
-  if (value == "port") {
-    rules.port = false;
-  } else if (value.starts_with(kQuery) && value.size() > kQuery.size()) {
-    rules.ignored_query.push_back(value.substr(kQuery.size()));
-  } else if (value.starts_with(kForm) && value.size() > kForm.size()) {
-    rules.ignored_fields.push_back(value.substr(kForm.size()));
-  } else if (value.starts_with('/')) {
-    rules.ignored_pointers.push_back(value);
-  } else {
-    return Error{fmt::format(
-        "`{}` is not port, query:NAME or a JSON pointer such as /params/time, nor form:NAME",
-        printable(value))};
-  }
-  return std::nullopt;
-}
-
-Flags::Problem add_pattern(std::vector<Pattern>& patterns, const std::string& text) {
-  auto pattern = Pattern::parse(text);
-  if (!pattern) return pattern.error();
-  patterns.push_back(std::move(*pattern));
-  return std::nullopt;
-}
-
-}  // namespace
 
 void add_redaction_flags(Flags& flags, RedactionRules& rules) {
   flags.list("--redact", "NAME", rules.names,
@@ -84,14 +29,14 @@ void add_recording_flags(Flags& flags, RecordingOptions& options) {
       "--match", "LIST",
       [&options](const std::string& value) {
         options.has_match_flags = true;
-        return set_match(options.match, value);
+        return options.match.compare_only(value);
       },
       "What must be equal: method, url, body, header:NAME (default: method,url,body)");
   flags.custom(
       "--match-ignore", "WHAT",
       [&options](const std::string& value) {
         options.has_match_flags = true;
-        return add_ignored(options.match, value);
+        return options.match.ignore(value);
       },
       "Leave out a JSON pointer (a step may be *), query:NAME, form:NAME or port (can repeat)",
       Flags::Repeat::yes);
@@ -112,6 +57,10 @@ void add_recording_flags(Flags& flags, RecordingOptions& options) {
       "What becomes of a request with no entry; fetch does not record it (default: fail)");
   flags.toggle("--fail-on-unused", options.fails_on_unused,
                "Make an entry that answered no request a non-zero exit");
+  // `run --cassettes` passes these on. No other caller has a way to insert one.
+  flags.section(Flags::kUnlisted);
+  flags.text("--cassettes-of-run", "DIR", options.cassette_folder, "");
+  flags.toggle("--cassettes-replay-only", options.is_replay_only, "");
 }
 
 }  // namespace exec_server::recording

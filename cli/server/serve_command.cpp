@@ -6,6 +6,7 @@
 #include "cli/server/server_flags.h"
 #include "exec_server/server.h"
 #include "exec_server/service_manager.h"
+#include "presets/presets.h"
 #include "support/process.h"
 #include "support/text.h"
 
@@ -28,6 +29,15 @@ void report_fatal(const ConfigError& error, LogFormat format) {
       STDERR_FILENO,
       fmt::format("{}Error: {}\n", is_stderr_the_journal() ? journal_priority(LogLevel::error) : "",
                   error.what()));
+}
+
+void add_matching(const presets::Matching& matching, recording::MatchRules& rules) {
+  for (const std::string& what : matching.ignored) {
+    rules.ignore(what);
+  }
+  for (const std::string& mask : matching.masks) {
+    add_pattern(rules.masks, mask);
+  }
 }
 
 int serve(const ServerOptions& options, const std::vector<std::string>& ignored_flags) {
@@ -59,7 +69,10 @@ int run_serve_command(std::vector<std::string> arguments, const std::string& ove
   if (environment_variable("CODEX_EXEC_SERVER_EXIT_ON_STDIN_CLOSE") == "true") {
     options.exits_on_stdin_close = true;
   }
-  options.policy.has_client_identities = options.auth.mode == AuthMode::signed_bearer_token;
+  options.policy.has_client_identities =
+      options.auth.mode == AuthMode::signed_bearer_token || !options.policy.only_client.empty();
+  // A test with no cassette keeps its database.
+  options.policy.allows_any_tunnel = !options.recording.cassette_folder.empty();
   options.policy.needs_secret_values = !options.recording.is_offline();
 
   occupy_standard_descriptors();
@@ -68,6 +81,7 @@ int run_serve_command(std::vector<std::string> arguments, const std::string& ove
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     resolve_presets(options.policy);
+    add_matching(presets::matching_of(options.policy.preset_names), options.recording.match);
     return serve(options, ignored_flags);
   } catch (const ConfigError& error) {
     report_fatal(error, options.log_format);

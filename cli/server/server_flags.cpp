@@ -104,6 +104,8 @@ void add_egress_flags(Flags& flags, ServerOptions& options) {
   flags.list(
       "--sandbox-writes", "PATH", options.policy.sandbox_writes,
       "A client can write here, so use what lies here only as it was at the start; can repeat");
+  flags.text("--operator-socket", "PATH", options.operator_socket,
+             "Take answers to questions on this Unix socket, in place of one that `watch` finds");
   flags.text("--audit-log", "FILE", options.audit.path, "Append one JSON line per hop");
   flags.toggle("--audit-starts", options.audit.notes_starts,
                "Also append a line when a hop begins");
@@ -165,6 +167,8 @@ void add_policy_flags(Flags& flags, policy::PolicyOptions& options) {
              "Allow this host pattern, and deny what no rule allows; can repeat");
   flags.toggle("--allow-upgrade", options.allows_upgrade,
                "Allow WebSockets to the hosts that --allow names");
+  flags.toggle("--ask", options.asks_about_rest,
+               "Ask whoever runs `exec-server watch` about what no rule allows");
   flags.toggle("--report-only", options.is_report_only,
                "Log what the rules would deny, and let it through");
 }
@@ -176,6 +180,8 @@ void add_server_flags(Flags& flags, ServerOptions& options) {
   recording::add_recording_flags(flags, options.recording);
   add_limit_flags(flags, options.limits);
   add_operation_flags(flags, options);
+  flags.section(Flags::kUnlisted);
+  flags.text("--label-of-run", "NAME", options.policy.only_client, "");
 }
 
 }  // namespace exec_server

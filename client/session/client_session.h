@@ -44,6 +44,7 @@ class ClientSession final : ServerConnection::Observer {
   void connect(OnConnect observer);
   // What the latest connection was told.
   const ServerInfo& server() const { return server_; }
+  bool has_open_calls() const { return !calls_.empty(); }
 
   // A streamed call may have a `body`, which begins with `request.body` and goes on by upload().
   CallId start(Request request, Delivery delivery, CallObserver& observer,

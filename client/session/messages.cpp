@@ -90,6 +90,9 @@ Result<Buffer, Error> write_request(CallId id, const Request& request, Delivery 
     write_milliseconds(json, "connectTimeoutMs", request.connect_timeout);
   if (!request.follow_redirects) json.key("redirectPolicy").text("stop");
   if (!request.decompress && server.supports("decompress")) json.key("decompress").boolean(false);
+  if (request.path_as_is && server.supports("pathAsIs")) json.key("pathAsIs").boolean(true);
+  if (request.header_names_as_is && server.supports("headerNamesAsIs"))
+    json.key("headerNamesAsIs").boolean(true);
   if (is_upgrade) json.key("upgrade").text("websocket");
   if (delivery == Delivery::tunnelled) json.key("tunnel").boolean(true);
   if (body) json.key("streamRequest").boolean(true);
@@ -200,7 +203,7 @@ Result<Reply> read_reply(const JsonValue& result) {
     if (!name || !value || !is_http_token(*name)) {
       return exec_server::Error{"`headers` holds something that is not an HTTP header"};
     }
-    reply.head.headers.push_back({to_lower(*name), std::move(*value)});
+    reply.head.headers.push_back(exec_server::Header::spelt(*name, std::move(*value)));
   }
   reply.head.status_text = bytes_member(result, "statusText", "statusTextLatin1").value_or("");
   reply.url = result["url"].as_text().value_or("");

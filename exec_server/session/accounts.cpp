@@ -39,15 +39,19 @@ std::optional<Failure> Account::take_request() {
                  .retry_after_ms = static_cast<std::uint64_t>(wait.count())};
 }
 
-Accounts::Accounts(const Limits& limits, std::size_t descriptors)
+Accounts::Accounts(const Limits& limits, std::size_t descriptors, std::string label)
     : limits_(limits),
+      label_(std::move(label)),
       whole_{Quota(limits.max_memory), Quota(descriptors), Quota(limits.max_connections),
              Quota(limits.max_connections)} {}
 
 const std::shared_ptr<ClientShare>& Accounts::share_of(const Identity& identity) {
   if (clients_.size() >= forget_at_) forget_idle_clients();
   std::shared_ptr<ClientShare>& client = clients_[identity.name];
-  if (!client) client = std::make_shared<ClientShare>(identity, limits_, whole_);
+  const bool is_labelled = !label_.empty() && !identity.is_individual;
+  if (!client)
+    client =
+        std::make_shared<ClientShare>(is_labelled ? Identity{label_} : identity, limits_, whole_);
   return client;
 }
 

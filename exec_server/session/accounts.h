@@ -88,7 +88,8 @@ class Account {
 // Shares the server's resources out among identities and their connections, on all loops.
 class Accounts {
  public:
-  Accounts(const Limits& limits, std::size_t descriptors);
+  // A `label` is the name of whoever has none of their own.
+  Accounts(const Limits& limits, std::size_t descriptors, std::string label = "");
 
   Result<std::shared_ptr<Account>, Failure> open(const Identity& identity);
 
@@ -105,6 +106,7 @@ class Accounts {
   void forget_idle_clients();
 
   const Limits& limits_;
+  std::string label_;
   Resources whole_;
   std::mutex mutex_;  // for the rest
   std::unordered_map<std::string, std::shared_ptr<ClientShare>> clients_;

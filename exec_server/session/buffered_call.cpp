@@ -25,7 +25,8 @@ void BufferedCall::take_head(const ResponseHead& head) {
   // Room for the whole body saves copying it as it grows, but a length that the origin has only
   // claimed gets nothing that others may need.
   const bool is_affordable = fetch_.call().memory.has_room(size * 4);
-  reply_.emplace(order_.dialect, order_.id, head, fetch_.url(), is_affordable ? size : 0);
+  reply_.emplace(order_.dialect, order_.id, head, fetch_.url(), is_affordable ? size : 0,
+                 fetch_.request().keeps_spellings);
   reserved_ = reply_->size() + (is_affordable ? base64_size(size) : 0);
   if (!fetch_.try_hold(reserved_)) stop_for_memory();
 }

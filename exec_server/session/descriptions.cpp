@@ -5,8 +5,6 @@
 #include <set>
 
 #include "http_runner/policy/policy.h"
-#include "protocol/ip_address.h"
-#include "protocol/url_host.h"
 #include "support/json/writer.h"
 #include "support/text.h"
 
@@ -36,7 +34,8 @@ std::string initialize_result(const Services& services, const std::string& sessi
   json.key("environmentInfo").raw(environment_info(services));
   json.key("extensions")
       .array()
-      .raw(R"("cancel","connectTimeout","decompress","idleTimeout","window")");
+      .raw(
+          R"("cancel","connectTimeout","decompress","headerNamesAsIs","idleTimeout","pathAsIs","window")");
   if (carrier != Carrier::one_post) json.text("upload").text("upgrade").text("tunnel");
   json.end().key("limits").object().key("maxMessageSize").number(max_message_size);
   if (carrier != Carrier::one_post)
@@ -56,8 +55,7 @@ std::string ports_result(const Services& services, std::string_view client) {
   std::set<std::uint16_t> loopback(named.loopback_ports.begin(), named.loopback_ports.end());
   for (const Url& url : services.replayed_origins) {
     if (url.port != url.default_port()) ports.insert(url.port);
-    const auto address = IpAddress::parse(url.host);
-    if (address ? address->is_loopback() : is_localhost(url.host)) loopback.insert(url.port);
+    if (url.is_loopback()) loopback.insert(url.port);
   }
   return fmt::format(R"({{"ports":[{}],"loopbackPorts":[{}],"anyLoopbackPort":{}}})",
                      fmt::join(ports, ","), fmt::join(loopback, ","), named.has_any_loopback_port);

@@ -41,11 +41,24 @@ void render_outcomes(std::string& out, const Metrics& metrics) {
   }
 }
 
+// `none` stands for no rule, so a rule of that name needs another label.
+std::string rule_label(const std::string& rule) {
+  const bool would_clash = rule == "none" || rule.starts_with("named:");
+  return label("rule", rule.empty() ? "none" : (would_clash ? "named:" : "") + rule);
+}
+
 void render_denials(Family family, const std::map<std::string, std::uint64_t>& by_rule) {
   for (const auto& [rule, count] : by_rule) {
-    // `none` stands for no rule, so a rule of that name needs another label.
-    const bool would_clash = rule == "none" || rule.starts_with("named:");
-    family.add(count, label("rule", rule.empty() ? "none" : (would_clash ? "named:" : "") + rule));
+    family.add(count, rule_label(rule));
+  }
+}
+
+void render_mcp_calls(Family family, const std::map<std::string, std::uint64_t>& counts) {
+  for (const auto& [key, count] : counts) {
+    const std::size_t space = key.find(' ');
+    std::string labels = rule_label(key.substr(space + 1));
+    labels.insert(labels.size() - 1, fmt::format(R"(,outcome="{}")", key.substr(0, space)));
+    family.add(count, labels);
   }
 }
 
@@ -76,6 +89,10 @@ void Metrics::count_outcome(const std::optional<Failure>& failure) {
   }
 }
 
+void Metrics::count_mcp_call(const std::string& rule, std::string_view outcome) {
+  mcp_calls.add(fmt::format("{} {}", outcome, rule));
+}
+
 void Metrics::count_latency(Duration until_head) {
   const double seconds = std::chrono::duration<double>(until_head).count();
   const auto* bound = std::lower_bound(kLatencyBounds.begin(), kLatencyBounds.end(), seconds);
@@ -97,6 +114,8 @@ std::string render_metrics(const Metrics& metrics, const Resources& whole,
                  metrics.denials.all());
   render_denials(counter("reported_denials_total", "Hops that report mode let through, by rule."),
                  metrics.reported_denials.all());
+  render_mcp_calls(counter("mcp_calls_total", "MCP calls that have ended, by rule and outcome."),
+                   metrics.mcp_calls.all());
   Family refusals = counter("http_refusals_total", "Requests that a listener refused, by status.");
   for (const auto& [status, count] : metrics.http_refusals.all()) {
     refusals.add(count, label("status", status));

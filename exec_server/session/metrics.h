@@ -42,6 +42,7 @@ struct Metrics {
       0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60};
 
   void count_outcome(const std::optional<Failure>& failure);
+  void count_mcp_call(const std::string& rule, std::string_view outcome);
   void count_latency(Duration until_head);
 
   Count succeeded{};
@@ -49,6 +50,7 @@ struct Metrics {
   std::array<Count, kErrorKindNames.size()> failed{};
   LabelledCounts denials;  // by rule, like the next
   LabelledCounts reported_denials;
+  LabelledCounts mcp_calls;      // by outcome, a space and the rule
   LabelledCounts http_refusals;  // by status
   std::array<Count, kLatencyBounds.size() + 1> latency_counts{};
   Count latency_microseconds{};

@@ -24,8 +24,10 @@ RpcCall::~RpcCall() {
   if (options().is_streamed) --metrics.open_streams;
   if (is_counted_as_paused_) --metrics.paused_transfers;
 
-  const std::optional<Failure> failure =
+  std::optional<Failure> failure =
       fetch_.has_ended() ? fetch_.failure() : Failure{ErrorKind::cancelled, "the client left"};
+  if (failure && failure->kind == ErrorKind::cancelled && fetch_.report().has_mcp_replies)
+    failure.reset();
   services.note_outcome(fetch_.call().client, failure);
   const bool is_denied = failure && failure->kind == ErrorKind::denied;
   for (const HopReport* hop = &fetch_.report(); hop != nullptr; hop = hop->previous.get()) {
@@ -34,6 +36,7 @@ RpcCall::~RpcCall() {
     } else if (hop->decision == Decision::would_deny) {
       metrics.reported_denials.add(hop->rule);
     }
+    if (!hop->mcp_outcome.empty()) metrics.count_mcp_call(hop->rule, hop->mcp_outcome);
   }
   if (services.log.shows(LogLevel::debug)) {
     services.log.debug("{} {} {}: {}", fetch_.call().client, fetch_.request().method,

@@ -13,6 +13,9 @@
 namespace exec_server {
 
 class Session;
+namespace recording {
+class Deck;
+}
 
 inline Failure shutting_down() { return {ErrorKind::shutdown, "the server is shutting down"}; }
 
@@ -32,6 +35,7 @@ struct Services {
   std::function<void()> on_activity;             // memory may have been freed
   std::shared_ptr<const policy::Policy> policy;  // the one in force
   std::vector<Url> replayed_origins;
+  recording::Deck* deck = nullptr;  // only in the private server of `run --cassettes`
   std::unordered_set<Session*> sessions;
 
   bool refuses_requests = false;  // in the second half of a drain

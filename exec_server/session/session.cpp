@@ -6,6 +6,7 @@
 
 #include "exec_server/session/buffered_call.h"
 #include "exec_server/session/streamed_call.h"
+#include "http_runner/recording/cassette/deck.h"
 #include "protocol/fields.h"
 #include "support/text.h"
 
@@ -123,6 +124,11 @@ Session::Answer Session::answer(const Message& message) {
   if (message.method == "environment/status") {
     if (auto error = require_ready("environment status")) return std::move(*error);
     return std::string(R"({"status":"ready"})");
+  }
+  if (recording::Deck* deck = services_.deck; deck != nullptr && message.params != nullptr) {
+    if (message.method == "cassette/insert") return deck->insert(*message.params);
+    if (message.method == "cassette/describe") return deck->describe();
+    if (message.method == "cassette/eject") return deck->eject((*message.params)["save"].is_true());
   }
   return missing_method(message.method);
 }

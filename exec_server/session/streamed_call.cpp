@@ -47,7 +47,9 @@ bool StreamedCall::is_idle_since(TimePoint time) const {
 
 void StreamedCall::take_head(const ResponseHead& head) {
   is_event_stream_ = fetch_.request().method == "GET" && is_event_stream(head.headers);
-  reply_ = ReplyWriter(order_.dialect, order_.id, head, fetch_.url(), 0).finish();
+  reply_ = ReplyWriter(order_.dialect, order_.id, head, fetch_.url(), 0,
+                       fetch_.request().keeps_spellings)
+               .finish();
   if (!fetch_.try_hold(reply_.size()) &&
       (order_.outbox.is_congested() || reply_.size() > kBulkPiece)) {
     reply_ = Buffer();

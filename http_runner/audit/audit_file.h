@@ -33,6 +33,7 @@ class AuditFile {
   std::string path_;
   UniqueFd fd_;
   bool is_regular_ = false;
+  bool is_shared_ = false;
   bool ends_mid_line_ = false;
   Buffer lines_;
   std::size_t written_ = 0;

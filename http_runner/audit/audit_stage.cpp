@@ -15,6 +15,16 @@ void write_text_or_null(JsonWriter& json, std::string_view key, std::string_view
   text.empty() ? json.key(key).raw("null") : json.key(key).text(text);
 }
 
+// Of W3C's VERSION-TRACE-PARENT-FLAGS. Empty for anything else, which could be a credential.
+std::string_view trace_id_of(const Headers& headers) {
+  const std::string_view value = header_value(headers, "traceparent");
+  const bool is_valid =
+      value.size() >= 55 && value[2] == '-' && value[35] == '-' && value[52] == '-';
+  const std::string_view id = is_valid ? value.substr(3, 32) : "";
+  const bool is_hex = id.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  return is_hex && id.find_first_not_of('0') != std::string_view::npos ? id : "";
+}
+
 }  // namespace
 
 class AuditStage::AuditedTransfer final : public Relay {
@@ -32,12 +42,12 @@ class AuditStage::AuditedTransfer final : public Relay {
   }
 
   ~AuditedTransfer() override {
-    contain([this] { record(to_string(ErrorKind::cancelled)); });
+    contain([this] { record(ErrorKind::cancelled); });
   }
 
   void cancel(const Failure& reason) override {
     Relay::cancel(reason);
-    record(to_string(reason.kind));
+    record(reason.kind);
   }
 
   void on_head(ResponseHead head) override {
@@ -51,12 +61,12 @@ class AuditStage::AuditedTransfer final : public Relay {
   }
 
   void on_end(std::optional<Failure> failure) override {
-    record(failure ? to_string(failure->kind) : "");
+    record(failure ? std::optional(failure->kind) : std::nullopt);
     sink_.on_end(std::move(failure));
   }
 
  private:
-  void record(std::string_view error_kind) {
+  void record(std::optional<ErrorKind> error) {
     if (std::exchange(is_recorded_, true)) return;
     JsonWriter json = begin_line("end");
     status_ == 0 ? json.key("status").raw("null") : json.key("status").number(status_);
@@ -66,8 +76,19 @@ class AuditStage::AuditedTransfer final : public Relay {
         .number(response_bytes_);
     const auto micro = (Clock::now() - started_) / std::chrono::microseconds(1);
     json.key("duration_ms").raw(fmt::format("{}.{:03}", micro / 1000, micro % 1000));
-    write_text_or_null(json, "error_kind", error_kind);
+    if (error && is_usual_end(*error)) error.reset();
+    write_text_or_null(json, "error_kind", error ? to_string(*error) : "");
+    if (report_.is_mcp_audited) write_text_or_null(json, "mcp_outcome", report_.mcp_outcome);
     end_line(json);
+  }
+
+  // Clients leave once they have their reply, and many leave a WebSocket without closing it, which
+  // its origin may answer with a reset.
+  bool is_usual_end(ErrorKind kind) const {
+    if (status_ != 101) return kind == ErrorKind::cancelled && report_.has_mcp_replies;
+    const BodySource* source = request_.body.source();
+    return kind == ErrorKind::cancelled ||
+           (kind == ErrorKind::truncated && source != nullptr && source->has_ended());
   }
 
   JsonWriter begin_line(std::string_view event) {
@@ -76,10 +97,15 @@ class AuditStage::AuditedTransfer final : public Relay {
     json.object().key("time").text(stage_.timestamp());
     if (number_ != 0) json.key("event").text(event).key("hop").number(number_);
     json.key("client").text(call_.client).key("session").text(call_.session);
-    json.key("method").text(request_.method).key("url").text(request_.url.without_query());
+    json.key("method")
+        .text(request_.method)
+        .key("url")
+        .text(request_.url.origin() + request_.url.path_as_sent());
     if (request_.kind != RequestKind::ordinary)
       json.key(request_.kind == RequestKind::tunnel ? "tunnel" : "upgrade").boolean(true);
     json.key("from_redirect").boolean(request_.is_redirect);
+    if (const std::string_view id = trace_id_of(request_.headers); !id.empty())
+      json.key("trace_id").text(id);
     write_decision(json);
     return json;
   }
@@ -94,6 +120,17 @@ class AuditStage::AuditedTransfer final : public Relay {
     write_text_or_null(json, "address", report_.address ? report_.address->to_string() : "");
     json.key("decision").text(decision_name(report_.decision));
     write_text_or_null(json, "rule", report_.rule);
+    if (report_.answer) {
+      json.key("answer").text(report_.answer->ruling);
+      write_text_or_null(json, "answered_by", report_.answer->by);
+    }
+    if (!report_.git_refs.empty()) {
+      json.key("git_refs").array();
+      for (const std::string& ref : report_.git_refs) {
+        json.text(ref);
+      }
+      json.end();
+    }
     if (report_.is_mcp_audited) {
       write_text_or_null(json, "mcp_method", report_.mcp_method);
       write_text_or_null(json, "mcp_tool", report_.mcp_tool);

@@ -12,9 +12,9 @@ using Words = std::vector<std::string>;
 
 // These also count at the end of a word, as in PGPASSWORD.
 constexpr auto kSureEndings = std::to_array<std::string_view>(
-    {"token", "secret", "password", "passwd", "passphrase", "apikey", "credential", "credentials",
-     "authorization", "cookie", "sshpass", "smtppass", "dbpass", "dbpwd", "secretkey", "accesskey",
-     "privatekey", "privkey"});
+    {"token", "secret", "password", "passwd", "passphrase", "passcode", "apikey", "credential",
+     "credentials", "authorization", "cookie", "sshpass", "smtppass", "dbpass", "dbpwd",
+     "secretkey", "accesskey", "privatekey", "privkey"});
 constexpr auto kSureLastWords = std::to_array<std::string_view>(
     {"pass", "pwd", "pw", "passwords", "pat", "auth", "jwt", "creds", "secrets", "assertion",
      "jsessionid", "phpsessid", "authentication", "otp"});

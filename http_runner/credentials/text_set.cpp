@@ -65,15 +65,6 @@ void TextSet::find_all(std::string_view bytes, std::vector<TextSpan>& found) con
   }
 }
 
-std::size_t TextSet::open_size(std::string_view bytes) const {
-  for (std::size_t at = bytes.size() - std::min(bytes.size(), longest_);
-       (at = leap(bytes, at)) < bytes.size(); ++at) {
-    const auto next = texts_.upper_bound(bytes.substr(at));
-    if (next != texts_.end() && next->starts_with(bytes.substr(at))) return bytes.size() - at;
-  }
-  return 0;
-}
-
 std::size_t TextSet::hash_start(const char* bytes) const {
   std::uint64_t start = 0;
   std::memcpy(&start, bytes, kStartSize);

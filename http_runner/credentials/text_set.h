@@ -37,8 +37,6 @@ class TextSet {
                                     Check check = nullptr) const;
   // Appends every place where one stands. Those that overlap are joined.
   void find_all(std::string_view bytes, std::vector<TextSpan>& found) const;
-  // How many of the last bytes could be the start of a text that has not ended.
-  std::size_t open_size(std::string_view bytes) const;
 
  private:
   TextSet(std::size_t shortest, unsigned start_bits);

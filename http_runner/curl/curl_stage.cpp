@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kMaxSpareHandles = 128;
 constexpr unsigned kFirstSafeHttp2Version = 0x080e00;
 // The first shard serves all ordinary load. The others are what a burst left behind.
-constexpr auto kFirstShardIdleTime = std::chrono::seconds(30);
+constexpr auto kFirstShardIdleTime = std::chrono::seconds(118);  // libcurl's limit for a connection
 constexpr auto kOtherShardIdleTime = std::chrono::seconds(2);
 
 }  // namespace

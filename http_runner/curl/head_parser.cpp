@@ -63,7 +63,7 @@ std::optional<Failure> HeadParser::add_header(std::string_view line) {
     return malformed_head("a header's name is malformed");
   }
   head_.headers.push_back(
-      {to_lower(line.substr(0, colon)), std::string(trim(line.substr(colon + 1)))});
+      Header::spelt(line.substr(0, colon), std::string(trim(line.substr(colon + 1)))));
   return std::nullopt;
 }
 

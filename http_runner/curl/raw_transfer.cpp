@@ -19,7 +19,7 @@ std::string write_handshake(const Request& request) {
   if (find_header(request.headers, "host") == nullptr)
     text += fmt::format("Host: {}\r\n", request.url.authority());
   for (const Header& header : request.headers) {
-    if (header.name != "expect") text += fmt::format("{}: {}\r\n", header.name, header.value);
+    if (header.name != "expect") text += fmt::format("{}: {}\r\n", header.spelling(), header.value);
   }
   return text + "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n";
 }

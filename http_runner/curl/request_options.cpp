@@ -21,8 +21,8 @@ std::size_t head_size(const Request& request) {
   constexpr std::size_t kAdded = kKiB;
   constexpr std::size_t kAroundEachHeader = 16;
   const Url& url = request.url;
-  std::size_t size =
-      kAdded + request.method.size() + url.path.size() + (url.query ? url.query->size() : 0);
+  std::size_t size = kAdded + request.method.size() + url.path_as_sent().size() +
+                     (url.query ? url.query->size() : 0);
   for (const Header& header : request.headers) {
     size += header.name.size() + header.value.size() + kAroundEachHeader;
   }
@@ -41,9 +41,9 @@ void list_headers(const Request& request, bool has_body, LineList& lines) {
     // Given an Expect and a 417, libcurl 7.88 repeats the request in the middle of its own body.
     if (header.name == "expect") continue;
     if (trim(header.value).empty()) {
-      lines.add({header.name, ";"});
+      lines.add({header.spelling(), ";"});
     } else {
-      lines.add({header.name, ": ", header.value});
+      lines.add({header.spelling(), ": ", header.value});
     }
   }
   const auto lacks = [&](std::string_view name) {
@@ -65,7 +65,8 @@ std::string forced_target(const Request& request, const Proxy* proxy) {
   const auto has_escape = [](std::string_view part) {
     return part.find('%') != std::string_view::npos;
   };
-  if (!has_escape(url.path) && !(url.query && has_escape(*url.query))) return "";
+  if (url.written_path.empty() && !has_escape(url.path) && !(url.query && has_escape(*url.query)))
+    return "";
   const bool is_forwarded = proxy != nullptr && !url.is_https && proxy->url.starts_with("http");
   return (is_forwarded ? url.origin() : "") + url.target();
 }

@@ -16,7 +16,10 @@ Verdict verdict_of(const Refusal& refusal) {
 
 Verdict Case::judge_request() {
   standing_ = policy_->judge(subject_);
-  is_about_mcp_ = standing_.mcp.covering() != nullptr;
+  for (const Topic topic : kTopics) {
+    topics_.at(static_cast<std::size_t>(topic)) = standing_.body.covering(topic) != nullptr;
+  }
+  has_begun_ = !is_enforced(standing_.refusal);
   if (standing_.allowed_by != nullptr) rule_ = standing_.allowed_by->label;
   return settle(standing_.refusal);
 }
@@ -31,19 +34,29 @@ Verdict Case::judge_address(const IpAddress& address, AddressUse use) {
   const auto refusal = policy_->judge_address(subject_, standing_, address);
   if (is_enforced(refusal)) {
     rule_against_address_ = refusal->rule;
+    remedy_ = refusal->remedy;
     return verdict_of(*refusal);
   }
   if (use == AddressUse::send) address_in_use_ = address;
+  remedy_ = nullptr;
   return decision_ == Decision::allowed ? settle(refusal) : Verdict();
 }
 
 Verdict Case::judge_intent(Intent intent) {
-  if (intent.doubt) return settle(refuse_unreadable(*intent.doubt));
-  calls_ = std::move(intent.mcp_calls);
-  if (!calls_.empty() && decision_ == Decision::allowed) {
-    if (const Rule* rule = standing_.mcp.allowing(calls_[0])) rule_ = rule->label;
-  }
-  return settle(refuse_calls());
+  if (intent.doubt) return settle(refuse_unreadable(intent.topic, *intent.doubt));
+  std::erase_if(acts_, [&](const Act& act) { return topic_of(act) == intent.topic; });
+  std::ranges::move(intent.acts, std::back_inserter(acts_));
+  return settle(refuse_acts());
+}
+
+Verdict Case::reopen(std::shared_ptr<const Policy> policy) {
+  policy_ = std::move(policy);
+  decision_ = Decision::allowed;
+  remedy_ = nullptr;
+  rule_against_address_.clear();
+  if (!has_begun_ || acts_.empty()) return judge_request();
+  standing_ = policy_->judge(subject_);
+  return settle(standing_.refusal ? standing_.refusal : refuse_acts());
 }
 
 Verdict Case::judge_again(std::shared_ptr<const Policy> policy) {
@@ -52,10 +65,11 @@ Verdict Case::judge_again(std::shared_ptr<const Policy> policy) {
   std::optional<Refusal> refusal = standing_.refusal;
   if (!is_enforced(refusal) && address_in_use_)
     refusal = policy_->judge_address(subject_, standing_, *address_in_use_);
-  if (!is_enforced(refusal)) refusal = refuse_calls();
-  if (const BodySource* upload = subject_.request.body.source();
-      !refusal && upload != nullptr && !upload->has_ended() && !is_about_mcp_) {
-    refusal = refuse_unreadable("its upload began before the rule was there");
+  if (!is_enforced(refusal)) refusal = policy_->judge_acts(subject_, standing_, acts_);
+  const BodySource* upload = subject_.request.body.source();
+  for (const Topic topic : kTopics) {
+    if (!refusal && upload != nullptr && !upload->has_ended() && !cares_about(topic))
+      refusal = refuse_unreadable(topic, "its upload began before the rule was there");
   }
   return is_enforced(refusal) ? settle(refusal) : Verdict();
 }
@@ -66,23 +80,28 @@ void Case::on_denied_below(bool has_secrets) {
                                                        : rule_against_address_;
 }
 
-bool Case::would_allow(const McpCall& call) const {
-  const McpRules& rules = standing_.mcp;
-  return rules.covering() == nullptr ||
-         (rules.denying(call) == nullptr && rules.allowing(call) != nullptr);
+bool Case::lists_tool(std::string_view tool) const {
+  const BodyRules& rules = standing_.body;
+  return rules.covering(Topic::mcp) == nullptr ||
+         (!rules.denies_tool(tool) &&
+          (policy_->definition().asks_about_rest || rules.offers_tool(tool)));
 }
 
-std::optional<Refusal> Case::refuse_calls() const {
-  const auto refused =
-      std::ranges::find_if(calls_, [this](const McpCall& call) { return !would_allow(call); });
-  if (refused == calls_.end()) return std::nullopt;
-  return policy_->judge_mcp_call(subject_, standing_, *refused);
+ArgumentNeeds Case::argument_needs(std::string_view tool) const {
+  return {standing_.body.judged_arguments(tool), policy_->definition().may_ask()};
 }
 
-std::optional<Refusal> Case::refuse_unreadable(std::string_view cause) const {
-  const Rule* rule = standing_.mcp.covering();
+std::optional<Refusal> Case::refuse_acts() {
+  if (!acts_.empty() && decision_ == Decision::allowed) {
+    if (const Rule* rule = standing_.body.allowing(acts_.front())) rule_ = rule->label;
+  }
+  return policy_->judge_acts(subject_, standing_, acts_);
+}
+
+std::optional<Refusal> Case::refuse_unreadable(Topic topic, std::string_view cause) const {
+  const Rule* rule = standing_.body.covering(topic);
   if (rule == nullptr) return std::nullopt;
-  Refusal refusal = unreadable_for_mcp(subject_, *rule, cause);
+  Refusal refusal = unreadable_body(subject_, *rule, cause);
   refusal.is_enforced = is_enforcing();
   return refusal;
 }
@@ -92,6 +111,7 @@ Verdict Case::settle(const std::optional<Refusal>& refusal) {
   Verdict verdict = verdict_of(*refusal);
   decision_ = verdict.decision;
   rule_ = refusal->rule;
+  remedy_ = refusal->is_enforced ? refusal->remedy : nullptr;
   return verdict;
 }
 

@@ -17,13 +17,21 @@ enum class Mode : std::uint8_t { open, enforce, report };
 
 // All that a policy says.
 struct Definition {
+  bool may_ask() const { return asks_about_rest || !body_ask.rules().empty(); }
+
   Mode mode = Mode::enforce;
   bool flag_allows_upgrade = false;
   std::optional<ProxySettings> proxies;
   RuleSet allow{Effect::grant};
   RuleSet deny{Effect::deny};
-  RuleSet mcp_deny{Effect::deny};  // these deny only calls, not whole requests
-  bool has_mcp_rules = false;
+  RuleSet ask{Effect::deny};
+  // These hold back only what a body asks for, not whole requests.
+  RuleSet body_deny{Effect::deny};
+  RuleSet body_ask{Effect::deny};
+  bool has_body_rules = false;
+  bool asks_about_rest = false;  // whatever no rule allows
+  bool allows_any_tunnel = false;
+  std::string only_client;  // which a suggested block need not name
   RuleSet secret_scopes{Effect::grant};
   std::vector<Secret> secrets;  // one for each scope, in the same order
   SandboxTable sandbox;

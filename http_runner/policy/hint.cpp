@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "http_runner/policy/host_pattern.h"
+#include "http_runner/policy/body_rules.h"
+#include "http_runner/policy/git_endpoint.h"
 #include "support/text.h"
 
 namespace exec_server::policy {
@@ -31,6 +32,12 @@ std::set<std::string> methods_of(const Subject& subject) {
 // The whole path, which spells out whatever is ambiguous in it.
 std::string prefix_of(const Subject& subject) {
   std::string whole = replace_all(subject.request.url.path, "*", "%2A");
+  // No prefix can spell out a dot segment.
+  while (!subject.request.url.written_path.empty() && whole.size() > 1 &&
+         !subject.path().is_surely_under(Path(whole))) {
+    whole.resize(
+        std::max<std::size_t>(whole.rfind('/', std::min(whole.size() - 1, kLongestHintedPath)), 1));
+  }
   if (whole.size() <= kLongestHintedPath) return whole;
   const std::string start = whole.substr(0, whole.rfind('/', kLongestHintedPath) + 1);
   return subject.path().is_surely_under(Path(start)) ? start : whole;
@@ -38,8 +45,17 @@ std::string prefix_of(const Subject& subject) {
 
 bool can_name_client(std::string_view client) {
   // A server that has only these identities refuses `clients`.
-  return client != "anonymous" && client != "token" && client != "*" && !client.empty() &&
-         trim(client) == client && is_header_value(client) && is_utf8(client);
+  return client != "anonymous" && client != "token" && client.find('*') == std::string_view::npos &&
+         !client.empty() && trim(client) == client && is_header_value(client) && is_utf8(client);
+}
+
+bool is_plain_mcp_name(std::string_view name) {
+  return name.find_first_of("*,?[{|^$") == std::string_view::npos;
+}
+
+bool can_be_pattern(const std::string& text) {
+  return text.size() <= kLongestHintedPath && text.find('*') == std::string::npos &&
+         trim(text) == text && is_header_value(text) && !may_climb(text);
 }
 
 }  // namespace
@@ -55,13 +71,13 @@ std::optional<std::string> pattern_for(const Url& url) {
   return text;
 }
 
-const Rule* mcp_rule_in_reach(const Subject& subject, const RuleSet& allow) {
+const Rule* body_rule_in_reach(const Subject& subject, const RuleSet& allow, Topic topic) {
   const auto overlaps = [&](const Path& prefix) {
     return subject.path().may_be_under(prefix) || Path(prefix_of(subject)).leads_to(prefix);
   };
   for (const RuleSet::Match& match : allow.find_by_host(subject)) {
     const Rule& rule = *match.rule;
-    if (rule.is_about_mcp() && allow.compare(match, subject) != Mismatch::scheme_or_port &&
+    if (rule.topic() == topic && allow.compare(match, subject) != Mismatch::scheme_or_port &&
         (rule.is_for(subject.client) || !can_name_client(subject.client)) &&
         (subject.is_tunnel() || rule.paths.empty() ||
          std::any_of(rule.paths.begin(), rule.paths.end(), overlaps))) {
@@ -72,7 +88,7 @@ const Rule* mcp_rule_in_reach(const Subject& subject, const RuleSet& allow) {
 }
 
 AllowBlock allow_block(const Subject& subject, std::vector<std::string> hosts,
-                       const RuleSet& allow) {
+                       const Definition& definition) {
   AllowBlock block{.hosts = std::move(hosts),
                    .is_upgrade = subject.is_upgrade(),
                    .is_tunnel = subject.is_tunnel()};
@@ -80,14 +96,39 @@ AllowBlock allow_block(const Subject& subject, std::vector<std::string> hosts,
     block.methods = methods_of(subject);
     if (std::string prefix = prefix_of(subject); !prefix.empty()) block.paths = {std::move(prefix)};
   }
-  if (can_name_client(subject.client)) block.client = subject.client;
-  if (subject.mcp_call != nullptr) {
-    block.mcp_methods = {subject.mcp_call->method};
-    if (!subject.mcp_call->tool.empty()) block.mcp_tools = {subject.mcp_call->tool};
-  } else if (!subject.is_raw() && mcp_rule_in_reach(subject, allow) != nullptr) {
+  if (can_name_client(subject.client) && subject.client != definition.only_client)
+    block.client = subject.client;
+  if (!subject.is_raw() && body_rule_in_reach(subject, definition.allow, Topic::mcp) != nullptr)
     block.mcp_methods = {"initialize"};  // a block with neither key would allow every tool
-  }
   return block;
+}
+
+bool narrow_to_acts(AllowBlock& block, std::span<const Act* const> acts) {
+  constexpr std::size_t kMostHintedRefs = 100;
+  block.mcp_methods.clear();
+  if (const auto* call = std::get_if<McpCall>(acts.front())) {
+    block.mcp_methods = {call->method};
+    if (!call->tool.empty()) block.mcp_tools = {call->tool};
+    for (const auto& [pointer, text] : call->arguments) {
+      if (!text || !can_be_pattern(*text)) return false;
+      block.mcp_arguments.emplace(pointer, *text);
+    }
+    return is_plain_mcp_name(call->method) && is_plain_mcp_name(call->tool);
+  }
+  if (topic_of(*acts.front()) != Topic::git) return true;
+  const std::string path = block.paths.empty() ? "" : *block.paths.begin();
+  const auto is_ref = [](const Act* act) { return topic_of(*act) == Topic::git; };
+  if (!std::ranges::all_of(acts, is_ref) || !path.ends_with(kPushEndpoint) ||
+      acts.size() > kMostHintedRefs)
+    return false;
+  block.paths = {path.substr(0, std::max<std::size_t>(path.size() - kPushEndpoint.size(), 1))};
+  block.methods.clear();
+  block.is_git = true;
+  for (const Act* act : acts) {
+    block.git_refs.insert(std::get<RefUpdate>(*act).ref);
+    block.is_git_delete |= std::get<RefUpdate>(*act).is_delete;
+  }
+  return true;
 }
 
 std::string allow_flag(const Url& url, bool names_scheme) {

@@ -45,12 +45,13 @@ class PolicyLoader {
     return text;
   }
 
-  std::vector<std::string> fetch_values(const std::vector<Secret>& secrets) {
+  std::vector<std::string> fetch_values(std::vector<Secret>& secrets) {
     if (previous_ != nullptr) inherit_values(secrets);
     std::vector<std::string> problems;
-    for (const Secret& secret : secrets) {
-      // A command runs only when a request needs it.
-      if (secret.source.kind == SecretSource::Kind::command) continue;
+    for (Secret& secret : secrets) {
+      // A command runs, and a login is read, only when a request needs it.
+      const SecretSource::Kind kind = secret.source.kind;
+      if (kind == SecretSource::Kind::command || kind == SecretSource::Kind::none) continue;
       if (const auto error = fetch_value(secret)) {
         problems.push_back(fmt::format("{}: {}", secret.source.written_at, error->message));
       }
@@ -70,13 +71,18 @@ class PolicyLoader {
     }
   }
 
-  std::optional<Error> fetch_value(const Secret& secret) {
-    const SecretSource& source = secret.source;
+  std::optional<Error> fetch_value(Secret& secret) {
+    if (secret.is_aws) return secret.refresh(nullptr, -1);
+    SecretSource& source = secret.source;
     const bool is_file = source.kind == SecretSource::Kind::file;
     const auto fetch = [&] { return source.fetch(); };
     const auto text = is_file ? read_once(source.path(), fetch) : fetch();
-    return secret.take(
-        text, is_file && !piped_.contains(source.path()) && !places_.can_sway(source.path()));
+    const bool can_change =
+        is_file && !piped_.contains(source.path()) && !places_.can_sway(source.path());
+    if (!secret.oauth) return secret.take(text, can_change);
+    if (!text) return text.error();
+    if (!can_change) source.fixed_value = *text;
+    return std::nullopt;
   }
 
   const PolicyOptions& options_;

@@ -39,7 +39,8 @@ void add_path_notices(const RuleSet& rules, std::vector<std::string>& lines) {
   }
 }
 
-void add_mcp_notices(const Rule& rule, const RuleSet& allow, std::vector<std::string>& lines) {
+void add_body_notices(const Rule& rule, const RuleSet& allow, std::vector<std::string>& lines) {
+  constexpr std::array kActs = {"MCP call", "push", "mutation"};
   if (rule.allows_upgrade || rule.allows_tunnel) {
     lines.push_back(
         fmt::format("rule `{}` is about MCP calls, so upgrades and tunnels to its hosts are denied",
@@ -47,14 +48,15 @@ void add_mcp_notices(const Rule& rule, const RuleSet& allow, std::vector<std::st
   }
   const auto wider =
       std::find_if(allow.rules().begin(), allow.rules().end(), [&](const Rule& other) {
-        return !other.is_about_mcp() && other.methods.empty() && other.paths.empty() &&
+        return !other.topic() && other.methods.empty() && other.paths.empty() &&
                other.clients.empty() && share_a_site(rule, other);
       });
   if (wider == allow.rules().end()) return;
-  lines.push_back(
-      fmt::format("rule `{}` allows every MCP call to a host of rule `{}`; to hold "
-                  "calls back there, narrow it or write a [[deny]]",
-                  wider->label, rule.label));
+  lines.push_back(fmt::format(
+      "rule `{}` allows every {} to a host of rule `{}`; to hold "
+      "those back there, narrow it{}",
+      wider->label, kActs.at(static_cast<std::size_t>(rule.topic().value_or(Topic::mcp))),
+      rule.label, rule.allows_only_queries ? "" : " or write a [[deny]]"));
 }
 
 }  // namespace
@@ -70,7 +72,8 @@ std::vector<std::string> Policy::notices() const {
   if (definition.mode == Mode::report) {
     lines.emplace_back(
         "the policy is in report mode: what it would deny is logged and let through");
-  } else if (definition.allow.rules().empty()) {
+  } else if (definition.allow.rules().empty() && definition.ask.rules().empty() &&
+             !definition.asks_about_rest) {
     lines.emplace_back("the policy has no [[allow]] block, so every request is denied");
   }
   if (definition.proxies) {
@@ -82,11 +85,12 @@ std::vector<std::string> Policy::notices() const {
         fmt::join(variables, ", ")));
   }
   for (const RuleSet* rules :
-       {&definition.allow, &definition.deny, &definition.mcp_deny, &definition.secret_scopes}) {
+       {&definition.allow, &definition.deny, &definition.ask, &definition.body_deny,
+        &definition.body_ask, &definition.secret_scopes}) {
     add_path_notices(*rules, lines);
   }
   for (const Rule& rule : definition.allow.rules()) {
-    if (rule.is_about_mcp()) add_mcp_notices(rule, definition.allow, lines);
+    if (rule.topic()) add_body_notices(rule, definition.allow, lines);
   }
   for (std::size_t i = 0; i < definition.secrets.size(); ++i) {
     add_secret_notices(definition.secrets[i], definition.secret_scopes.rules()[i], lines);

@@ -13,7 +13,7 @@ struct PolicyText {
 
 struct PolicyOptions {
   bool has_rules() const {
-    return !files.empty() || !preset_names.empty() || !allowed_hosts.empty();
+    return !files.empty() || !preset_names.empty() || !allowed_hosts.empty() || asks_about_rest;
   }
 
   std::vector<std::string> files;           // --policy
@@ -22,6 +22,9 @@ struct PolicyOptions {
   std::vector<std::string> sandbox_writes;  // --sandbox-writes
   std::vector<std::string> allowed_hosts;   // --allow
   bool allows_upgrade = false;              // in the rules that --allow makes
+  bool asks_about_rest = false;             // --ask
+  bool allows_any_tunnel = false;           // if there are no rules
+  std::string only_client;                  // the --label of a run
   bool is_report_only = false;              // whatever the file's `mode` is
   bool has_client_identities = false;       // without them, `clients` is an error
   bool needs_secret_values = true;          // false when nothing will be sent, as in replay

@@ -8,8 +8,8 @@
 namespace exec_server::policy {
 namespace {
 
-void add_placeholder(const Secret& secret, std::vector<Outline::Placeholder>& placeholders) {
-  const std::string variable = variable_for(secret);
+void add_placeholder(const Secret& secret, const std::string& variable,
+                     std::vector<Outline::Placeholder>& placeholders) {
   if (variable.empty()) return;
   auto entry = std::find_if(placeholders.begin(), placeholders.end(),
                             [&](const auto& other) { return other.variable == variable; });
@@ -27,7 +27,10 @@ Outline outline_of(const std::vector<PolicyText>& texts, const PolicyOptions& op
   Outline outline;
   const Definition definition = parse_policies(texts, lenient);
   for (const Secret& secret : definition.secrets) {
-    add_placeholder(secret, outline.placeholders);
+    add_placeholder(secret, variable_for(secret), outline.placeholders);
+    for (const char* variable : {aws::kIdVariable, aws::kSecretVariable, aws::kTokenVariable}) {
+      if (secret.is_aws) add_placeholder(secret, variable, outline.placeholders);
+    }
     const SecretSource& source = secret.source;
     if (source.kind == SecretSource::Kind::command) outline.commands.push_back(source);
     if (source.kind == SecretSource::Kind::file) {

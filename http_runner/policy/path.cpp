@@ -81,6 +81,8 @@ Path::Path(std::string_view canonical, bool is_prefix) {
 }
 
 Path::SegmentKind Path::kind_of(std::string_view decoded) {
+  if (decoded == "." || decoded == "..")
+    return decoded == "." ? SegmentKind::dot : SegmentKind::dots;
   if (!may_be_dots(decoded) && std::none_of(decoded.begin(), decoded.end(), may_separate) &&
       !has_escape(decoded) && !may_hide_punctuation(decoded)) {
     return SegmentKind::plain;
@@ -112,14 +114,19 @@ void Path::add_words(std::string_view segment) {
 bool Path::is_surely_under(const Path& prefix) const {
   if (segments_.size() < prefix.segments_.size()) return false;
   bool may_shift = false;  // a segment that splits would move those after it
+  std::size_t depth = 0;   // below the prefix, where an origin goes up whenever it can
   for (std::size_t i = 0; i < segments_.size(); ++i) {
+    const bool is_below = i >= prefix.segments_.size();
     // What the prefix itself spells out is the operator's choice, such as /projects/acme%2Fapp.
-    if (i < prefix.segments_.size() && prefix.kinds_[i] != SegmentKind::wildcard) {
+    if (!is_below && prefix.kinds_[i] != SegmentKind::wildcard) {
       if (may_shift || segments_[i] != prefix.segments_[i]) return false;
     } else if (kinds_[i] == SegmentKind::climbing) {
       return false;
+    } else if (kinds_[i] == SegmentKind::dot || kinds_[i] == SegmentKind::dots) {
+      if (!is_below || (kinds_[i] == SegmentKind::dots && depth-- == 0)) return false;
     } else {
       may_shift |= kinds_[i] == SegmentKind::splitting;
+      depth += is_below ? 1 : 0;
     }
   }
   return true;

@@ -17,7 +17,7 @@ class Path {
   // In `text`, a segment that is `*` stands for any one segment.
   static Result<Path> parse_prefix(std::string_view text);
 
-  // `canonical` is as in Url::path.
+  // `canonical` is as in Url::path_as_sent().
   explicit Path(std::string_view canonical);
 
   // For what grants: however an origin reads this path, it is at or below `prefix`.
@@ -42,6 +42,8 @@ class Path {
     splitting,  // some split it, as at %2f, but it leads only downwards
     climbing,   // some could take it for a way up or out
     wildcard,
+    dot,   // some drop it
+    dots,  // some drop the one before it too
   };
 
   Path(std::string_view canonical, bool is_prefix);

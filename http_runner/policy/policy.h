@@ -5,18 +5,27 @@
 #include <string>
 #include <vector>
 
+#include "http_runner/operator.h"
+#include "http_runner/policy/body_rules.h"
 #include "http_runner/policy/file/policy_file.h"
-#include "http_runner/policy/mcp_rules.h"
 #include "http_runner/stage.h"
 
 namespace exec_server::policy {
+
+// How a person can lift a refusal.
+struct Remedy {
+  Grant grant;
+  std::vector<Act> acts;     // that they need to see
+  bool is_question = false;  // the request waits for their answer
+};
 
 struct Refusal {
   std::string_view rule;    // a label that lives as long as the policy; empty if no rule applied
   std::string reason;       // for the client: what stood in the way, and what would lift it
   bool is_enforced = true;  // false when it is only to be reported
   std::string allow_flag;   // that would lift it, if one would without overriding a rule's limits
-  std::string cause;        // of one about MCP calls: the reason without its advice
+  std::string cause;        // the reason without its advice, if it has any
+  std::shared_ptr<const Remedy> remedy;
 };
 
 // What the rules say of a request before its address and its body are known.
@@ -24,7 +33,8 @@ struct Standing {
   const Rule* allowed_by = nullptr;  // the first, if any rule allows it
   bool allows_private = false;
   bool allows_loopback = false;
-  McpRules mcp;
+  std::vector<std::string_view> lifted;  // the ask rules that have yielded to a grant
+  BodyRules body;
   std::optional<Refusal> refusal;
 };
 
@@ -52,14 +62,17 @@ class Policy {
   // `standing` is what judge() said.
   std::optional<Refusal> judge_address(const Subject& subject, const Standing& standing,
                                        const IpAddress& address) const;
-  // For the body of a request that `standing.mcp` covers.
-  std::optional<Refusal> judge_mcp_call(const Subject& subject, const Standing& standing,
-                                        const McpCall& call) const;
+  // For the body of a request that `standing.body` covers.
+  std::optional<Refusal> judge_acts(const Subject& subject, const Standing& standing,
+                                    std::span<const Act> acts) const;
   SecretChoice choose_secrets(const Subject& subject) const;
 
   // For a door: whether to ask for a tunnel to the host and port of `url`, and where to listen.
   bool wants_tunnel(const Url& url, std::string_view client) const;
   NamedPorts named_ports(std::optional<std::string_view> client) const;  // none: for anybody
+
+  // This policy with more rules. Throws ConfigError.
+  std::shared_ptr<const Policy> with(std::span<const Grant> grants) const;
 
   const Definition& definition() const { return definition_; }
   // Null for a direct connection.
@@ -75,7 +88,9 @@ class Policy {
 
  private:
   Standing judge_by_rules(const Subject& subject) const;
-  McpRules find_mcp_rules(const Subject& subject, const RuleSet::Matches& allows) const;
+  BodyRules find_body_rules(const Subject& subject, const RuleSet::Matches& allows) const;
+  void add_rules_of_streams(const Subject& subject, RuleSet::Matches& allows,
+                            BodyRules& rules) const;
 
   Definition definition_;
 };

@@ -2,28 +2,69 @@
 
 #include <fmt/core.h>
 
-#include "http_runner/policy/hint.h"
+#include "http_runner/policy/remedies.h"
 #include "support/text.h"
 
 namespace exec_server::policy {
 namespace {
 
-bool is_plain_mcp_name(std::string_view name) {
-  return name.find_first_of("*,?[{|^$") == std::string_view::npos;
+constexpr auto kTopicNames = std::to_array<const char*>({"MCP calls", "git's pushes", "GraphQL"});
+
+const char* topic_name(const Rule& rule) {
+  return kTopicNames.at(static_cast<std::size_t>(rule.topic().value_or(Topic::mcp)));
 }
 
-// Ends a refusal. `other_ways` come first.
-std::string advice(const Subject& subject, const RuleSet& allow, std::string_view other_ways,
-                   bool is_private = false) {
-  const auto host = pattern_for(subject.request.url);
-  if (!host) return "No host pattern can name such a host";
-  const McpCall* call = subject.mcp_call;
-  if (call != nullptr && !(is_plain_mcp_name(call->method) && is_plain_mcp_name(call->tool))) {
-    return "No pattern can name only such a call";
+const char* narrowing_advice(const Rule& rule) {
+  if (rule.topic() == Topic::git) return "";
+  return rule.topic() == Topic::mcp
+             ? ". If the URL is not an MCP server's, narrow the rule with `paths`"
+             : ". If the URL is not a GraphQL server's, narrow the rule with `paths`";
+}
+
+// `cause`, and then what would lift it. `other_ways` come first.
+Refusal with_advice(const Subject& subject, const Definition& definition, std::string_view rule,
+                    const std::string& cause, const Result<AllowBlock>& block,
+                    std::string_view other_ways, Remedy remedy) {
+  if (!block) return {.rule = rule, .reason = cause + ". " + block.error().message, .cause = cause};
+  // An allow block would not get past an ask rule.
+  const std::string advice = remedy.grant.lifts.empty()
+                                 ? fmt::format("To allow it, add {}this to a policy file:\n{}",
+                                               other_ways, block->to_toml())
+                                 : "`exec-server watch` can grant it";
+  remedy.grant.block =
+      (remedy.acts.empty() ? block_to_grant(*block, subject, definition) : *block).to_toml();
+  return {.rule = rule,
+          .reason = cause + ". " + advice,
+          .cause = cause,
+          .remedy = std::make_shared<Remedy>(std::move(remedy))};
+}
+
+Refusal with_question(const Subject& subject, const Definition& definition,
+                      const std::vector<const Rule*>& asks, Result<AllowBlock> block,
+                      std::vector<Act> acts) {
+  Remedy remedy{.acts = std::move(acts), .is_question = true};
+  for (const Rule* rule : asks) {
+    remedy.grant.lifts.push_back(rule->text);
+    remedy.grant.asked_by.push_back(rule->label);
+    if (block) block->is_private |= rule->allows_private;
   }
-  AllowBlock block = allow_block(subject, {*host}, allow);
-  block.is_private = is_private;
-  return fmt::format("To allow it, add {}this to a policy file:\n{}", other_ways, block.to_toml());
+  return with_advice(subject, definition, asks.front()->label,
+                     fmt::format("{} is denied by the policy: rule `{}` wants a person's consent",
+                                 describe_subject(subject), asks.front()->label),
+                     block, "", std::move(remedy));
+}
+
+std::string describe_shortfall(const Act& act, const Standing& standing) {
+  if (const auto* call = std::get_if<McpCall>(&act)) {
+    return call->is_tool_call() && standing.body.offers_tool(call->tool)
+               ? "this tool, but not with these arguments"
+               : "this server, but not this call";
+  }
+  const auto* update = std::get_if<RefUpdate>(&act);
+  if (update == nullptr) return "only queries";
+  return update->is_delete && standing.body.allowing(RefUpdate{update->ref}) != nullptr
+             ? "pushing to this ref, but not deleting it"
+             : "this repository, but not this ref";
 }
 
 struct NearestRule {
@@ -37,7 +78,9 @@ NearestRule nearest_rule(const Subject& subject, const RuleSet& allow) {
   NearestRule nearest;
   for (const RuleSet::Match& match : allow.find_by_host(subject)) {
     const Mismatch mismatch = allow.compare(match, subject);
-    if (mismatch > nearest.mismatch) nearest = {match.rule, mismatch, nearest.file_has_host};
+    if (mismatch > nearest.mismatch)
+      std::tie(nearest.rule, nearest.mismatch) = std::pair(match.rule, mismatch);
+
     nearest.file_has_host |= match.rule->label != kFlagRuleLabel;
   }
   return nearest;
@@ -74,7 +117,13 @@ std::string describe_subject(const Subject& subject) {
   const Url& url = subject.request.url;
   if (subject.is_tunnel()) return fmt::format("a tunnel to {}:{}", printable(url.host), url.port);
   const std::string place = printable(url.without_query(), 300);
-  if (const McpCall* call = subject.mcp_call) {
+  if (const auto* update = std::get_if<RefUpdate>(subject.act)) {
+    return fmt::format("{} `{}` at {}", update->is_delete ? "deleting" : "a push to",
+                       printable(update->ref), place);
+  }
+  if (const auto* document = std::get_if<GraphqlDocument>(subject.act))
+    return fmt::format("a GraphQL {} at {}", document->type, place);
+  if (const auto* call = std::get_if<McpCall>(subject.act)) {
     return fmt::format("the MCP {} `{}` at {}", call->is_tool_call() ? "tool" : "method",
                        printable(call->is_tool_call() ? call->tool : call->method), place);
   }
@@ -86,6 +135,7 @@ std::string describe_mismatch(Mismatch mismatch, const Subject& subject) {
   if (mismatch == Mismatch::client) {
     return fmt::format("the client `{}`", printable(subject.client));
   }
+  if (mismatch == Mismatch::git) return "what is neither a fetch nor a push of git's";
   if (mismatch == Mismatch::upgrade) return "a WebSocket";
   if (mismatch == Mismatch::tunnel) return "a tunnel";
   if (mismatch == Mismatch::method) {
@@ -109,13 +159,6 @@ Refusal denied_by_rule(const Subject& subject, const Rule& rule) {
 }
 
 Refusal not_allowed(const Subject& subject, const Definition& definition) {
-  if (subject.is_raw()) {
-    // A block for it would either not work, or open every tool.
-    const RuleSet::Matches denies = definition.mcp_deny.find(subject);
-    const Rule* rule =
-        denies.empty() ? mcp_rule_in_reach(subject, definition.allow) : denies.front().rule;
-    if (rule != nullptr) return raw_to_mcp_server(subject, *rule);
-  }
   const NearestRule nearest = nearest_rule(subject, definition.allow);
   const std::string cause =
       nearest.rule == nullptr
@@ -123,59 +166,109 @@ Refusal not_allowed(const Subject& subject, const Definition& definition) {
           : fmt::format("rule `{}` allows this host, but not {}", nearest.rule->label,
                         describe_mismatch(nearest.mismatch, subject));
   const std::string flag = lifting_flag(subject, nearest, definition);
-  const bool is_private = nearest.rule != nullptr && nearest.rule->allows_private;
-  return {.reason = fmt::format(
-              "{} is denied by the policy: {}. {}", describe_subject(subject), cause,
-              advice(subject, definition.allow, flag.empty() ? "" : flag + ", or ", is_private)),
-          .allow_flag = flag};
+  auto block = block_for(subject, definition);
+  if (block) block->is_private = nearest.rule != nullptr && nearest.rule->allows_private;
+  Refusal refusal = with_advice(
+      subject, definition, "",
+      fmt::format("{} is denied by the policy: {}", describe_subject(subject), cause), block,
+      flag.empty() ? "" : flag + ", or ", {.is_question = definition.asks_about_rest});
+  refusal.allow_flag = flag;
+  return refusal;
 }
 
-Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule, const RuleSet& allow) {
-  const std::string cause =
-      fmt::format("{} is denied by the policy: rule `{}` allows this server, but not this call",
-                  describe_subject(subject), rule.label);
-  return {.rule = rule.label, .reason = cause + ". " + advice(subject, allow, ""), .cause = cause};
+Refusal asked_by_rules(const Subject& subject, const std::vector<const Rule*>& asks,
+                       const Definition& definition) {
+  return with_question(subject, definition, asks, block_for(subject, definition), {});
 }
 
-Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view doubt) {
+Refusal acts_not_allowed(const Subject& subject, const Standing& standing, const RefusedActs& acts,
+                         const Definition& definition) {
+  constexpr std::size_t kMostShownRefs = 1000;
+  const Act& first = *subject.act;
+  const bool is_push = topic_of(first) == Topic::git;
+  auto block =
+      block_for_acts(subject, standing, is_push ? acts.refused : std::vector{&first}, definition);
+  // An answer would let through more than its question shows.
+  if (!is_push && acts.refused.size() > 1 && (definition.asks_about_rest || !acts.asks.empty()))
+    block = Error{"A person can be asked about only one at a time, so send it alone"};
+  std::vector<Act> shown;
+  if (is_push && acts.all.size() <= kMostShownRefs) {
+    shown.assign(acts.all.begin(), acts.all.end());
+  } else {
+    std::ranges::transform(
+        std::span(acts.refused).first(is_push ? std::min(acts.refused.size(), kMostShownRefs) : 1),
+        std::back_inserter(shown), [](const Act* act) { return *act; });
+  }
+  if (!acts.asks.empty())
+    return with_question(subject, definition, acts.asks, block, std::move(shown));
+  const Rule* covering =
+      BodyRules{.allows = standing.body.allows, .limits = standing.body.limits}.covering(
+          topic_of(first));
+  const Rule& rule = covering != nullptr ? *covering : *standing.allowed_by;
+  return with_advice(
+      subject, definition, rule.label,
+      fmt::format("{} is denied by the policy: rule `{}` allows {}", describe_subject(subject),
+                  rule.label, describe_shortfall(first, standing)),
+      block, "", {.acts = std::move(shown), .is_question = definition.asks_about_rest});
+}
+
+Refusal unreadable_body(const Subject& subject, const Rule& rule, std::string_view doubt) {
   const std::string cause = fmt::format(
-      "{} is denied by the policy: rule `{}` is about MCP calls, and those of this request cannot "
-      "be judged, since {}",
-      describe_subject(subject), rule.label, doubt);
-  return {.rule = rule.label,
-          .reason = cause + ". If the URL is not an MCP server's, narrow the rule with `paths`",
-          .cause = cause};
+      "{} is denied by the policy: rule `{}` is about {}, and {} cannot be judged, since {}",
+      describe_subject(subject), rule.label, topic_name(rule),
+      rule.topic() == Topic::mcp ? "those of this request" : "this request", doubt);
+  return {.rule = rule.label, .reason = cause + narrowing_advice(rule), .cause = cause};
 }
 
-Refusal raw_to_mcp_server(const Subject& subject, const Rule& rule) {
-  return {rule.label,
-          fmt::format("{} is denied by the policy: rule `{}` is about MCP calls, which cannot be "
-                      "judged {}",
-                      describe_subject(subject), rule.label,
-                      subject.is_tunnel() ? "in a tunnel"
-                                          : "on a WebSocket. If the URL is not an MCP server's, "
-                                            "narrow the rule with `paths`")};
+const Rule* rule_against_raw(const Subject& subject, const Standing& standing,
+                             const Definition& definition) {
+  for (const Topic topic : {Topic::mcp, Topic::git}) {
+    if (const Rule* rule = standing.body.covering(topic)) return rule;
+  }
+  // A block for it would either not work, or open every tool.
+  return standing.allowed_by == nullptr ? body_rule_in_reach(subject, definition.allow, Topic::mcp)
+                                        : nullptr;
 }
 
-Refusal private_address(const Subject& subject, const Standing& standing, const RuleSet& allow) {
-  // The address stays out of it: a client has no need to map the private network.
+Refusal raw_past_body_rule(const Subject& subject, const Rule& rule) {
+  return {
+      rule.label,
+      fmt::format("{} is denied by the policy: rule `{}` is about {}, which cannot be judged {}{}",
+                  describe_subject(subject), rule.label, topic_name(rule),
+                  subject.is_tunnel() ? "in a tunnel" : "on a WebSocket",
+                  subject.is_tunnel() ? "" : narrowing_advice(rule))};
+}
+
+Refusal private_address(const Subject& subject, const Standing& standing, const IpAddress& address,
+                        const Definition& definition) {
   const Rule* rule = standing.allowed_by;
   const Url& url = subject.request.url;
+  // Under a wildcard the address stays out of it, or a client could map the private network.
+  const bool is_named =
+      rule != nullptr && std::ranges::any_of(rule->hosts, [&](const HostPattern& host) {
+        return host.kind == HostPattern::Kind::name && host.name == subject.name;
+      });
   std::string other_way;
   if (rule != nullptr && rule->label == kFlagRuleLabel) {
-    other_way = fmt::format("--allow ADDRESS{} with that address, or ",
-                            url.port == url.default_port() ? "" : fmt::format(":{}", url.port));
-  } else if (rule != nullptr) {
+    const std::string port = url.port == url.default_port() ? "" : fmt::format(":{}", url.port);
+    other_way = !is_named       ? fmt::format("--allow ADDRESS{} with that address, or ", port)
+                : address.is_v6 ? fmt::format("--allow '[{}]{}', or ", address.to_string(), port)
+                                : fmt::format("--allow {}{}, or ", address.to_string(), port);
+  } else if (rule != nullptr && !rule->is_granted) {
     other_way = fmt::format("private = true to rule `{}`, or ", rule->label);
   }
-  return {"builtin:private-address",
-          fmt::format("{} is denied by the policy: the host has a loopback, private or other "
-                      "special address. {}",
-                      describe_subject(subject), advice(subject, allow, other_way, true))};
+  auto block = block_for(subject, definition);
+  if (block) block->is_private = true;
+  return with_advice(
+      subject, definition, "builtin:private-address",
+      fmt::format("{} is denied by the policy: the host has a loopback, private or "
+                  "other special address{}",
+                  describe_subject(subject), is_named ? ", " + address.to_string() : ""),
+      block, other_way, {.is_question = definition.asks_about_rest});
 }
 
 Refusal metadata_address(const Subject& subject, const Standing& standing, const IpAddress& address,
-                         const RuleSet& allow) {
+                         const Definition& definition) {
   const Url& url = subject.request.url;
   const IpAddress plain = address.unmapped();
   const HostPattern pattern{
@@ -191,7 +284,7 @@ Refusal metadata_address(const Subject& subject, const Standing& standing, const
           fmt::format("{} is denied: {} is a link-local or cloud metadata address. To allow it, "
                       "add this to a policy file:\n{}",
                       describe_subject(subject), address.to_string(),
-                      allow_block(subject, hosts, allow).to_toml())};
+                      allow_block(subject, hosts, definition).to_toml())};
 }
 
 Refusal false_localhost(const Subject& subject) {

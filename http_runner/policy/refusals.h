@@ -14,12 +14,25 @@ std::string describe_unenforced(const std::string& reason);
 
 Refusal denied_by_rule(const Subject& subject, const Rule& rule);
 Refusal not_allowed(const Subject& subject, const Definition& definition);
-Refusal mcp_call_not_allowed(const Subject& subject, const Rule& rule, const RuleSet& allow);
-Refusal unreadable_for_mcp(const Subject& subject, const Rule& rule, std::string_view doubt);
-Refusal raw_to_mcp_server(const Subject& subject, const Rule& rule);
-Refusal private_address(const Subject& subject, const Standing& standing, const RuleSet& allow);
+Refusal asked_by_rules(const Subject& subject, const std::vector<const Rule*>& asks,
+                       const Definition& definition);
+
+struct RefusedActs {
+  std::vector<const Act*> refused;  // of one topic
+  std::span<const Act> all;
+  std::vector<const Rule*> asks;  // about them
+};
+Refusal acts_not_allowed(const Subject& subject, const Standing& standing, const RefusedActs& acts,
+                         const Definition& definition);
+Refusal unreadable_body(const Subject& subject, const Rule& rule, std::string_view doubt);
+// A rule about bodies that a WebSocket or a tunnel would get around; null if none.
+const Rule* rule_against_raw(const Subject& subject, const Standing& standing,
+                             const Definition& definition);
+Refusal raw_past_body_rule(const Subject& subject, const Rule& rule);
+Refusal private_address(const Subject& subject, const Standing& standing, const IpAddress& address,
+                        const Definition& definition);
 Refusal metadata_address(const Subject& subject, const Standing& standing, const IpAddress& address,
-                         const RuleSet& allow);
+                         const Definition& definition);
 Refusal false_localhost(const Subject& subject);
 
 // Set for a request that would be echoed, reach another site than its URL names, or leave HTTP

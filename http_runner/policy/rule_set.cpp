@@ -1,6 +1,7 @@
 #include "http_runner/policy/rule_set.h"
 
 #include "http_runner/policy/address_class.h"
+#include "http_runner/policy/git_endpoint.h"
 #include "support/text.h"
 
 namespace exec_server::policy {
@@ -40,7 +41,9 @@ bool fits_method(const Rule& rule, const Subject& subject, Effect effect) {
   };
   const auto& others = subject.method_overrides;
   if (effect == Effect::deny) {
-    return is_listed(subject.request.method) ||
+    // A GET's stream can list tools, and name the URL that takes the calls.
+    return (rule.topic() == Topic::mcp && subject.request.method == "GET") ||
+           is_listed(subject.request.method) ||
            std::any_of(others.begin(), others.end(), is_listed);
   }
   return is_listed(subject.request.method) && std::all_of(others.begin(), others.end(), is_listed);
@@ -64,12 +67,10 @@ bool share_a_site(const Rule& one, const Rule& other) {
   const auto port_of = [](const HostPattern& pattern) {
     return pattern.port.value_or(pattern.scheme == HostPattern::Scheme::http ? 80 : 443);
   };
-  const auto& clients = one.clients;
-  if (!clients.empty() && !other.clients.empty() &&
-      std::find_first_of(clients.begin(), clients.end(), other.clients.begin(),
-                         other.clients.end()) == clients.end()) {
-    return false;
-  }
+  const auto may_be_shared = [&](const std::string& client) {
+    return client.find('*') != std::string::npos || other.is_for(client);
+  };
+  if (!one.clients.empty() && std::ranges::none_of(one.clients, may_be_shared)) return false;
   return std::any_of(one.hosts.begin(), one.hosts.end(), [&](const HostPattern& a) {
     return std::any_of(other.hosts.begin(), other.hosts.end(), [&](const HostPattern& b) {
       return (a.has_any_port || b.has_any_port || port_of(a) == port_of(b)) &&
@@ -151,6 +152,8 @@ Mismatch RuleSet::compare(const Match& match, const Subject& subject) const {
   if (subject.is_tunnel()) return is_deny || rule.allows_tunnel ? Mismatch::none : Mismatch::tunnel;
   if (!rule.methods.empty() && !fits_method(rule, subject, effect_)) return Mismatch::method;
   if (!rule.paths.empty() && !fits_path(rule, subject.path(), effect_)) return Mismatch::path;
+  if (rule.is_about_git && !(is_deny ? may_be_push(subject) : is_git_endpoint(subject)))
+    return Mismatch::git;
   if (subject.is_upgrade() && !is_deny && !rule.allows_upgrade && !rule.allows_tunnel) {
     return Mismatch::upgrade;
   }

@@ -11,24 +11,40 @@
 
 namespace exec_server::policy {
 
-// The requests that an [[allow]], [[deny]] or [[secret]] block is about. An empty list is "any".
+// The requests that a block of a policy is about. An empty list is "any".
 struct Rule {
   bool is_for(std::string_view client) const {
-    return clients.empty() || std::find(clients.begin(), clients.end(), client) != clients.end();
+    return clients.empty() || std::ranges::any_of(clients, [&](const std::string& pattern) {
+             return fits_wildcards(pattern, client);
+           });
   }
-  bool is_about_mcp() const { return !mcp_tools.empty() || !mcp_methods.empty(); }
+  std::optional<Topic> topic() const {
+    if (!mcp_tools.empty() || !mcp_methods.empty()) return Topic::mcp;
+    if (is_about_git) return Topic::git;
+    return allows_only_queries ? std::optional(Topic::graphql) : std::nullopt;
+  }
 
   std::string label;  // its name, or else where it stands
   std::vector<HostPattern> hosts;
   std::vector<std::string> methods;
   std::vector<Path> paths;
   std::vector<std::string> clients;
-  // These play no part in which requests it fits; they are for the calls in a request's body.
+  // These are for what a request's body asks for.
   std::vector<std::string> mcp_tools;
   std::vector<std::string> mcp_methods;
+  std::vector<std::pair<std::string, std::vector<std::string>>> mcp_arguments;
+  std::vector<std::string> git_refs;
+  bool is_about_git = false;  // even with no refs
+  bool allows_git_delete = false;
+  bool allows_only_queries = false;
+
   bool allows_private = false;
   bool allows_upgrade = false;
   bool allows_tunnel = false;
+
+  std::string text;                // of an ask rule, which is the same rule for as long as this is
+  bool is_granted = false;         // by a person
+  std::vector<std::string> lifts;  // as in Grant
 };
 
 // Whether some client, host and port fit both. With no port or scheme, a pattern counts as https.
@@ -39,7 +55,16 @@ bool share_a_site(const Rule& one, const Rule& other);
 enum class Effect : std::uint8_t { grant, deny };
 
 // The first part of a rule that a request does not fit.
-enum class Mismatch : std::uint8_t { none, scheme_or_port, client, method, path, upgrade, tunnel };
+enum class Mismatch : std::uint8_t {
+  none,
+  scheme_or_port,
+  client,
+  method,
+  path,
+  git,
+  upgrade,
+  tunnel
+};
 
 // Rules of one kind, indexed by host and path so that their number costs nothing.
 class RuleSet {

@@ -22,7 +22,7 @@ Subject::Subject(const Request& viewed, std::string_view identity)
 }
 
 const Path& Subject::path() const {
-  if (!path_) path_ = Path(request.url.path);
+  if (!path_) path_ = Path(request.url.path_as_sent());
   return *path_;
 }
 

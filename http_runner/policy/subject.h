@@ -6,6 +6,7 @@
 
 #include "http_runner/intent.h"
 #include "http_runner/policy/path.h"
+#include "http_runner/policy/sse_endpoints.h"
 #include "protocol/ip_address.h"
 #include "protocol/request.h"
 #include "support/rare.h"
@@ -28,7 +29,8 @@ class Subject {
   std::optional<IpAddress> address;  // if the URL has one in place of a name
   // Methods named in headers such as X-HTTP-Method-Override, which many origins obey.
   std::vector<std::string_view> method_overrides;
-  const McpCall* mcp_call = nullptr;  // the one in its body that is being judged
+  std::shared_ptr<const SseEndpoints::Found> endpoint_of;
+  const Act* act = nullptr;  // the one in its body that is being judged
 
  private:
   mutable Rare<Path> path_;  // most rules never ask for it

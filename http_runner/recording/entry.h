@@ -7,6 +7,7 @@
 #include "http_runner/credentials/stand_in.h"
 #include "protocol/failure.h"
 #include "protocol/request.h"
+#include "protocol/websocket_frames.h"
 #include "support/buffer.h"
 #include "support/clock.h"
 #include "support/units.h"
@@ -35,8 +36,15 @@ struct Piece {
   Moment due;
 };
 
+struct RecordedMessage : WebSocketMessage {
+  bool is_sent = false;  // by the client
+  Duration time{};       // since the request began
+};
+
 // One hop.
 struct Entry {
+  bool is_websocket() const { return request.kind == RequestKind::upgrade && head.status == 101; }
+
   void set_request_body(std::string_view bytes) {
     Buffer copy;
     copy.reserve(bytes.size());
@@ -59,9 +67,10 @@ struct Entry {
   ResponseHead head;  // status 0: none came
   Moment head_due;
   Buffer body;
-  std::vector<Piece> pieces;  // their sizes add up to the body's
-  bool is_raw = false;        // the body is still in its content-encoding
-  std::string not_recorded;   // why the body is missing, if it is
+  std::vector<Piece> pieces;              // their sizes add up to the body's
+  bool is_raw = false;                    // the body is still in its content-encoding
+  std::string not_recorded;               // why the body is missing, if it is
+  std::vector<RecordedMessage> messages;  // in place of a WebSocket's body
 
   Moment end_due;
   std::optional<Failure> failure;

@@ -37,4 +37,11 @@ void Pattern::find_all(std::string_view text, std::vector<TextSpan>& found) cons
   }
 }
 
+std::optional<Error> add_pattern(std::vector<Pattern>& patterns, const std::string& text) {
+  auto pattern = Pattern::parse(text);
+  if (!pattern) return pattern.error();
+  patterns.push_back(std::move(*pattern));
+  return std::nullopt;
+}
+
 }  // namespace exec_server::recording

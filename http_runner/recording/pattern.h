@@ -24,4 +24,6 @@ class Pattern {
   std::shared_ptr<const re2::RE2> expression_;
 };
 
+std::optional<Error> add_pattern(std::vector<Pattern>& patterns, const std::string& text);
+
 }  // namespace exec_server::recording

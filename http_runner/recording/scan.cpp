@@ -33,7 +33,7 @@ std::vector<std::string> scan_recording(const std::string& path, const Redaction
   }
   if (!lines.empty()) return lines;
 
-  // Other tools keep more than we read: lists of cookies, WebSockets' messages, comments.
+  // Other tools keep more than we read: lists of cookies, comments.
   Entry whole;
   whole.body = Buffer(*text);
   const Redactor::Labels rest = redactor.redact(whole, {});

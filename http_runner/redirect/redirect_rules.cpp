@@ -48,6 +48,7 @@ Result<std::optional<Request>, Failure> next_hop(const Request& request,
   }
   auto url = parse_url(*location, &request.url);
   if (!url && url.error().other_scheme.empty()) return none;
+  if (url) url->written_path.clear();
   if (!url) {
     return Failure{ErrorKind::protocol, "redirect target uses unsupported URL scheme: " +
                                             printable(url.error().other_scheme, 40)};

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "http_runner/secrets/oauth/token_source.h"
 #include "http_runner/secrets/secret_source.h"
 #include "http_runner/secrets/secret_state.h"
 
@@ -17,6 +18,9 @@ struct Secret {
 
   // Takes what the source gave, and returns the problem if that is no value that it can send.
   std::optional<Error> take(const Result<std::string>& text, bool can_change = true) const;
+  std::optional<Error> take_keys(const Result<aws::Keys>& keys) const;
+  // Fetches the value anew, and takes it. Blocks. `client` is for OAuth.
+  std::optional<Error> refresh(OwnClient* client, int stop_fd) const;
 
   std::string name;
   SecretSource source;
@@ -25,8 +29,11 @@ struct Secret {
   std::string prefix;
   std::optional<std::string> basic_user;      // the secret is the password
   std::optional<std::string> basic_password;  // the secret is the user name
+  std::shared_ptr<oauth::TokenSource> oauth;  // `source` then has its client secret, if any
+  bool is_aws = false;
   bool is_on_request = false;
-  std::string placeholder;  // empty for the default
+  bool is_only_for_queries = false;  // of GraphQL
+  std::string placeholder;           // empty for the default
 
   std::shared_ptr<SecretState> state = std::make_shared<SecretState>();
 };

@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 
+#include "http_runner/own_client.h"
 #include "http_runner/secrets/secret.h"
 #include "net/event_loop.h"
 #include "support/file.h"
@@ -22,7 +23,8 @@ class SecretRefresher {
   class Wait {
    public:
     // Starts a refresh unless one is under way, and schedules `on_done` after it.
-    Wait(SecretRefresher& refresher, const Secret& secret, Deferred& on_done);
+    Wait(SecretRefresher& refresher, const Secret& secret,
+         const std::shared_ptr<const policy::Policy>& policy, Deferred& on_done);
     Wait(const Wait&) = delete;
     Wait& operator=(const Wait&) = delete;
     ~Wait();
@@ -34,18 +36,29 @@ class SecretRefresher {
     std::list<Deferred*>::iterator position_;
   };
 
-  SecretRefresher(EventLoop& loop, Log& log) : post_(loop.poster()), log_(log) {}
-  // Kills the commands that are still running.
+  // For the requests that fetch a token.
+  struct Network {
+    std::function<TrustStore()> trust;
+    AuditLog* audit_log = nullptr;
+  };
+
+  SecretRefresher(EventLoop& loop, Log& log, Network network)
+      : post_(loop.poster()), log_(log), network_(std::move(network)) {}
+  // Waits for the commands that are running, since one may hold the only copy of a new token.
+  void catch_up(TimePoint deadline);
+  // Kills the commands that are still running, but waits for a token that has been asked for.
   ~SecretRefresher();
 
  private:
   using Runner = Worker<std::function<void()>>;
 
-  std::shared_ptr<Errand> errand_for(const Secret& secret);
+  std::shared_ptr<Errand> errand_for(const Secret& secret,
+                                     const std::shared_ptr<const policy::Policy>& policy);
   void finish(const SecretState* key);
 
   EventLoop::Poster post_;
   Log& log_;
+  Network network_;
   UniqueFd stop_;  // becomes readable at the end
   std::unique_ptr<Runner> file_runner_;
   std::map<const SecretState*, std::shared_ptr<Errand>> errands_;

@@ -39,20 +39,26 @@ constexpr std::string_view kCommandOutput = "the command's output";
 Result<std::string> fetch_text(const SecretSource& source, int stop_fd) {
   if (source.kind == SecretSource::Kind::variable) return read_secret_variable(source.name);
   if (source.kind == SecretSource::Kind::file) return read_token_file(source.path());
-  const auto output = source.run.words.empty() ? Error{"was not found when the policy was loaded"}
-                                               : source.run.output(stop_fd);
-  if (output) return token_in(*output, kCommandOutput);
-  return Error{fmt::format("the command `{}` {}", printable(source.command.front()),
-                           output.error().message)};
+  const auto output = source.output(stop_fd);
+  return output ? token_in(*output, kCommandOutput) : output;
 }
 
 }  // namespace
 
 Result<std::string> SecretSource::fetch(int stop_fd) const {
+  if (fixed_value) return *fixed_value;
   auto text = fetch_text(*this, stop_fd);
   if (!text || is_header_value(*text)) return text;
   return Error{fmt::format("{} holds a line break or another control character",
                            kind == Kind::command ? kCommandOutput : std::string_view(name))};
+}
+
+Result<std::string> SecretSource::output(int stop_fd) const {
+  auto text =
+      run.words.empty() ? Error{"was not found when the policy was loaded"} : run.output(stop_fd);
+  if (text) return text;
+  return Error{
+      fmt::format("the command `{}` {}", printable(command.front()), text.error().message)};
 }
 
 std::string SecretSource::path() const { return std::filesystem::path(folder) / name; }

@@ -11,8 +11,10 @@ namespace exec_server {
 // Adds the secrets that the hop's policy gives it, and scrubs them from its response.
 class SecretStage final : public Stage {
  public:
-  SecretStage(EventLoop& loop, Log& log, Stage& next)
-      : loop_(loop), next_(next), refresher_(loop, log) {}
+  SecretStage(EventLoop& loop, Log& log, Stage& next, SecretRefresher::Network network)
+      : loop_(loop), next_(next), refresher_(loop, log, std::move(network)) {}
+
+  SecretRefresher& refresher() { return refresher_; }
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override;
 

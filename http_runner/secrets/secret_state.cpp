@@ -38,7 +38,7 @@ void SecretState::inherit(Value earlier) {
   value_ = std::move(earlier);
 }
 
-void SecretState::set_value(SecretValue value, TimePoint fresh_until) {
+void SecretState::set_value(SecretValue value, TimePoint fresh_until, TimePoint good_until) {
   const std::lock_guard lock(mutex_);
   if (!value_ || value_->sent != value.sent || value_->echoes.front() != value.echoes.front()) {
     if (value_) {
@@ -47,6 +47,8 @@ void SecretState::set_value(SecretValue value, TimePoint fresh_until) {
     }
     value_ = std::make_shared<const SecretValue>(std::move(value));
   }
+  if (value_->sent != rejected_) rejected_.clear();
+  good_until_ = good_until;
   is_usable_ = true;
   problem_.clear();
   fresh_until_ = fresh_until;
@@ -55,7 +57,9 @@ void SecretState::set_value(SecretValue value, TimePoint fresh_until) {
 void SecretState::set_problem(const Error& problem, TimePoint fresh_until, bool keeps_value) {
   const std::lock_guard lock(mutex_);
   is_usable_ = is_usable_ && keeps_value;
+  if (!is_usable_) good_until_ = TimePoint();
   problem_ = problem.message;
+  rejected_.clear();
   fresh_until_ = fresh_until;
 }
 
@@ -68,6 +72,23 @@ void SecretState::doubt(const SecretValue& value) {
   }
   fresh_until_ = now;
   ignores_401_until_ = now + kPauseAfter401;
+}
+
+bool SecretState::reject(const SecretValue& value, bool is_repeat) {
+  const std::lock_guard lock(mutex_);
+  const TimePoint now = Clock::now();
+  if (value_.get() != &value) return !is_repeat;
+  if (is_repeat && now >= ignores_401_until_) ignores_401_until_ = now + kPauseAfter401;
+  if (now < ignores_401_until_) return false;
+  rejected_ = value.sent;
+  good_until_ = TimePoint();
+  fresh_until_ = now;
+  return true;
+}
+
+std::string SecretState::rejected() const {
+  const std::lock_guard lock(mutex_);
+  return rejected_;
 }
 
 bool SecretState::await_refresh(std::function<void()> wake) {

@@ -4,13 +4,14 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/sha.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <filesystem>
 #include <memory>
 #include <set>
 
-#include "door/tool_environment.h"
+#include "door/trust_files.h"
 #include "sandbox/environment.h"
 #include "sandbox/network/links.h"
 #include "support/process.h"
@@ -49,6 +50,19 @@ std::set<std::string> java_store_paths() {
   return real_files(paths);
 }
 
+// Inside they would belong to `nobody`, and ssh does not start with such a file.
+std::set<std::string> ssh_settings_of_others() {
+  std::vector<fs::path> paths;
+  std::error_code ignored;
+  for (const fs::path& path : fs::directory_iterator("/etc/ssh/ssh_config.d", ignored)) {
+    struct stat status {};
+    if (::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_uid != ::geteuid())
+      paths.push_back(path);
+  }
+  return real_files(paths);
+}
+
 // The host's other names go through the door, and the server resolves them with the real file.
 std::string hosts_file() {
   return fmt::format(
@@ -78,8 +92,10 @@ std::vector<FileCover> system_file_covers(const RunFolder& folder) {
       covers.push_back({target, source});
     }
   };
+  // With no `search`, the resolver would add the domain of the host's name, and every name
+  // resolves.
   cover({"/etc/resolv.conf"},
-        folder.write("/resolv.conf", fmt::format("nameserver {}\n", kGatewayAddress)));
+        folder.write("/resolv.conf", fmt::format("nameserver {}\nsearch .\n", kGatewayAddress)));
   cover({"/etc/hosts"}, folder.write("/hosts", hosts_file()));
   if (const auto nsswitch = read_file("/etc/nsswitch.conf", kMiB)) {
     cover({"/etc/nsswitch.conf"},
@@ -89,6 +105,10 @@ std::vector<FileCover> system_file_covers(const RunFolder& folder) {
   cover(real_files({"/var/run/nscd/socket", "/run/systemd/resolve/io.systemd.Resolve",
                     "/run/avahi-daemon/socket"}),
         folder.path() + RunFolder::kEmptyFile);
+
+  for (const std::string& path : ssh_settings_of_others()) {
+    if (const auto text = read_file(path, kMiB)) cover({path}, folder.write_private(*text));
+  }
 
   const std::string bundle_path = folder.path() + "/bundle.pem";
   cover(real_files({"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",

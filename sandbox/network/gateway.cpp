@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "sandbox/network/catch_all.h"
 #include "support/text.h"
 
 namespace exec_server::client {
@@ -47,7 +48,16 @@ SandboxGateway::SandboxGateway(EventLoop& loop, Sandbox& sandbox, Door& door,
   const auto locate = [this](const TcpEndpoint& dialled) {
     return CaughtAddress{names_.host_at(dialled.address), dialled.port};
   };
+  UniqueFd for_all;
+  if (sandbox.catches_all_ports()) {
+    for_all = bind(kGateway, SOCK_STREAM, {kEveryAddress, kCatchAllPort});
+    const int on = 1;
+    if (::setsockopt(for_all.get(), SOL_IP, IP_TRANSPARENT, &on, sizeof on) != 0) for_all.reset();
+  }
+  const bool catches_all = static_cast<bool>(for_all);
+  if (catches_all) door.listen_caught(std::move(for_all), authority, locate);
   for (const std::uint16_t port : ports.caught) {
+    if (catches_all && port != kDnsPort) continue;
     door.listen_caught(bind(kGateway, SOCK_STREAM, {kEveryAddress, port}), authority, locate);
   }
   for (const std::uint16_t port : ports.caught_on_loopback) {
@@ -67,6 +77,7 @@ SandboxGateway::SandboxGateway(EventLoop& loop, Sandbox& sandbox, Door& door,
     }
   }
 
+  if (catches_all) return;
   knocks_.emplace(
       loop, bind(kGateway, SOCK_RAW, {}),
       [this, caught = ports.caught, on_missed = std::move(on_missed)](const TcpEndpoint& dialled) {

@@ -13,7 +13,7 @@ namespace exec_server::client {
 struct SandboxPorts {
   bool operator==(const SandboxPorts&) const = default;
 
-  std::set<std::uint16_t> caught{80, 443};     // on every address but the sandbox's own
+  std::set<std::uint16_t> caught{80, 443};     // where the kernel cannot catch them all
   std::set<std::uint16_t> caught_on_loopback;  // unless forwarded or published
   std::set<std::uint16_t> forwarded;
   std::set<std::uint16_t> published;

@@ -7,6 +7,8 @@
 #include <net/if.h>
 #include <sched.h>
 
+#include "sandbox/network/catch_all.h"
+#include "sandbox/network/netlink.h"
 #include "sandbox/system_call.h"
 
 namespace exec_server::client {
@@ -17,18 +19,6 @@ constexpr int kLoopbackIndex = 1;
 constexpr int kInsideIndex = 2;
 constexpr int kGatewayIndex = 3;
 constexpr std::uint32_t kVethMtu = 65535;
-
-template <typename Value>
-std::string bytes_of(const Value& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-std::string netlink_attribute(std::uint16_t type, const std::string& payload) {
-  std::string bytes =
-      bytes_of(rtattr{static_cast<std::uint16_t>(RTA_LENGTH(payload.size())), type}) + payload;
-  bytes.resize(RTA_ALIGN(bytes.size()));
-  return bytes;
-}
 
 std::string address_attribute(std::uint16_t type, const char* address) {
   return netlink_attribute(type, bytes_of(::inet_addr(address)));
@@ -75,20 +65,8 @@ class RouteSocket {
   static constexpr const char* kStep = "set up the sandbox's network";
 
   void ask(std::uint16_t type, int flags, const std::string& body) const {
-    const std::string request =
-        bytes_of(nlmsghdr{
-            .nlmsg_len = static_cast<std::uint32_t>(sizeof(nlmsghdr) + body.size()),
-            .nlmsg_type = type,
-            .nlmsg_flags = static_cast<std::uint16_t>(NLM_F_REQUEST | NLM_F_ACK | flags)}) +
-        body;
-    struct {
-      nlmsghdr head;
-      nlmsgerr outcome;
-    } reply{};
-    must_be_permitted(::send(socket_.get(), request.data(), request.size(), 0), kStep);
-    must(::recv(socket_.get(), &reply, sizeof reply, 0), kStep);
-    errno = -reply.outcome.error;
-    must_be_permitted(reply.outcome.error, kStep);
+    errno = ask_kernel(socket_.get(), netlink_request(type, NLM_F_ACK | flags, body));
+    must_be_permitted(-errno, kStep);
   }
 
   UniqueFd socket_;
@@ -103,6 +81,7 @@ UniqueFd open_own_network() {
 
 SandboxLinks::SandboxLinks() : gateway_(open_own_network()) {
   const RouteSocket gateway;
+  catcher_ = catch_all_ports();
   must_be_permitted(::unshare(CLONE_NEWNET), "make the sandbox's network");
   inside_ = open_own_network();
   const RouteSocket inside;

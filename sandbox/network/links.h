@@ -21,10 +21,12 @@ class SandboxLinks {
 
   // A non-blocking socket, or an errno. A raw socket is one for TCP.
   Result<UniqueFd, int> make_socket(NetworkSide side, int domain, int type) const;
+  bool catches_all_ports() const { return static_cast<bool>(catcher_); }
 
  private:
   UniqueFd gateway_;
   UniqueFd inside_;
+  UniqueFd catcher_;
 };
 
 }  // namespace exec_server::client

@@ -24,6 +24,7 @@ struct ControlMessage {
     // To the init, which replies.
     inside_socket,   // `number` is the domain and `detail` the type
     gateway_socket,  // likewise
+    ask_of_ports,    // the reply's `number` is 1 if all are caught
     prepare,
     start,
     catch_up,  // the reply follows every event that is due

@@ -144,6 +144,8 @@ class SandboxInit {
         return send_socket(NetworkSide::inside, request);
       case Kind::gateway_socket:
         return send_socket(NetworkSide::gateway, request);
+      case Kind::ask_of_ports:
+        return settings_.requests.send({.number = links_ && links_->catches_all_ports() ? 1 : 0});
       case Kind::prepare:
         if (settings_.is_isolated) mounts_.emplace(folder_, view_, std::move(covers_));
         return settings_.requests.send({});

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "http_runner/policy/mcp_rules.h"
+#include "http_runner/policy/body_rules.h"
 #include "protocol/headers.h"
 #include "support/text.h"
 

@@ -45,23 +45,36 @@ void RunReport::learn_into(const std::string& path) {
                           fmt::format("make the new file {} for --learn", printable(path))));
 }
 
-void RunReport::add(const DoorEvent& event) {
+std::string RunReport::add(const DoorEvent& event) {
+  std::string reason;
   if (event.needs_tunnel) {
     learn_tunnel(event.url);
   } else if (event.error != nullptr && event.error->kind() == ErrorKind::denied) {
-    denials_.add_denial(event.method + " " + event.url.without_query(), event.error->allow_flag(),
-                        replace_all(event.error->what(), "http/request failed: ", ""));
-  } else if (event.is_refused_mcp) {
-    denials_.add_denial(
-        "an MCP call to " + event.url.without_query() + ", which --audit-log would name", "", "");
+    const std::string request = event.method + " " + event.url.without_query();
+    const std::string& flag = event.error->allow_flag();
+    reason = replace_all(event.error->what(), "http/request failed: ", "");
+    denials_.add_denial(request, flag, reason);
+    if (event.method == "CONNECT") learn_tunnel(event.url);
+    if (!flag.empty())
+      reason = fmt::format("{} is denied by the policy; it needs {}", printable(request), flag);
+  } else if (!event.refusal.empty()) {
+    reason = printable(event.refusal, kKiB);
+    denials_.add_denial(std::string(event.refusal), "", reason);
   } else if (policy_file_) {
-    learned_.add(event.method, event.url, event.is_upgrade, calls_in(event.request_body));
-    if (event.request_headers == nullptr) return;
-    // A policy judges these methods too.
-    for (const char* name : {"x-http-method-override", "x-http-method", "x-method-override"}) {
-      for (const std::string& method : header_items(*event.request_headers, name)) {
-        if (!equals_ignoring_case(method, "CONNECT")) learned_.add(method, event.url, false);
-      }
+    learn(event);
+  }
+  const bool is_news = !reason.empty() && refused_hosts_.size() < DenialList::kMaxFlags &&
+                       refused_hosts_.insert(event.url.host).second;
+  return is_news ? replace_all(trim(reason), "\n", " ") : "";
+}
+
+void RunReport::learn(const DoorEvent& event) {
+  learned_.add(event.method, event.url, event.is_upgrade, calls_in(event.request_body));
+  if (event.request_headers == nullptr) return;
+  // A policy judges these methods too.
+  for (const char* name : {"x-http-method-override", "x-http-method", "x-method-override"}) {
+    for (const std::string& method : header_items(*event.request_headers, name)) {
+      if (!equals_ignoring_case(method, "CONNECT")) learned_.add(method, event.url, false);
     }
   }
 }

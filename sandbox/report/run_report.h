@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "door/door.h"
 #include "sandbox/report/denial_list.h"
 #include "sandbox/report/learned_policy.h"
@@ -21,7 +23,8 @@ class RunReport {
   // Takes the name now, so that no command runs in vain. Throws ConfigError if the file exists.
   void learn_into(const std::string& path);
 
-  void add(const DoorEvent& event);
+  // Returns a line for the user if this is the first refusal at its host.
+  std::string add(const DoorEvent& event);
   void add_missed_port(const std::string& host, std::uint16_t port);
 
   std::string denials(bool is_server_private) const { return denials_.report(is_server_private); }
@@ -30,9 +33,11 @@ class RunReport {
                                         const UntrustedPlaces& places);
 
  private:
+  void learn(const DoorEvent& event);
   void learn_tunnel(const Url& url);
 
   DenialList denials_;
+  std::set<std::string> refused_hosts_;
   LearnedPolicy learned_;
   std::string policy_path_;
   UniqueFd policy_file_;

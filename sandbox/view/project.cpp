@@ -50,10 +50,4 @@ fs::path project_around(const fs::path& folder, const fs::path& home) {
   return can_be_project(folder, home) ? folder : fs::path();
 }
 
-fs::path real_home() {
-  const std::string home = home_folder();
-  // Containers give "/" to a user who has no account.
-  return home.empty() || Way(home).real == "/" ? "/home/sandbox" : Way(home).real;
-}
-
 }  // namespace exec_server::client

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "support/paths.h"
+
 namespace exec_server::client {
 
 // Whether a command may be given this real folder without anybody naming it. A home, its
@@ -11,8 +13,5 @@ bool can_be_project(const std::filesystem::path& folder, const std::filesystem::
 // The git work tree that holds `folder`, or else that folder. Empty if neither can be a project.
 std::filesystem::path project_around(const std::filesystem::path& folder,
                                      const std::filesystem::path& home);
-
-// The user's home, with no link on the way.
-std::filesystem::path real_home();
 
 }  // namespace exec_server::client

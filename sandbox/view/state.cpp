@@ -1,11 +1,9 @@
 #include "sandbox/view/state.h"
 
 #include <fmt/core.h>
-#include <openssl/sha.h>
 #include <sys/stat.h>
 
-#include <array>
-
+#include "protocol/digest.h"
 #include "sandbox/view/project.h"
 #include "support/paths.h"
 #include "support/process.h"
@@ -20,19 +18,10 @@ fs::path all_states() { return state_root() / "sandboxes"; }
 
 }  // namespace
 
-fs::path state_root() {
-  // The XDG specification says to ignore a relative path.
-  const fs::path chosen = environment_variable("XDG_STATE_HOME");
-  return Way(chosen.is_absolute() ? chosen : real_home() / ".local/state").real / "exec-server";
-}
-
 fs::path state_of(const fs::path& project) {
   if (project.empty()) return all_states() / "no-project";
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(project.c_str()), project.native().size(),
-         digest.data());
   return all_states() / fmt::format("{}-{}", project.filename().native().substr(0, 64),
-                                    to_hex({reinterpret_cast<char*>(digest.data()), 12}));
+                                    to_hex(sha256(project.native()).substr(0, 12)));
 }
 
 Result<fs::path> make_state(const fs::path& project, const fs::path& name) {

@@ -9,9 +9,6 @@
 // What sandboxes keep between runs: a folder for each project, under $XDG_STATE_HOME.
 namespace exec_server::client {
 
-// All that this program keeps there, which no command may see.
-std::filesystem::path state_root();
-
 // It need not exist. An empty `project` stands for the commands that have none.
 std::filesystem::path state_of(const std::filesystem::path& project);
 

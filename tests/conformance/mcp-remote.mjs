@@ -18,10 +18,8 @@ testAsEach('a stdio host sees and calls only the allowed tools', async (t, calle
 
   // As after `npm install --global mcp-remote`.
   const prefix = path.join(caller.folder, 'global');
-  const modules = path.join(import.meta.dirname, 'node_modules');
-  fs.mkdirSync(path.join(prefix, 'lib'), { recursive: true });
-  fs.symlinkSync(modules, path.join(prefix, 'lib/node_modules'));
-  fs.symlinkSync(path.join(modules, '.bin'), path.join(prefix, 'bin'));
+  caller.mount(path.join(import.meta.dirname, 'node_modules'), 'global/lib/node_modules');
+  fs.symlinkSync('lib/node_modules/.bin', path.join(prefix, 'bin'));
   caller.write('.npmrc', `prefix=${prefix}\nupdate-notifier=false\n`);
 
   const [program, ...words] = [...caller.become, command, ...args];

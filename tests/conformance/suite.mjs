@@ -11,7 +11,7 @@ import { serverBinary, startBridge, startOrigin, startServer } from '../common/n
 import { serveMcp } from './server.mjs';
 
 const isDirect = process.env.DIRECT === '1';
-const totals = { server: { scenarios: 0, checks: 0 }, client: { scenarios: 0, checks: 0 } };
+const totals = Object.fromEntries(['server', 'client', 'login'].map((name) => [name, { scenarios: 0, checks: 0 }]));
 
 const conformance = (...args) =>
   run([process.execPath, 'node_modules/.bin/conformance', ...args], {
@@ -19,7 +19,7 @@ const conformance = (...args) =>
     env: { EXEC_SERVER_BINARY: serverBinary },
   });
 
-async function expectToPass(t, side, args) {
+async function expectToPass(t, side, args, total = side) {
   const folder = tempDir(t);
   const { status, stdout, stderr } = await conformance(side, ...args, '--output-dir', folder);
   const reports = fs
@@ -29,8 +29,8 @@ async function expectToPass(t, side, args) {
   const checks = reports.flat().filter((check) => check.status !== 'INFO');
   assert.deepEqual(checks.filter((check) => check.status !== 'SUCCESS'), []);
   assert.ok(status === 0 && checks.length > 0, stdout + stderr);
-  totals[side].scenarios += reports.length;
-  totals[side].checks += checks.length;
+  totals[total].scenarios += reports.length;
+  totals[total].checks += checks.length;
 }
 
 test('every server scenario, through `bridge`', async (t) => {
@@ -47,6 +47,14 @@ for (const scenario of clientScenarios) {
     const command = isDirect ? 'node client.mjs' : './client-through-run';
     return expectToPass(t, 'client', ['--scenario', scenario, '--command', command]);
   });
+}
+
+// These two are optional, and need a signing key or an identity provider's token.
+const NOT_OFFERED = ['auth/client-credentials-jwt', 'auth/cross-app-access-complete-flow'];
+for (const scenario of clientScenarios.filter((name) => name.startsWith('auth/') && !NOT_OFFERED.includes(name))) {
+  test(`client scenario ${scenario}, with \`login\``, { skip: isDirect }, (t) =>
+    expectToPass(t, 'client', ['--scenario', scenario, '--command', 'node client-with-login.mjs'], 'login'),
+  );
 }
 
 after(() => {

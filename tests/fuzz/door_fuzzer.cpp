@@ -5,10 +5,11 @@
 
 #include "door/bridge_rules.h"
 #include "door/certificate_authority.h"
-#include "door/client_hello.h"
+#include "door/first_bytes.h"
 #include "door/proxy_route.h"
 #include "door/tool_messages.h"
 #include "support/json/reader.h"
+#include "support/text.h"
 
 namespace exec_server::client {
 namespace {
@@ -29,7 +30,8 @@ std::optional<Url> follow(const DoorRoute& route, IncomingRequest& request) {
   const auto sent = parse_url(outgoing.url);
   if (!sent || !sent->same_origin(*url)) std::abort();
   for (const Header& header : outgoing.headers) {
-    if (header.name == "host" || header.name == "proxy-authorization") std::abort();
+    if (to_lower(header.name) == "host" || to_lower(header.name) == "proxy-authorization")
+      std::abort();
   }
   return *url;
 }
@@ -53,7 +55,7 @@ void check_routes(IncomingRequest& request) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace exec_server;
   std::string_view input(reinterpret_cast<const char*>(data), size);
-  client::parse_authority(client::ClientHello::read(input).server_name);
+  client::parse_authority(client::FirstBytes::read(input, 443).server_name);
   client::check_refusal({client::ErrorKind::denied, std::string(input)});
 
   HttpRequestParser parser;

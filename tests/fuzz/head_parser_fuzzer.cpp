@@ -48,7 +48,7 @@ void check_fields(const Parsed& head) {
   if (head.status != 101 && (head.status < 200 || head.status > 999)) std::abort();
   if (!is_response_header_value(head.status_text)) std::abort();
   if (head.headers.size() > kMaxHeaderCount) std::abort();
-  for (const auto& [name, value] : head.headers) {
+  for (const auto& [name, value, capitals] : head.headers) {
     if (!is_http_token(name) || name != to_lower(name)) std::abort();
     if (!is_response_header_value(value) || value != trim(value)) std::abort();
   }

@@ -45,18 +45,18 @@ void check_tunnel(const Policy& policy, const char* url) {
   if (!policy.wants_tunnel(*parse_url(inner.url.origin()), "ci")) return;
   const Subject subject(inner, "ci");
   const Standing standing = policy.judge(subject);
-  if (standing.refusal || standing.mcp.covering() != nullptr ||
+  if (standing.refusal || standing.body.covering(Topic::mcp) != nullptr ||
       !policy.choose_secrets(subject).uses.empty()) {
     std::abort();
   }
 }
 
-void check_mcp_hint(const Subject& subject, const McpCall& call, const std::string& reason) {
+void check_mcp_hint(const Subject& subject, const Act& call, const std::string& reason) {
   const std::size_t block = reason.find("\n[[allow]]");
   if (block == std::string::npos) return;
   const Policy hinted = policy_from(reason.substr(block));
   const Standing standing = hinted.judge(subject);
-  if (standing.refusal || hinted.judge_mcp_call(subject, standing, call)) std::abort();
+  if (standing.refusal || hinted.judge_acts(subject, standing, {&call, 1})) std::abort();
 }
 
 void check_mcp(const Policy& policy, std::string_view body) {
@@ -65,10 +65,10 @@ void check_mcp(const Policy& policy, std::string_view body) {
   const Standing standing = policy.judge(subject);
   JsonReader reader(mcp::kRequestRules);
   const mcp::Reading reading = mcp::read_request(request, reader);
-  if (reading.doubt || standing.mcp.covering() == nullptr) return;
-  for (const McpCall& call : reading.calls) {
-    const auto refusal = policy.judge_mcp_call(subject, standing, call);
-    if (!refusal && standing.mcp.denying(call) != nullptr) std::abort();
+  if (reading.doubt || standing.body.covering(Topic::mcp) == nullptr) return;
+  for (const Act& call : std::vector<Act>(reading.calls.begin(), reading.calls.end())) {
+    const auto refusal = policy.judge_acts(subject, standing, {&call, 1});
+    if (!refusal && standing.body.denying(call) != nullptr) std::abort();
     if (refusal) check_mcp_hint(subject, call, refusal->reason);
   }
 }

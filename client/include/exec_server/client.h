@@ -40,6 +40,10 @@ struct Request {
   std::size_t window_bytes = std::size_t{1} << 20;
   // For reaching the origin, on a server with the extension "connectTimeout".
   std::optional<std::chrono::milliseconds> connect_timeout{};
+  // Sends the URL's path with its dot segments, on a server with the extension "pathAsIs".
+  bool path_as_is = false;
+  // Sends the names of headers in their own case, on a server with the extension "headerNamesAsIs".
+  bool header_names_as_is = false;
 };
 
 // Any status is a response, not an error.

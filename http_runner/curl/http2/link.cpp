@@ -7,7 +7,7 @@
 namespace exec_server {
 namespace {
 
-constexpr auto kLinkIdleTime = std::chrono::seconds(30);
+constexpr auto kLinkIdleTime = std::chrono::seconds(118);
 
 // A transfer that asks nothing. libcurl reads a connection only on behalf of one.
 class IdleReader final : Shard::Member {

@@ -18,9 +18,8 @@ class ListFilter final : public Relay {
         request_(input.request),
         call_(input.call),
         source_(source),
-        may_call_([judge = input.route.judge](std::string_view tool) {
-          return judge->would_allow({"tools/call", std::string(tool)});
-        }),
+        may_call_(
+            [judge = input.route.judge](std::string_view tool) { return judge->lists_tool(tool); }),
         memory_(input.call.memory) {
     // Any other GET is most likely a download, which should stay as it is.
     if (source == ListSource::answer ||

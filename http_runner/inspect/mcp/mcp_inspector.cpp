@@ -1,6 +1,7 @@
 #include "http_runner/inspect/mcp/mcp_inspector.h"
 
 #include "http_runner/inspect/mcp/list_filter.h"
+#include "http_runner/inspect/mcp/reply_watch.h"
 #include "http_runner/inspect/mcp/request_reader.h"
 #include "support/json/writer.h"
 
@@ -19,15 +20,16 @@ void add_name(std::string& names, const std::string& name) {
 
 class McpInspection final : public Inspection {
  public:
-  explicit McpInspection(Reading reading) : reading_(std::move(reading)) {}
+  McpInspection(Reading reading, bool is_judged)
+      : reading_(std::move(reading)), is_judged_(is_judged) {}
 
   Intent intent() const override {
     if (reading_.doubt) return {.doubt = reading_.doubt->message};
-    return {reading_.calls};
+    return {.acts = {reading_.calls.begin(), reading_.calls.end()}};
   }
 
   // Any other status than 200 would make a client start OAuth, a new session or an older transport.
-  std::optional<Answer> write_refusal(const Verdict& verdict) const override {
+  std::optional<Answer> refuse(const Verdict& verdict, const StageInput& input) const override {
     // With no id to answer, a 200 would pass for success.
     if (reading_.ids.empty()) return std::nullopt;
     Answer answer{"application/json"};
@@ -40,6 +42,10 @@ class McpInspection final : public Inspection {
       json.key("message").text(reading_.is_batch ? verdict.cause : verdict.reason).end().end();
     }
     if (reading_.is_batch) json.end();
+    input.report.mcp_outcome = "rpc_error";
+    // A client of the old transport ignores the body of its POST.
+    if (const Judge::SendEvent send = input.route.judge->stream_for_replies())
+      send(std::string("event: message\ndata: ").append(answer.body.view()).append("\n\n"));
     return answer;
   }
 
@@ -48,10 +54,16 @@ class McpInspection final : public Inspection {
     const bool asks_for_list = std::ranges::any_of(reading_.calls, [](const McpCall& call) {
       return equals_ignoring_case(call.method, "tools/list");
     });
-    if (!input.route.judge->is_enforcing() || !(asks_for_list || input.request.method == "GET"))
-      return next.start(input, sink);
-    return start_filtered(loop, next, input, sink,
-                          asks_for_list ? ListSource::answer : ListSource::stream);
+    const bool is_get = is_judged_ && input.request.method == "GET";
+    const auto start_below = [&](const StageInput& same, Sink& to) {
+      if (!is_judged_ || !input.route.judge->is_enforcing() || !(asks_for_list || is_get))
+        return next.start(same, to);
+      return start_filtered(loop, next, same, to,
+                            asks_for_list ? ListSource::answer : ListSource::stream);
+    };
+    if (is_get) return watch_for_endpoint(loop, input, sink, start_below);
+    if (reading_.ids.empty() || reading_.calls.empty()) return start_below(input, sink);
+    return watch_replies(input, sink, reading_.ids.size(), start_below);
   }
 
  private:
@@ -62,6 +74,7 @@ class McpInspection final : public Inspection {
   }
 
   Reading reading_;
+  bool is_judged_;
 };
 
 class McpInspector final : public Inspector {
@@ -69,22 +82,26 @@ class McpInspector final : public Inspector {
   explicit McpInspector(bool audits_all) : audits_all_(audits_all) {}
 
   Topic topic() const override { return Topic::mcp; }
-  std::size_t body_limit() const override { return kMaxMessageSize; }
+  Appetite appetite(const Request& /*request*/) const override { return {kMaxMessageSize}; }
 
   bool takes(const Request& request, bool is_judged, HopReport& report) const override {
     report.is_mcp_audited = is_judged || audits_all_;
     return is_judged || (audits_all_ && claims_json(request.headers));
   }
 
-  std::unique_ptr<Inspection> inspect(const Request& request, bool is_judged,
-                                      HopReport& report) override {
-    Reading reading = read_request(request, reader_);
+  std::unique_ptr<Inspection> inspect(const StageInput& input, bool is_judged) override {
+    Reading reading = read_request(input.request, reader_, [&](std::string_view tool) {
+      return is_judged ? input.route.judge->argument_needs(tool) : ArgumentNeeds();
+    });
+    HopReport& report = input.report;
+    report.mcp_method.clear();  // the hop may have started again
+    report.mcp_tool.clear();
     if (!is_judged && !reading.is_json_rpc) reading.calls.clear();
     for (const McpCall& call : reading.calls) {
       add_name(report.mcp_method, call.method);
       add_name(report.mcp_tool, call.tool);
     }
-    return std::make_unique<McpInspection>(std::move(reading));
+    return std::make_unique<McpInspection>(std::move(reading), is_judged);
   }
 
  private:

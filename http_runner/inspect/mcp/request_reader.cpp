@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <span>
 
+#include "http_runner/inspect/mcp/arguments.h"
 #include "http_runner/inspect/mcp/id_skimmer.h"
+#include "http_runner/inspect/readings.h"
 #include "protocol/base64.h"
 #include "support/file.h"
 #include "support/json/damage.h"
@@ -16,13 +17,6 @@ namespace {
 using Doubt = std::optional<Error>;
 
 constexpr std::size_t kMaxNameSize = 1024;
-
-// A key as the loosest readers see it. Go's ignores case, also that of the long s and the Kelvin
-// sign, and C's stop at a NUL.
-std::string loose_key(std::string_view key) {
-  const std::string text = to_lower(key.substr(0, key.find('\0')));
-  return is_ascii(text) ? text : replace_all(replace_all(text, "\u017F", "s"), "\u212A", "k");
-}
 
 // `object` is one whose members decide what is called.
 Doubt check_keys(const JsonValue& object) {
@@ -95,7 +89,8 @@ Doubt compare_headers(const Headers& headers, const JsonValue& message, const Mc
   return version != nullptr ? compare_header(headers, "mcp-protocol-version", version) : Doubt();
 }
 
-Doubt read_message(const Headers& headers, const JsonValue& message, Reading& reading) {
+Doubt read_message(const Headers& headers, const JsonValue& message, const AskNeeds& needs,
+                   Reading& reading) {
   if (!message.is(JsonType::object)) return Error{"a message is not a JSON object"};
   reading.is_json_rpc |= message.find("jsonrpc") != nullptr;
   const JsonValue* method = message.find("method");
@@ -115,30 +110,10 @@ Doubt read_message(const Headers& headers, const JsonValue& message, Reading& re
   }
   if (call.is_tool_call()) {
     if (auto doubt = read_name(params["name"], "the tool's name", call.tool)) return doubt;
+    if (auto doubt = needs ? read_arguments(params, needs(call.tool), call) : Doubt()) return doubt;
   }
+  if (!call.is_tool_call() && needs && needs("").shows_all) call.shown = excerpt(params.source);
   return compare_headers(headers, message, call);
-}
-
-// A form is ASCII, and Java's clients label it ISO-8859-1.
-bool is_plain_charset(std::string_view parameter, bool is_form) {
-  constexpr std::array<std::string_view, 5> kKnown = {"charset=utf-8", "charset=utf8",
-                                                      "charset=iso-8859-1", "charset=us-ascii",
-                                                      "charset=windows-1252"};
-  return is_listed(std::span(kKnown).first(is_form ? kKnown.size() : 2),
-                   replace_all(parameter, "\"", ""));
-}
-
-Doubt check_encoding(const Headers& headers, bool is_form) {
-  for (const std::string& coding : header_items(headers, "content-encoding")) {
-    if (coding != "identity") return Error{"the body has a Content-Encoding"};
-  }
-  for (const std::string& type : header_items(headers, "content-type")) {
-    for (const std::string_view part : split_list(type, ';')) {
-      if (part.find("charset") == std::string_view::npos) continue;
-      if (!is_plain_charset(part, is_form)) return Error{"the body's charset is not UTF-8"};
-    }
-  }
-  return std::nullopt;
 }
 
 // An MCP server's host is often its OAuth server too. No reader can find a call in such a form.
@@ -169,7 +144,8 @@ Result<const JsonValue*> parse_body(std::string_view body, JsonReader& reader,
   return second;
 }
 
-Doubt read_body(const Request& request, JsonReader& reader, Reading& reading) {
+Doubt read_body(const Request& request, JsonReader& reader, const AskNeeds& needs,
+                Reading& reading) {
   const std::string_view body = request.body.bytes();
   if (request.body.source() != nullptr || body.size() > kMaxMessageSize) {
     return Error{"the body is larger than the limit of " + format_size(kMaxMessageSize)};
@@ -183,14 +159,14 @@ Doubt read_body(const Request& request, JsonReader& reader, Reading& reading) {
   if (!parsed) return Error{"the body is not strict JSON: " + parsed.error().message};
   const JsonValue& root = **parsed;
   reading.is_batch = root.is(JsonType::array);
-  if (!reading.is_batch) return read_message(request.headers, root, reading);
+  if (!reading.is_batch) return read_message(request.headers, root, needs, reading);
   if (root.size > kMaxBatchSize) {
     return Error{fmt::format("the batch has more than the limit of {} messages", kMaxBatchSize)};
   }
   // Each is read, because each call of a refused batch needs its answer.
   Doubt first;
   for (const JsonValue& message : root) {
-    Doubt doubt = read_message(request.headers, message, reading);
+    Doubt doubt = read_message(request.headers, message, needs, reading);
     if (!first) first = std::move(doubt);
   }
   return first;
@@ -198,9 +174,9 @@ Doubt read_body(const Request& request, JsonReader& reader, Reading& reading) {
 
 }  // namespace
 
-Reading read_request(const Request& request, JsonReader& reader) {
+Reading read_request(const Request& request, JsonReader& reader, const AskNeeds& needs) {
   Reading reading;
-  reading.doubt = read_body(request, reader, reading);
+  reading.doubt = read_body(request, reader, needs, reading);
   if (reading.doubt && reading.ids.empty()) skim_ids(request.body.bytes(), reader, reading);
   if (request.body.bytes().size() > kMiB) reader.shrink();
   return reading;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "http_runner/intent.h"
 #include "protocol/request.h"
 #include "support/json/reader.h"
@@ -23,7 +25,9 @@ struct Reading {
   std::optional<Error> doubt;
 };
 
+using AskNeeds = std::function<ArgumentNeeds(std::string_view tool)>;
+
 // What a request asks of an MCP server, whatever its method and Content-Type.
-Reading read_request(const Request& request, JsonReader& reader);
+Reading read_request(const Request& request, JsonReader& reader, const AskNeeds& needs = nullptr);
 
 }  // namespace exec_server::mcp

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "http_runner/policy/file/body_keys.h"
 #include "http_runner/policy/file/secret_block.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -32,7 +33,7 @@ Mode read_mode(const std::vector<TomlBlock>& tops, const PolicyOptions& options)
   for (const TomlBlock& top : tops) {
     if (is_report(top)) {
       reporter = &top;
-    } else if (top.has("mode") || top.has("deny")) {
+    } else if (top.has("mode") || top.has("deny") || top.has("ask")) {
       enforcer = &top;
     }
   }
@@ -70,16 +71,17 @@ Result<std::string> parse_rule_client(std::string_view text) {
   return std::string(text);
 }
 
-Result<std::string> parse_mcp_name(std::string_view text) {
-  // A deny rule would silently miss its tool.
-  if (const auto clean = token_in(text, "the name"); !clean) return clean.error();
-  if (text.find(',') != std::string_view::npos) {
-    return Error{R"(write each name as an item of its own: ["a", "b"])"};
-  }
-  if (text.find_first_of("?[{|^$") != std::string_view::npos || text.find(".*") == 0) {
-    return Error{"the only wildcard is *, which stands for any text"};
-  }
-  return std::string(text);
+void keep_to_resource(const TomlBlock& block, Rule& rule) {
+  const Url url = oauth_url(block);
+  const auto host = HostPattern::parse(url.origin());
+  if (!host) block.fail("oauth", host.error().message);
+  const auto is_other = [&](const HostPattern& given) {
+    return given.kind != host->kind || !given.shares_a_host_with(*host);
+  };
+  if (std::ranges::any_of(rule.hosts, is_other))
+    block.fail("hosts", "a token goes only to the host that `oauth` names, so leave `hosts` out");
+  rule.hosts = {*host};
+  if (rule.paths.empty()) rule.paths = {Path(url.path)};
 }
 
 Rule read_rule(const TomlBlock& block, const PolicyOptions& options) {
@@ -88,16 +90,15 @@ Rule read_rule(const TomlBlock& block, const PolicyOptions& options) {
             .methods = block.list("methods", &parse_rule_method),
             .paths = block.list("paths", &Path::parse_prefix),
             .clients = block.list("clients", &parse_rule_client),
-            .mcp_tools = block.list("mcp_tools", &parse_mcp_name),
-            .mcp_methods = block.list("mcp_methods", &parse_mcp_name),
             .allows_private = block.is_on("private"),
             .allows_upgrade = block.is_on("upgrade"),
             .allows_tunnel = block.is_on("tunnel")};
+  if (block.has("oauth")) keep_to_resource(block, rule);
   if (rule.hosts.empty()) block.fail("", "the block has no `hosts`");
   if (!rule.clients.empty() && !options.has_client_identities) {
-    block.fail(
-        "clients",
-        "`clients` needs --ws-auth signed-bearer-token, where a token's `sub` names the client");
+    block.fail("clients",
+               "`clients` needs --ws-auth signed-bearer-token, where a token's `sub` names the "
+               "client, or run --label");
   }
   if (rule.label.empty()) {
     const std::filesystem::path name = std::filesystem::path(block.file()).filename();
@@ -133,7 +134,8 @@ void read_secrets(const TomlBlock& top, const PolicyOptions& options, Definition
   for (const TomlBlock& block : top.blocks("secret")) {
     block.check_keys(rule_keys_and(secret_keys()), "in [[secret]]");
     Rule scope = read_rule(block, options);
-    scope.allows_upgrade = true;  // the handshake is a request like any other
+    // The handshake is a request like any other, but what follows it is not read.
+    scope.allows_upgrade = !block.has("graphql");
     Secret secret = read_secret_block(block);
     if (is_absent(block)) continue;
     definition.secret_scopes.add(std::move(scope));
@@ -143,19 +145,29 @@ void read_secrets(const TomlBlock& top, const PolicyOptions& options, Definition
 
 void read_rules(const TomlBlock& top, const PolicyOptions& options, Definition& definition) {
   for (const TomlBlock& block : top.blocks("allow")) {
-    block.check_keys(rule_keys_and({"mcp_tools", "mcp_methods", "private", "upgrade", "tunnel"}),
+    block.check_keys(rule_keys_and({"mcp_tools", "mcp_methods", "mcp_arguments", "git_refs",
+                                    "git_delete", "graphql", "private", "upgrade", "tunnel"}),
                      "in [[allow]]");
     Rule rule = read_rule(block, options);
+    read_body_keys(block, Effect::grant, rule);
     if (rule.allows_tunnel) check_tunnel(block, rule, definition);
-    definition.has_mcp_rules |= rule.is_about_mcp();
+    definition.has_body_rules |= rule.topic().has_value();
     definition.allow.add(std::move(rule));
   }
-  for (const TomlBlock& block : top.blocks("deny")) {
-    block.check_keys(rule_keys_and({"mcp_tools", "mcp_methods"}), "in [[deny]]");
-    Rule rule = read_rule(block, options);
-    definition.has_mcp_rules |= rule.is_about_mcp();
-    RuleSet& rules = rule.is_about_mcp() ? definition.mcp_deny : definition.deny;
-    rules.add(std::move(rule));
+  for (const bool is_ask : {false, true}) {
+    TomlBlock::Keys keys = rule_keys_and({"mcp_tools", "mcp_methods", "mcp_arguments", "git_refs"});
+    if (is_ask) keys.emplace_back("private");
+    for (const TomlBlock& block : top.blocks(is_ask ? "ask" : "deny")) {
+      block.check_keys(keys, is_ask ? "in [[ask]]" : "in [[deny]]");
+      Rule rule = read_rule(block, options);
+      read_body_keys(block, Effect::deny, rule);
+      if (is_ask) rule.text = block.to_text();
+      definition.has_body_rules |= rule.topic().has_value();
+      RuleSet& whole = is_ask ? definition.ask : definition.deny;
+      RuleSet& of_body = is_ask ? definition.body_ask : definition.body_deny;
+      RuleSet& rules = rule.topic() ? of_body : whole;
+      rules.add(std::move(rule));
+    }
   }
 }
 
@@ -163,7 +175,7 @@ Definition read_blocks(const std::vector<TomlBlock>& tops, const PolicyOptions& 
   Definition definition;
   const TomlBlock* with_proxy = nullptr;
   for (const TomlBlock& top : tops) {
-    top.check_keys({"mode", "proxy", "allow", "deny", "secret", "sandbox"},
+    top.check_keys({"mode", "proxy", "allow", "deny", "ask", "secret", "sandbox"},
                    "at the top of the file");
     if (top.has("proxy")) {
       if (with_proxy != nullptr && with_proxy->word("proxy") != top.word("proxy")) {
@@ -212,7 +224,10 @@ std::string read_policy_text(const std::string& file) {
 
 Definition parse_policies(std::vector<PolicyText> texts, const PolicyOptions& options) {
   if (texts.empty() && !options.has_rules() && !options.is_report_only) {
-    return {.mode = Mode::open, .proxies = ProxySettings::from_environment()};
+    return {.mode = Mode::open,
+            .proxies = ProxySettings::from_environment(),
+            .allows_any_tunnel = options.allows_any_tunnel,
+            .only_client = options.only_client};
   }
   texts.insert(texts.end(), options.presets.begin(), options.presets.end());
   std::vector<TomlBlock> tops;
@@ -222,6 +237,8 @@ Definition parse_policies(std::vector<PolicyText> texts, const PolicyOptions& op
   }
   Definition definition = read_blocks(tops, options);
   definition.flag_allows_upgrade = options.allows_upgrade;
+  definition.asks_about_rest = options.asks_about_rest;
+  definition.only_client = options.only_client;
   for (const std::string& list : options.allowed_hosts) {
     definition.allow.add(rule_from_flag(list, options));
   }

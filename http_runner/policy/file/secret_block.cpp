@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "http_runner/policy/file/body_keys.h"
 #include "protocol/headers.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -48,8 +49,21 @@ Duration read_span(const TomlBlock& block, std::string_view key, Duration usual)
 SecretSource read_source(const TomlBlock& block) {
   const TomlBlock::Keys keys = {"env", "file", "command"};
   const auto is_given = [&](std::string_view key) { return block.has(key); };
-  if (std::count_if(keys.begin(), keys.end(), is_given) != 1) {
-    block.fail("", "a secret needs either `env`, `file` or `command`");
+  const auto count = std::count_if(keys.begin(), keys.end(), is_given);
+  const bool is_special = block.has("oauth") || block.is_on("aws");
+  if (count == 0 && is_special && !block.has("client_id")) {
+    for (const char* key : {"refresh", "timeout"}) {
+      if (block.has(key)) block.fail(key, fmt::format("`{}` needs `command`", key));
+    }
+    return {.kind = block.has("oauth") ? SourceKind::none : SourceKind::variable,
+            .name = block.has("oauth") ? "" : aws::kSecretVariable,
+            .written_at = fmt::format("{}:{}", block.file(), block.line())};
+  }
+  if (count != 1) {
+    block.fail("",
+               block.has("client_id")
+                   ? "`client_id` needs its client secret, from either `env`, `file` or `command`"
+                   : "a secret needs either `env`, `file` or `command`, or else `oauth` or `aws`");
   }
   const std::string_view key = *std::find_if(keys.begin(), keys.end(), is_given);
   if (key == "env" && block.has("refresh")) {
@@ -57,7 +71,7 @@ SecretSource read_source(const TomlBlock& block) {
   }
   if (key != "env" && block.has("optional")) block.fail("optional", "`optional` needs `env`");
   if (key != "command" && block.has("timeout")) block.fail("timeout", "`timeout` needs `command`");
-  if (key != "env" && !block.has("name")) {
+  if (key != "env" && !block.has("name") && !is_special) {
     block.fail("", fmt::format("a secret from a `{}` needs a `name`", key));
   }
 
@@ -93,18 +107,72 @@ void read_header_form(const TomlBlock& block, Secret& secret) {
   secret.prefix = block.text("prefix").value_or(secret.is_basic() ? "Basic " : usual);
 }
 
+// Each of these two has one way to travel.
+void refuse_other_forms(const TomlBlock& block, std::string_view key) {
+  refuse_together(
+      block, key,
+      {"header", "prefix", "basic_user", "basic_password", "query", "on_request", "graphql"});
+}
+
+std::shared_ptr<oauth::TokenSource> read_oauth(const TomlBlock& block) {
+  for (const char* key : {"client_id", "scope", "issuer"}) {
+    if (block.has(key) && !block.has("oauth"))
+      block.fail(key, fmt::format("`{}` needs `oauth`", key));
+  }
+  if (!block.has("oauth")) return nullptr;
+  refuse_other_forms(block, "oauth");
+  refuse_together(block, "oauth", {"aws", "refresh"});
+  for (const char* key : {"env", "file", "command", "scope", "issuer"}) {
+    if (block.has(key) && !block.has("client_id"))
+      block.fail(
+          key,
+          fmt::format(
+              "beside `oauth`, `{}` is for the client credentials grant, which needs `client_id`",
+              key));
+  }
+  auto source = std::make_shared<oauth::TokenSource>();
+  source->url = oauth_url(block);
+  source->client_id = block.word("client_id");
+  source->scope = block.word("scope");
+  source->issuer = block.word("issuer");
+  return source;
+}
+
 }  // namespace
 
+Url oauth_url(const TomlBlock& block) {
+  auto url = parse_url(block.word("oauth"));
+  if (!url || !(url->is_https || url->is_loopback()) || !url->username.empty() ||
+      url->host.find('*') != std::string::npos)
+    block.fail("oauth", R"(`oauth` takes the MCP server's URL, such as "https://mcp.example/mcp")");
+  return std::move(*url);
+}
+
 TomlBlock::Keys secret_keys() {
-  return {"env",        "file",        "command",    "refresh",        "timeout",
-          "header",     "prefix",      "basic_user", "basic_password", "query",
-          "on_request", "placeholder", "optional"};
+  return {"env",      "file",       "command",        "refresh",   "timeout",    "header",
+          "prefix",   "basic_user", "basic_password", "query",     "on_request", "placeholder",
+          "optional", "graphql",    "oauth",          "client_id", "scope",      "issuer",
+          "aws"};
 }
 
 Secret read_secret_block(const TomlBlock& block) {
-  Secret secret{.source = read_source(block)};
-  secret.name = block.word(block.has("name") ? "name" : "env");
+  Secret secret{.oauth = read_oauth(block), .is_aws = block.is_on("aws")};
+  if (secret.is_aws) {
+    refuse_other_forms(block, "aws");
+    refuse_together(block, "aws", {"env", "file", "placeholder"});
+  } else if (block.word("env") == aws::kSecretVariable) {
+    block.fail("env",
+               "this would send AWS's secret key itself, which AWS never takes. Write aws = true "
+               "in place of `env`, and requests are signed with it");
+  }
+  secret.source = read_source(block);
+  secret.name = block.word("name");
+  if (secret.name.empty())
+    secret.name = secret.is_aws  ? "aws"
+                  : secret.oauth ? secret.oauth->url.without_query()
+                                 : block.word("env");
   secret.is_on_request = block.is_on("on_request");
+  secret.is_only_for_queries = is_only_for_queries(block);
   secret.query = block.word("query");
   if (secret.query.empty()) {
     read_header_form(block, secret);
@@ -124,7 +192,9 @@ Secret read_secret_block(const TomlBlock& block) {
 }
 
 bool is_absent(const TomlBlock& block) {
-  return block.is_on("optional") && trim(environment_variable(block.word("env"))).empty();
+  return block.is_on("optional") &&
+         trim(environment_variable(block.is_on("aws") ? aws::kSecretVariable : block.word("env")))
+             .empty();
 }
 
 std::string variable_for(const Secret& secret) {

@@ -8,6 +8,7 @@ namespace exec_server::policy {
 // The keys that a [[secret]] has beside those of any rule.
 TomlBlock::Keys secret_keys();
 
+Url oauth_url(const TomlBlock& block);
 Secret read_secret_block(const TomlBlock& block);
 
 // The environment variable in which a tool would look for this secret; empty if there is none.

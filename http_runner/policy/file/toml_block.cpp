@@ -4,6 +4,7 @@
 #include <toml++/toml.h>
 
 #include <filesystem>
+#include <sstream>
 
 #include "http_runner/policy/file/toml_guard.h"
 #include "protocol/headers.h"
@@ -101,6 +102,22 @@ std::vector<TomlBlock> TomlBlock::blocks(std::string_view key) const {
   return found;
 }
 
+std::optional<TomlBlock> TomlBlock::table(std::string_view key) const {
+  const toml::node* node = table_->entries->get(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_table() || node->as_table()->empty())
+    fail(key, fmt::format(R"(`{}` takes a table, such as {{ "/repo" = ["acme/*"] }})", key));
+  return TomlBlock(std::make_shared<Table>(Table{table_->document, node->as_table()}));
+}
+
+std::vector<std::string> TomlBlock::keys() const {
+  std::vector<std::string> names;
+  for (const auto& entry : *table_->entries) {
+    names.emplace_back(entry.first.str());
+  }
+  return names;
+}
+
 std::optional<std::string> TomlBlock::text(std::string_view key) const {
   const toml::node* node = table_->entries->get(key);
   if (node == nullptr) return std::nullopt;
@@ -152,6 +169,12 @@ void TomlBlock::for_each_item(
                              error->message));
     }
   }
+}
+
+std::string TomlBlock::to_text() const {
+  std::ostringstream text;
+  text << toml::json_formatter(*table_->entries);
+  return text.str();
 }
 
 const std::string& TomlBlock::file() const { return table_->document->file; }

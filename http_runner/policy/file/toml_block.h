@@ -26,6 +26,9 @@ class TomlBlock {
 
   // Each of these gives nothing if the key is absent. A lone value stands for a list of one.
   std::vector<TomlBlock> blocks(std::string_view key) const;
+  // For a table whose keys the user chooses.
+  std::optional<TomlBlock> table(std::string_view key) const;
+  std::vector<std::string> keys() const;
   std::optional<std::string> text(std::string_view key) const;
   std::string word(std::string_view key) const;  // trimmed, and not empty if it is there
   bool is_on(std::string_view key) const;
@@ -44,6 +47,7 @@ class TomlBlock {
     return items;
   }
 
+  std::string to_text() const;  // whatever its layout and comments
   const std::string& file() const;
   std::string folder() const;  // from which its relative paths start; empty for the current one
   // Of the key, or of the block if it has no such key.

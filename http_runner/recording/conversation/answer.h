@@ -12,6 +12,9 @@ namespace exec_server::recording {
 // An entry, what was worked out about it on loading, and its state in this run.
 struct Answer {
   // Such as "entry 3 of api.har (GET https://example.com/a)".
+  std::string describe_unused() const {
+    return (has_messages_left ? "messages of " : "") + describe();
+  }
   std::string describe() const;
   // The session of its request, and the one that its response opens. Empty if there is none.
   std::string_view session() const;
@@ -30,6 +33,7 @@ struct Answer {
   std::size_t question_offset = 0;
   HeaderPrint headers;  // of its request, if another answer has an equal one
   std::atomic<bool> is_used = false;
+  mutable bool has_messages_left = false;  // that its WebSocket's client did not send
 };
 
 // Links the answers to the entries of one file, which have all else already.

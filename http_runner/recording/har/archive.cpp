@@ -205,10 +205,11 @@ Archive read_text(std::string& text, EntrySource source) {
 
 }  // namespace
 
-Archive load_archive(const std::string& path) {
-  auto text = read_file(path, kMaxArchiveSize);
+Archive load_archive(const std::string& path, const Files& files) {
+  auto text = files.read(path, kMaxArchiveSize);
   if (!text) throw ConfigError(text.error().message);
-  return parse_archive(path, std::move(*text), true);
+  // Whoever could put a link there could also name a file that is hidden from them.
+  return parse_archive(path, std::move(*text), !files.is_confined());
 }
 
 Archive parse_archive(const std::string& name, std::string text, bool has_attachments) {

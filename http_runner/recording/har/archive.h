@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "http_runner/recording/entry.h"
+#include "support/files.h"
 #include "support/log.h"
 #include "support/units.h"
 
@@ -31,7 +32,7 @@ struct Archive {
 };
 
 // These throw ConfigError, which names the file, the entry and the field.
-Archive load_archive(const std::string& path);
+Archive load_archive(const std::string& path, const Files& files = {});
 // `has_attachments`: `name` is a path, and entries may refer to files beside it.
 Archive parse_archive(const std::string& name, std::string text, bool has_attachments = false);
 

@@ -36,8 +36,8 @@ void add_to_log(std::string& ending, std::string_view name, std::string_view jso
 
 }  // namespace
 
-UniqueFd lock_for_recording(const std::string& path) {
-  UniqueFd file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+UniqueFd lock_for_recording(const std::string& path, const Files& files) {
+  UniqueFd file = files.open(path, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) throw cannot_record(path, describe_errno(errno));
   if (!S_ISREG(status.st_mode)) throw cannot_record(path, "it is not a regular file");
@@ -48,11 +48,11 @@ UniqueFd lock_for_recording(const std::string& path) {
   return file;
 }
 
-ArchiveFile::ArchiveFile(const std::string& path, Log& log, Start start)
-    : path_(path), file_(lock_for_recording(path)) {
+ArchiveFile::ArchiveFile(const std::string& path, Log& log, Start start, const Files& files)
+    : path_(path), file_(lock_for_recording(path, files)) {
   if (start == Start::empty && ::ftruncate(file_.get(), 0) != 0)
     throw cannot_record(path, describe_errno(errno));
-  auto text = read_file(path, kMaxArchiveSize);
+  auto text = read_opened(file_, path, kMaxArchiveSize);
   if (!text) throw ConfigError(text.error().message);
   if (trim(*text).empty()) {
     *text = empty_archive();
@@ -61,11 +61,11 @@ ArchiveFile::ArchiveFile(const std::string& path, Log& log, Start start)
       throw cannot_record(path, describe_errno(error));
     }
   }
-  adopt(*text, log);
+  adopt(*text, !files.is_confined(), log);
 }
 
-void ArchiveFile::adopt(const std::string& text, Log& log) {
-  const Archive archive = parse_archive(path_, text, true);
+void ArchiveFile::adopt(const std::string& text, bool has_attachments, Log& log) {
+  const Archive archive = parse_archive(path_, text, has_attachments);
   last_order_ = archive.last_order;
   end_of_entries_ = archive.end_of_entries;
   has_entries_ = text[end_of_entries_ - 1] != '[';

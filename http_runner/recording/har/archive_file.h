@@ -3,13 +3,13 @@
 #include <optional>
 #include <string>
 
-#include "support/file.h"
+#include "support/files.h"
 #include "support/log.h"
 
 namespace exec_server::recording {
 
 // Opens or creates the file, and locks it against other recorders. Throws ConfigError.
-UniqueFd lock_for_recording(const std::string& path);
+UniqueFd lock_for_recording(const std::string& path, const Files& files);
 
 // A HAR file that is being added to, locked against other writers. It is a whole document after
 // each addition, and an addition costs the same however long the file is. Its calls block.
@@ -18,7 +18,8 @@ class ArchiveFile {
   enum class Start : std::uint8_t { with_its_entries, empty };
 
   // Creates the file, or checks what it holds. Throws ConfigError.
-  ArchiveFile(const std::string& path, Log& log, Start start = Start::with_its_entries);
+  ArchiveFile(const std::string& path, Log& log, Start start = Start::with_its_entries,
+              const Files& files = {});
 
   std::uint64_t last_order() const { return last_order_; }
 
@@ -35,7 +36,7 @@ class ArchiveFile {
   std::optional<Error> replace_added(std::string_view entries);
 
  private:
-  void adopt(const std::string& text, Log& log);
+  void adopt(const std::string& text, bool has_attachments, Log& log);
   int write_at(std::size_t offset, std::string_view bytes);
   int restore_ending();
   std::optional<Error> describe(int error) const;

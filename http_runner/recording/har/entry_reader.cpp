@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "http_runner/recording/har/socket_messages.h"
 #include "http_runner/recording/har/stub_check.h"
 #include "http_runner/recording/http_text.h"
 #include "http_runner/recording/import/quirks.h"
@@ -36,8 +37,8 @@ Headers read_headers(const JsonField& json, bool will_be_served) {
     if (will_be_served && !is_http_token(name.text())) name.fail("is not a valid header name");
     if (header["_bytes"].flag())
       return headers.push_back(
-          {to_lower(name.text()), read_exact_bytes(value.required(), will_be_served)});
-    add_header_values(headers, to_lower(name.text()), value.required(), will_be_served);
+          Header::spelt(name.text(), read_exact_bytes(value.required(), will_be_served)));
+    add_header_values(headers, std::string(name.text()), value.required(), will_be_served);
   });
   if (will_be_served && headers.size() > kMaxHeaderCount) {
     json.fail(fmt::format("holds more than the limit of {} headers", kMaxHeaderCount));
@@ -149,12 +150,15 @@ std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source
   const JsonField request = json["request"];
   const JsonField response = json["response"];
   const JsonField address = request.required()["url"];
-  const bool is_glob =
-      has_flag(json, "_glob") && address.text().find('*') != std::string_view::npos;
+  const bool has_socket_url =
+      equals_ignoring_case(address.required().text().substr(0, 5), "ws://") ||
+      equals_ignoring_case(address.text().substr(0, 6), "wss://");
+  const std::string written =
+      has_socket_url ? "http" + std::string(address.text().substr(2)) : std::string(address.text());
+  const bool is_glob = has_flag(json, "_glob") && written.find('*') != std::string::npos;
   // A pattern is checked as one of the URLs that it stands for.
-  auto url = parse_url(is_glob ? replace_all(replace_all(address.text(), ":*", ":1"), "*", "x")
-                               : address.required().text());
-  if (is_glob && !url && address.text().starts_with('*')) url = parse_url("http://x/");
+  auto url = parse_url(is_glob ? replace_all(replace_all(written, ":*", ":1"), "*", "x") : written);
+  if (is_glob && !url && written.starts_with('*')) url = parse_url("http://x/");
   if (!url && has_browsers_scheme(json, url.error().other_scheme)) return std::nullopt;
   if (!url) address.fail("is not an http or https URL: " + url.error().message);
   response.required();
@@ -162,7 +166,7 @@ std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source
 
   Entry entry;
   entry.request.url = std::move(*url);
-  if (is_glob) entry.url_pattern = address.text();
+  if (is_glob) entry.url_pattern = written;
   entry.repeats = has_flag(json, "_repeat");
   if (const JsonField started = json["startedDateTime"]; started.is_text())
     entry.started = parse_timestamp(std::string(started.text()));
@@ -174,8 +178,15 @@ std::optional<Entry> read_entry(const JsonField& json, const EntrySource& source
   entry.end_due.time = read_milliseconds(json["time"]);
   read_request(request, source, entry);
   read_response(response, source, entry);
-  // A browser's WebSocket under an http URL.
-  if (entry.head.status == 101 && entry.not_recorded.empty()) return std::nullopt;
+  if (has_socket_url || entry.head.status == 101) {
+    entry.request.kind = RequestKind::upgrade;
+    entry.has_any_request_body = true;
+  }
+  if (entry.is_websocket()) {
+    read_socket_messages(json, entry);
+  } else if (source.is_by_hand && json["_webSocketMessages"]) {
+    response["status"].fail("must be 101 for a WebSocket with messages");
+  }
   return entry;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "http_runner/recording/har/body_lines.h"
+#include "http_runner/recording/har/socket_messages.h"
 #include "http_runner/recording/http_text.h"
 #include "protocol/base64.h"
 #include "support/json/writer.h"
@@ -60,10 +61,14 @@ class EntryWriter {
     open_line().key("send").number(0);
     write_time("wait", entry_.head_due.time);
     write_time("receive", std::max(entry_.end_due.time - entry_.head_due.time, Duration()));
-    json_.end().end();
+    json_.end();
+    if (entry_.is_websocket()) json_.key("_resourceType").text("websocket");
+    if (has_messages()) write_socket_messages(json_, entry_, is_stable_);
+    json_.end();
   }
 
  private:
+  bool has_messages() const { return entry_.is_websocket() && entry_.not_recorded.empty(); }
   JsonWriter& open_line() { return is_stable_ ? json_.object() : json_.line(); }
 
   // Such a body also has no size in the file, which a change to it would change too.
@@ -97,10 +102,10 @@ class EntryWriter {
     }
   }
 
-  void write_headers(const Headers& headers) {
+  void write_headers(const Headers& headers, bool keeps_spellings) {
     json_.key("httpVersion").text("HTTP/1.1").key("cookies").raw("[]").key("headers").array();
     for (const Header& header : headers) {
-      open_line().key("name").text(header.name);
+      open_line().key("name").text(keeps_spellings ? header.spelling() : header.name);
       write_bytes("value", header.value, "_bytes");
       json_.end();
     }
@@ -111,10 +116,11 @@ class EntryWriter {
     const std::string_view body = request.body.bytes();
     const bool has_lines = goes_in_lines(request.headers, body);
     json_.key("request").object().key("method").text(request.method);
-    json_.key("url").text(as_strict_uri(request.url));
+    const std::string url = as_strict_uri(request.url);
+    json_.key("url").text(entry_.is_websocket() ? "ws" + url.substr(4) : url);
     if (request.kind == RequestKind::upgrade) json_.key("_upgrade").boolean(true);
     if (entry_.hint != 0) json_.key("_hint").number(entry_.hint);
-    write_headers(request.headers);
+    write_headers(request.headers, false);
     json_.key("queryString").array();
     for (const Parameter& parameter : parse_parameters(request.url.query.value_or(""))) {
       open_line().key("name").text(parameter.name).key("value").text(parameter.value).end();
@@ -154,7 +160,7 @@ class EntryWriter {
   void write_response(const ResponseHead& head) {
     json_.key("response").object().key("status").number(static_cast<std::uint64_t>(head.status));
     write_bytes("statusText", head.status_text, "_statusTextBytes");
-    write_headers(head.headers);
+    write_headers(head.headers, true);
     const bool has_lines =
         goes_in_lines(head.headers, entry_.body.view()) && !entry_.pieces.empty();
     json_.key("content").object().key("size").raw(has_lines ? "-1"
@@ -171,7 +177,9 @@ class EntryWriter {
     if (!entry_.pieces.empty()) write_pieces(has_lines);
     if (entry_.end_due.after != 0) json_.key("_endAfter").number(entry_.end_due.after);
     write_orders("_endNeeds", entry_.end_due.needs);
-    if (entry_.is_open) json_.key("_open").boolean(true);
+    // A WebSocket stays open unless it says otherwise.
+    if (has_messages() ? !entry_.is_open && !entry_.failure : entry_.is_open)
+      json_.key("_open").boolean(entry_.is_open);
     if (entry_.failure) {
       json_.key("_failure");
       open_line().key("kind").text(to_string(entry_.failure->kind));

@@ -39,7 +39,8 @@ void refuse_wrong_keys(const JsonField& entry, bool is_by_hand) {
   constexpr std::string_view kResponseBody = "response.content.text";
   const JsonField request = entry["request"];
   const JsonField response = entry["response"];
-  check_stub_keys(entry, {"_order", "_repeat", "_glob"}, kResponseBody, is_by_hand);
+  check_stub_keys(entry, {"_order", "_repeat", "_glob", "_resourceType", "_webSocketMessages"},
+                  kResponseBody, is_by_hand);
   check_stub_keys(request, {"_upgrade", "_hint", "_repeat", "_glob"}, kRequestBody, is_by_hand);
   check_stub_keys(request["postData"], {"text", "_lines", "_encoding", "_file"}, kRequestBody,
                   is_by_hand);

@@ -24,7 +24,8 @@ Buffer read_base64(const JsonField& json) {
 
 // Playwright can keep each body in a file beside the HAR file.
 Buffer read_attachment(const JsonField& json, const EntrySource& source) {
-  if (!source.folder || json.text().find('/') != std::string_view::npos) {
+  if (!source.folder) json.fail("names another file, which a cassette may not");
+  if (json.text().find('/') != std::string_view::npos) {
     json.fail("must name a file in the HAR file's own folder");
   }
   const auto bytes = read_file(*source.folder + std::string(json.text()), kGiB);

@@ -12,8 +12,7 @@ bool has_browsers_scheme(const JsonField& entry, std::string_view scheme) {
   // A long data: URL fails on its length before its scheme is seen.
   if (request["url"].text().starts_with("data:")) return true;
   // A browser has many schemes of its own. In an entry written by hand, an odd one is a slip.
-  return scheme == "data" || scheme == "blob" || scheme == "ws" || scheme == "wss" ||
-         (!scheme.empty() && entry["startedDateTime"]);
+  return scheme == "data" || scheme == "blob" || (!scheme.empty() && entry["startedDateTime"]);
 }
 
 void add_header_values(Headers& headers, const std::string& name, const JsonField& json,
@@ -29,7 +28,7 @@ void add_header_values(Headers& headers, const std::string& name, const JsonFiel
   // Browsers join the values of a repeated header with line breaks.
   for (const std::string_view line : split_at(trim(json.as(type).text), '\n')) {
     if (will_be_served && has_control_character(trim(line))) json.fail("holds a control character");
-    headers.push_back({name, std::string(trim(line))});
+    headers.push_back(Header::spelt(name, std::string(trim(line))));
   }
 }
 

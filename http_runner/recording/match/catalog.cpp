@@ -229,6 +229,15 @@ const Answer* Catalog::take(const Lookup& lookup) {
   return earliest;
 }
 
+Answers Catalog::all_of(const Lookup& lookup) {
+  Answers answers;
+  for (const auto& [group, variant] : lookup.groups) {
+    answers.insert(answers.end(), group->all.answers.begin(), group->all.answers.end());
+  }
+  std::ranges::sort(answers);
+  return answers;
+}
+
 bool Catalog::covers(const Url& url) const {
   return !rules_.url || hosts_.contains(url.host) || hosts_.contains("");
 }

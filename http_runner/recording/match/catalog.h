@@ -38,6 +38,10 @@ class Catalog {
                            const TextSet& secrets = TextSet()) const;
 
   const std::vector<Answer>& answers() const { return answers_; }
+  const MatchRules& rules() const { return rules_; }
+  bool repeats_last() const { return repeats_last_; }
+  // All that the request equals, used or not.
+  static Answers all_of(const Lookup& lookup);
   // Whether any entry could answer a request to this URL.
   bool covers(const Url& url) const;
   // Whether two entries of this file answer the same request.

@@ -63,7 +63,7 @@ bool differs_between_runs(const Header& header) {
 
 HeaderPrint::HeaderPrint(const Headers& headers) {
   for (const Header& header : headers) {
-    const auto& [name, value] = header;
+    const auto& [name, value, capitals] = header;
     if (name == "content-length" || name == "host" || differs_between_runs(header)) continue;
     // These ask about a time of the origin's.
     if (is_time_of_day(value) && !name.starts_with("if-")) continue;

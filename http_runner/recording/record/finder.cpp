@@ -36,6 +36,11 @@ bool is_code(std::string_view value) {
          (!looks_random(value) && value.find_first_of("._-$") != std::string_view::npos);
 }
 
+// For a value under any name in a document that is a secret as a whole, as a vault returns one.
+bool is_stored_secret(std::string_view value) {
+  return looks_random(value) && !looks_like_id(value) && !is_hidden_already(value);
+}
+
 }  // namespace
 
 CredentialFinder::CredentialFinder(RedactionRules rules) : rules_(std::move(rules)) {}
@@ -47,19 +52,29 @@ CredentialFinder::Findings CredentialFinder::find(const Passage& passage, KnownV
     finding.span = *span;
     found.credentials.push_back(std::move(finding));
   };
+  std::vector<TextSpan> found_documents;  // in strings that have a secret's name
   for_each_reading(passage.text, [&](std::string_view text, int depth, const ToSource& to_source) {
+    const std::vector<TextSpan> documents = joined(found_documents);
     const auto take = [&](const NamedValue& named) {
       if (read(named).choice == Choice::keep) {
         if (const auto span = to_source(named.span)) found.kept.push_back(*span);
       } else if (auto finding =
                      judge(named, unescaped(part_of(text, named.span)), passage.side, known)) {
         add(to_source(named.span), std::move(*finding));
+      } else if (const auto span = to_source(named.span)) {
+        const std::string_view value = part_of(text, named.span);
+        if (read(named).says == NameSays::surely && is_document(unescaped(value))) {
+          found_documents.push_back(*span);
+        } else if (overlaps(documents, *span) && is_stored_secret(unescaped(value))) {
+          add(span, {.label = std::string(named.name)});
+        }
       }
     };
     if (depth == 0) std::ranges::for_each(passage.named, take);
     const auto is_wanted = [&](std::string_view name) {
       const Name meaning = read(name);
-      return meaning.says >= NameSays::only_in_url || meaning.choice != Choice::none;
+      return !documents.empty() || meaning.says >= NameSays::only_in_url ||
+             meaning.choice != Choice::none;
     };
     if (!is_binary(text)) {
       find_named_values(

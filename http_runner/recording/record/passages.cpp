@@ -18,10 +18,19 @@ TextSpan span_in(std::string_view whole, std::string_view part) {
 }  // namespace
 
 Passage header_passage(const Header& header, Side side) {
-  const auto& [name, value] = header;
+  const auto& [name, value, capitals] = header;
   // Their values say how to read the body.
   if (name == "content-length" || name == "content-encoding") return {};
   Passage passage{value, side, holds_url(name) ? TextKind::url : TextKind::other};
+  // A browser can set no other header, so a token goes here, alone or after a dot. As in a cookie,
+  // only its looks give it away.
+  if (name == "sec-websocket-protocol") {
+    for (const std::string_view item : split_list(value)) {
+      passage.named.push_back(
+          {name, span_in(value, item.substr(item.rfind('.') + 1)), NamedValue::Place::cookie});
+    }
+    return passage;
+  }
   if (name != "cookie" && name != "set-cookie") {
     passage.named.push_back({name, {0, value.size()}});
     return passage;
@@ -50,6 +59,10 @@ Passage body_passage(const Headers& headers, std::string_view body, Side side) {
     passage.named.push_back({part.name, span_in(body, part.content)});
   }
   return passage;
+}
+
+Passage message_passage(const RecordedMessage& message) {
+  return {message.data, message.is_sent ? Side::request : Side::response};
 }
 
 TextSpan host_in(const Header& header) {

@@ -1,13 +1,14 @@
 #pragma once
 
+#include "http_runner/recording/entry.h"
 #include "http_runner/recording/record/finder.h"
-#include "protocol/headers.h"
 
 // The parts of a message as texts to search. Each views what it was made from.
 namespace exec_server::recording {
 
 Passage header_passage(const Header& header, Side side);
 Passage body_passage(const Headers& headers, std::string_view body, Side side);
+Passage message_passage(const RecordedMessage& message);
 
 // Of a header that holds a URL; otherwise empty.
 TextSpan host_in(const Header& header);

@@ -1,5 +1,6 @@
 #include "http_runner/recording/record/record_stage.h"
 
+#include "http_runner/recording/conversation/websocket/transcript.h"
 #include "http_runner/recording/record/captured_body.h"
 #include "http_runner/relay.h"
 #include "http_runner/secrets/codings.h"
@@ -29,6 +30,10 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
     entry_.has_any_request_body = request_.kind != RequestKind::ordinary;
     count_memory();
     offer_only_decodable_codings(request_.headers);
+    if (request_.kind == RequestKind::upgrade) {
+      remove_header(request_.headers, "sec-websocket-extensions");
+      transcript_.emplace(stage.limits_.body);
+    }
   }
 
   ~Capture() override {
@@ -66,21 +71,31 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
 
   void on_head(ResponseHead head) override {
     entry_.head = head;
+    if (!request_.keeps_spellings) forget_spellings(entry_.head.headers);
     entry_.head_due.time = Clock::now() - start_;
     // A coding that is still named here was not undone below, whatever the request asked for.
     entry_.is_raw =
         !entry_.request.decompress || find_header(head.headers, "content-encoding") != nullptr;
-    if (request_.kind == RequestKind::tunnel) entry_.not_recorded = "it is a tunnel";
-    if (request_.kind == RequestKind::upgrade && head.status == 101)
-      entry_.not_recorded = "it is a WebSocket";
-    if (is_event_stream(head.headers)) stage_.recorder_.note_credentials(head.headers);
+    if (request_.kind == RequestKind::tunnel) {
+      entry_.not_recorded = "it is a tunnel";
+      stage_.log_.warn("not recording the tunnel to {}:{}, so it will be a miss in replay",
+                       request_.url.host, request_.url.port);
+    }
+    if (is_event_stream(head.headers) || entry_.is_websocket())
+      stage_.recorder_.note_credentials(head.headers);
     count_memory();
     sink_.on_head(std::move(head));
   }
 
   void on_data(std::string_view bytes) override {
-    if (entry_.not_recorded.empty()) keep_response(bytes);
+    if (entry_.not_recorded.empty())
+      entry_.is_websocket() ? keep_messages(false, bytes) : keep_response(bytes);
     sink_.on_data(bytes);
+  }
+
+  void on_eof() override {
+    has_origin_left_first_ = upload_ != nullptr && !upload_->has_ended();
+    sink_.on_eof();
   }
 
   void on_end(std::optional<Failure> failure) override {
@@ -91,7 +106,7 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
  private:
   void send() {
     keep_request(request_.body.bytes());
-    if (request_.body.source() != nullptr && !entry_.has_any_request_body) {
+    if (request_.body.source() != nullptr && (transcript_ || !entry_.has_any_request_body)) {
       upload_ = request_.body.source();
       upload_->set_reader(this);
       request_.body = Body(*this, request_.body.length());
@@ -108,7 +123,8 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
     return upload_->has_ended() && (!place_among_held_ || upload_->available().empty());
   }
   void consume(std::size_t count) override {
-    keep_request(upload_->available().substr(0, count));
+    const std::string_view bytes = upload_->available().substr(0, count);
+    entry_.is_websocket() ? keep_messages(true, bytes) : keep_request(bytes);
     upload_->consume(count);
     hold_if_behind();
   }
@@ -136,7 +152,9 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
 
   void count_memory() {
     memory_.resize(2 * entry_.request.memory_size() + memory_size(entry_.head.headers) +
-                   entry_.pieces.capacity() * sizeof(Piece));
+                   entry_.pieces.capacity() * sizeof(Piece) +
+                   entry_.messages.capacity() * (sizeof(RecordedMessage) + sizeof(std::size_t)) +
+                   (transcript_ ? transcript_->memory_size() : 0));
   }
 
   // Says why the bytes cannot be kept, and then keeps none of the body.
@@ -145,8 +163,11 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
       body.append(bytes);
       return "";
     }
+    return give_up(body, "it is larger than the limit of " + format_size(stage_.limits_.body));
+  }
+
+  std::string give_up(CapturedBody& body, std::string cause) {
     body.discard();
-    std::string cause = "it is larger than the limit of " + format_size(stage_.limits_.body);
     stage_.log_.warn("not recording a body of request {} to {}: {}", entry_.order, origin_->first,
                      cause);
     return cause;
@@ -168,6 +189,39 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
     }
     count_memory();
     hold_if_behind();
+  }
+
+  // Their data goes into the body, one after another, so that it can be spooled.
+  void keep_messages(bool is_sent, std::string_view bytes) {
+    if (!transcript_ || is_closed_) return;
+    std::vector<RecordedMessage>& messages = entry_.messages;
+    std::string& lack = entry_.not_recorded;
+    if (const auto error = transcript_->read(is_sent, bytes, messages)) {
+      lack = give_up(body_, error->message);
+    } else if (messages.size() > stage_.limits_.messages) {
+      lack = give_up(body_, fmt::format("it has more than {} messages", stage_.limits_.messages));
+    }
+    while (lack.empty() && message_sizes_.size() < messages.size()) {
+      RecordedMessage& message = messages[message_sizes_.size()];
+      message.time = Clock::now() - start_;
+      message_sizes_.push_back(message.data.size());
+      lack = keep(body_, std::exchange(message.data, {}));
+    }
+    if (!lack.empty()) {
+      messages = std::vector<RecordedMessage>();
+      transcript_.reset();
+    }
+    count_memory();
+    hold_if_behind();
+  }
+
+  // After a close, or once the client has gone, it is chance how the connection ends.
+  void settle_socket_end() {
+    const bool is_closed = transcript_ && transcript_->is_closed();
+    if (is_closed || has_origin_left_first_ || (upload_ != nullptr && upload_->has_ended()))
+      entry_.failure.reset();
+    entry_.is_open = !entry_.failure && (is_closed || !has_origin_left_first_);
+    entry_.end_due.after = 0;
   }
 
   // A client may leave between the last byte and the end.
@@ -198,11 +252,12 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
     if (entry_.is_open) entry_.end_due.after = 0;
     if (entry_.head.status == 0) entry_.head_due.time = entry_.end_due.time;
     entry_.failure = failure;
+    if (entry_.is_websocket()) settle_socket_end();
     entry_.was_sent = input_.report.was_sent;
     entry_.request_body = request_body_.take_tail();
     entry_.body = body_.take_tail();
-    stage_.recorder_.add(
-        {std::move(entry_), request_body_.take_start(), body_.take_start(), std::move(policy_)});
+    stage_.recorder_.add({std::move(entry_), request_body_.take_start(), body_.take_start(),
+                          std::move(policy_), std::move(message_sizes_)});
     memory_.resize(0);
   }
 
@@ -215,6 +270,9 @@ class RecordStage::Capture final : public Relay, BodySource, BodySource::Reader 
   Entry entry_;
   CapturedBody request_body_;
   CapturedBody body_;
+  std::optional<Transcript> transcript_;
+  std::vector<std::size_t> message_sizes_;
+  bool has_origin_left_first_ = false;
   Lease memory_;
   BodySource* upload_ = nullptr;
   BodySource::Reader* reader_ = nullptr;

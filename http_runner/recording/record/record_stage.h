@@ -12,8 +12,9 @@ namespace exec_server::recording {
 
 struct RecordingLimits {
   std::size_t body = kMaxRecordedBody;
-  std::size_t pieces = 100'000;   // of one body; the rest join the last
-  std::size_t queue = 16 * kMiB;  // waiting for the disk; transfers are held back beyond it
+  std::size_t pieces = 100'000;      // of one body; the rest join the last
+  std::size_t messages = 1'000'000;  // of one WebSocket
+  std::size_t queue = 16 * kMiB;     // waiting for the disk; transfers are held back beyond it
 };
 
 // Passes everything on at once, and keeps a copy that it hands to the recorder when the hop ends.
@@ -29,6 +30,7 @@ class RecordStage final : public Stage {
   bool finish(bool has_all_else_gone_well = true) {
     return recorder_.finish(has_all_else_gone_well);
   }
+  void discard() { recorder_.discard(); }
 
  private:
   class Capture;

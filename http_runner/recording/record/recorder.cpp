@@ -4,6 +4,7 @@
 
 #include "http_runner/policy/policy.h"
 #include "http_runner/recording/har/entry_writer.h"
+#include "http_runner/recording/topics.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -12,6 +13,14 @@ namespace {
 
 constexpr std::size_t kMostLabels = 100;
 
+void share_out_body(Entry& entry, const std::vector<std::size_t>& sizes) {
+  const Buffer body = std::exchange(entry.body, {});
+  if (!entry.not_recorded.empty()) entry.messages.clear();
+  for (std::size_t i = 0, start = 0; i < entry.messages.size(); start += sizes[i++]) {
+    entry.messages[i].data = body.view().substr(start, sizes[i]);
+  }
+}
+
 }  // namespace
 
 Recorder::Recorder(Log& log, const RecordingOptions& options, std::size_t max_queued_bytes,
@@ -19,7 +28,7 @@ Recorder::Recorder(Log& log, const RecordingOptions& options, std::size_t max_qu
     : log_(log),
       path_(options.record_path),
       destination_(options, log),
-      spool_(path_),
+      spool_(path_, options.files),
       redactor_(options.redaction, options.match, destination_.earlier_order()),
       worker_(
           max_queued_bytes,
@@ -52,7 +61,8 @@ void Recorder::add(CapturedHop hop) {
   const Entry& entry = hop.entry;
   const std::size_t size = sizeof(Job) + sizeof hop + entry.request.memory_size() +
                            memory_size(entry.head.headers) + entry.request_body.capacity() +
-                           entry.body.capacity() + entry.pieces.size() * sizeof(Piece);
+                           entry.body.capacity() + entry.pieces.size() * sizeof(Piece) +
+                           entry.messages.size() * sizeof(RecordedMessage);
   worker_.add({.hop = std::make_unique<CapturedHop>(std::move(hop))}, size);
 }
 
@@ -62,13 +72,18 @@ bool Recorder::finish(bool has_all_else_gone_well) {
       destination_.finish(has_all_else_gone_well && losses_ == 0, has_response_, redactor_);
   if (error) log_.error("recording failed: {}", error->message);
   if (!hidden_.empty()) {
-    log_.warn_about("hidden_credentials",
+    log_.warn_about(kHiddenTopic,
                     fmt::format("hidden in {}: {}", path_,
                                 printable(fmt::to_string(fmt::join(hidden_, ", ")), kKiB)));
   }
   if (losses_ > 0)
     log_.error("{} is incomplete: recording failed for {} of its requests", path_, losses_);
   return !error && losses_ == 0;
+}
+
+void Recorder::discard() {
+  worker_.finish();
+  destination_.discard();
 }
 
 void Recorder::work_on(Job& job) {
@@ -79,6 +94,7 @@ void Recorder::work_on(Job& job) {
   Entry& entry = job.hop->entry;
   has_response_ = has_response_ || entry.head.status != 0;
   restore_bodies(*job.hop);
+  if (entry.is_websocket()) share_out_body(entry, job.hop->message_sizes);
   const bool had_body = entry.not_recorded.empty();
   Redactor::Labels hidden = redactor_.redact(
       entry, job.hop->policy ? job.hop->policy->secret_texts() : std::vector<std::string>());

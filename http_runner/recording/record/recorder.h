@@ -19,6 +19,7 @@ struct CapturedHop {
   std::shared_ptr<SpooledBody> request_start;
   std::shared_ptr<SpooledBody> response_start;
   std::shared_ptr<const policy::Policy> policy;
+  std::vector<std::size_t> message_sizes;  // of a WebSocket, whose body holds their data
 };
 
 // Redacts entries and writes them, on a thread of its own. It takes all that it is given, so its
@@ -29,7 +30,7 @@ class Recorder {
   Recorder(Log& log, const RecordingOptions& options, std::size_t max_queued_bytes,
            std::function<void()> after_work);
 
-  std::uint64_t last_order() { return destination_.file().last_order(); }
+  std::uint64_t last_order() const { return destination_.first_order(); }
   bool is_behind() const { return worker_.is_full(); }
 
   // With no bytes, the body is discarded.
@@ -40,6 +41,7 @@ class Recorder {
 
   // Writes what is queued. Returns whether everything is in the file.
   bool finish(bool has_all_else_gone_well);
+  void discard();  // as in Destination
 
  private:
   struct Job {

@@ -47,10 +47,15 @@ void forget_checksums(Headers& headers, std::ptrdiff_t growth) {
 }  // namespace
 
 Redactor::Redactor(RedactionRules rules, MatchRules match, std::uint64_t salt)
-    : finder_(std::move(rules)), match_(std::move(match)), salt_(salt) {}
+    : variables_(rules.variables),
+      finder_(std::move(rules)),
+      match_(std::move(match)),
+      salt_(salt) {}
 
 void Redactor::note_environment() {
-  for (const auto& [name, value] : environment_variables()) {
+  std::multimap<std::string, std::string> variables(variables_.begin(), variables_.end());
+  variables.merge(environment_variables());
+  for (const auto& [name, value] : variables) {
     const bool is_named = is_named_credential(name, value);
     const auto found = finder_.find({.text = value, .named = {{name, {0, value.size()}}}}, known_);
     if (is_named && found.kept.empty()) note_value(value, {.label = '$' + name}, Side::request);
@@ -102,11 +107,16 @@ Redactor::Labels Redactor::redact(Entry& entry, std::span<const std::string> sec
   }
   note(body_passage(entry.head.headers, (decoded ? decoded->bytes : entry.body).view(),
                     Side::response));
+  for (const RecordedMessage& message : entry.messages) {
+    note(message_passage(message));
+    if (message.is_sent) sightings_.add(message.data, {.order = order_});
+  }
 
   const std::uint64_t hint = hint_of(request);
   hide_in_request(entry, request_body);
   take_place(entry, hint);
   hide_in_response(entry, decoded ? &*decoded : nullptr, !hidden_.empty());
+  hide_in_messages(entry.messages);
   if (!news_after_first_) news_after_first_ = known_.news();
   return std::exchange(hidden_, {});
 }
@@ -292,6 +302,14 @@ void Redactor::hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sen
     edits = edits_for(body_passage(headers, entry.body.view(), Side::response));
   }
   if (!edits.empty()) forget_checksums(headers, edit_body(entry.body, entry.pieces, edits));
+}
+
+void Redactor::hide_in_messages(std::vector<RecordedMessage>& messages) {
+  for (RecordedMessage& message : messages) {
+    if (!message.is_sent)
+      sightings_.add(message.data, {place_ = mix_seed(place_, 1), order_, true});
+    message.data = hide(message_passage(message));
+  }
 }
 
 }  // namespace exec_server::recording

@@ -39,8 +39,10 @@ class Redactor {
   std::string hide(const Passage& passage, TextSpan spared = {});
   void hide_in_request(Entry& entry, std::string_view body);
   void hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential);
+  void hide_in_messages(std::vector<RecordedMessage>& messages);
   void take_place(Entry& entry, std::uint64_t hint);
 
+  std::map<std::string, std::string> variables_;
   CredentialFinder finder_;
   MatchRules match_;
   std::uint64_t salt_;

@@ -8,10 +8,13 @@ namespace exec_server::recording {
 
 void Spool::append(SpooledBody& body, std::string_view bytes) {
   if (!file_) {
-    std::string name = path_ + ".XXXXXX";
+    const std::string beside = path_ + ".spool";
+    file_ = files_.open(beside, O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+    if (file_) files_.remove(beside);
+  }
+  // A file can be writable in a folder that is not.
+  if (std::string name = P_tmpdir "/exec-server.XXXXXX"; !file_) {
     file_.reset(::mkostemp(name.data(), O_CLOEXEC));
-    // A file can be writable in a folder that is not.
-    if (!file_) file_.reset(::mkostemp((name = P_tmpdir "/exec-server.XXXXXX").data(), O_CLOEXEC));
     if (file_) ::unlink(name.c_str());
   }
   if (body.error != 0) return;

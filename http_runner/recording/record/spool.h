@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "support/buffer.h"
-#include "support/file.h"
+#include "support/files.h"
 
 namespace exec_server::recording {
 
@@ -24,7 +24,7 @@ struct SpooledBody {
 class Spool {
  public:
   // The file is made beside `path` when it is first needed.
-  explicit Spool(std::string path) : path_(std::move(path)) {}
+  Spool(std::string path, Files files) : path_(std::move(path)), files_(std::move(files)) {}
 
   void append(SpooledBody& body, std::string_view bytes);
   // Puts what was spooled in front of `tail`, and discards it. Returns 0 or an errno.
@@ -33,6 +33,7 @@ class Spool {
 
  private:
   std::string path_;
+  Files files_;
   UniqueFd file_;
   std::size_t end_ = 0;
   std::size_t bytes_in_use_ = 0;

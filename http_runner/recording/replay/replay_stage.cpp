@@ -1,14 +1,13 @@
 #include "http_runner/recording/replay/replay_stage.h"
 
-#include "http_runner/credentials/evidence.h"
-#include "http_runner/credentials/known_values.h"
 #include "http_runner/decode/decode_stage.h"
 #include "http_runner/gather.h"
-#include "http_runner/policy/policy.h"
 #include "http_runner/recording/http_text.h"
+#include "http_runner/recording/replay/miss_text.h"
+#include "http_runner/recording/replay/socket_playback.h"
+#include "http_runner/recording/topics.h"
 #include "http_runner/relay.h"
 #include "http_runner/shortage.h"
-#include "support/process.h"
 #include "support/text.h"
 
 namespace exec_server::recording {
@@ -58,7 +57,7 @@ std::string find_lack(const Answer& answer, const Request& request) {
 std::vector<Archive> load_replayed(const RecordingOptions& options, Log& log) {
   std::vector<Archive> archives;
   for (const std::string& path : options.replay_paths) {
-    const Archive& archive = archives.emplace_back(load_archive(path));
+    const Archive& archive = archives.emplace_back(load_archive(path, options.files));
     if (archive.is_torn)
       log.warn("{} was cut off; ignoring what follows its last whole entry", path);
     warn_of_skipped_entries(archive, log);
@@ -146,7 +145,7 @@ std::unique_ptr<Transfer> ReplayStage::start(const StageInput& input, Sink& sink
   if (fallback_ != nullptr && !catalog_.covers(input.request.url))
     return fetch(*fallback_, input, sink, "");
   return gather_body(
-      player_.loop, input, sink, kMaxRecordedBody,
+      player_.loop, input, sink, {kMaxRecordedBody},
       [this](const StageInput& gathered, Sink& next) { return look_up(gathered, next); });
 }
 
@@ -180,6 +179,9 @@ std::unique_ptr<Transfer> ReplayStage::answer(const StageInput& input, Sink& sin
                             (fallback_ == network_ || input.request.kind != RequestKind::ordinary);
     transfer =
         is_fetched ? fetch(*network_, input, sink, session) : miss(input, sink, std::move(lack));
+  } else if (found->entry->is_websocket()) {
+    if (!matcher_) matcher_.emplace(player_, catalog_.rules(), catalog_.repeats_last());
+    transfer = play_socket(player_, *matcher_, *found, Catalog::all_of(lookup), input, sink);
   } else {
     transfer = has_unoffered_coding(*found->entry, input.request)
                    ? decoded(player_.loop, input.call, sink, start)
@@ -250,32 +252,28 @@ void ReplayStage::work_on(const Job& job) {
 
 std::string ReplayStage::note_miss(const Job& job, JsonReader& reader) {
   const Request& request = job.asked.request;
-  std::vector<std::string> texts =
-      job.policy ? job.policy->secret_texts() : std::vector<std::string>();
-  for (const auto& [name, value] : environment_variables()) {
-    if (is_named_credential(name, value) && looks_random(value)) texts.push_back(value);
-  }
-  for (const auto& [name, value] : request.headers) {
-    const std::string_view secret = part_of(value, secret_part(value));
-    if (is_named_credential(name, secret) && may_be_random(secret)) texts.emplace_back(secret);
-  }
-  const TextSet secrets(texts);
-  std::string message = hide_secrets(
-      fmt::format("no recorded answer for {} {}: {}", printable(request.method),
-                  printable(without_credentials(request.url.without_query(), kRedacted), kKiB),
-                  job.cause.empty() ? catalog_.explain_miss(request, reader, secrets) : job.cause),
+  const TextSet secrets = secrets_around(request, job.policy.get());
+  std::string message = describe_miss(
+      request, job.cause.empty() ? catalog_.explain_miss(request, reader, secrets) : job.cause,
       secrets);
-  player_.log.error("replay miss: {}", message);
+  player_.log.error_about(kMissTopic, std::string(kMissPrefix) + message);
   return message;
 }
 
-bool ReplayStage::finish() {
+bool ReplayStage::settle() {
   worker_.finish();
+  if (matcher_) miss_count_ += matcher_->finish();
+  matcher_.reset();
+  return miss_count_ == 0;
+}
+
+bool ReplayStage::finish() {
+  settle();
   Log& log = player_.log;
   std::size_t unused = 0;
   for (const Answer& answer : catalog_.answers()) {
-    if (!answer.is_used && ++unused <= kMostListed) {
-      log.warn_about("unused_entry", "replay: unused " + answer.describe());
+    if ((!answer.is_used || answer.has_messages_left) && ++unused <= kMostListed) {
+      log.warn_about(kUnusedTopic, "replay: unused " + answer.describe_unused());
     }
   }
   const std::string summary = fmt::format(
@@ -284,7 +282,7 @@ bool ReplayStage::finish() {
       unused > kMostListed ? fmt::format(" (the first {} are listed)", kMostListed) : "");
   const bool has_failed = miss_count_ > 0 || (fails_on_unused_ && unused > 0);
   if (has_failed) {
-    log.error("{}", summary);
+    log.error_about(kSummaryTopic, summary);
   } else {
     log.info("{}", summary);
   }

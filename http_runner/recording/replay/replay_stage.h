@@ -1,7 +1,7 @@
 #pragma once
 
 #include "http_runner/recording/match/catalog.h"
-#include "http_runner/recording/replay/playback.h"
+#include "http_runner/recording/replay/message_matcher.h"
 #include "http_runner/recording/replay/stand_in_guard.h"
 #include "support/worker.h"
 
@@ -21,6 +21,8 @@ class ReplayStage final : public Stage {
 
   const std::vector<Answer>& answers() const { return catalog_.answers(); }
 
+  // Once all transfers are gone: waits until each miss is logged. Returns whether there was none.
+  bool settle();
   // Logs the misses and the unused entries. Returns whether the replay went as the options ask.
   bool finish();
 
@@ -59,6 +61,7 @@ class ReplayStage final : public Stage {
   std::multiset<std::pair<std::string, std::string>>
       live_sessions_;  // host and session of each fetch
   std::size_t miss_count_ = 0;
+  std::optional<MessageMatcher> matcher_;  // from the first WebSocket on
   Worker<Job> worker_;
 };
 

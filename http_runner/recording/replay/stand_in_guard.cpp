@@ -32,6 +32,9 @@ void StandInGuard::note_served(const Entry& entry) {
   for (const Header& header : entry.head.headers) {
     note(header.value);
   }
+  for (const RecordedMessage& message : entry.messages) {
+    if (!message.is_sent) note(message.data);
+  }
   const std::string_view body = entry.body.view().substr(0, 16 * kMiB);
   note(body);
   has_served_asterisks_ = has_served_asterisks_ || has_asterisks(body.substr(0, kMiB));

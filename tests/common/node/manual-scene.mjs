@@ -1,10 +1,9 @@
 // The hosts that the examples of the guides name, and a way to try those as written.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import http from 'node:http';
 import path from 'node:path';
 
-import { startMcpServer, textResult } from './mcp-server.mjs';
+import { forwardTo, startMcpServer, textResult } from './mcp-server.mjs';
 import { certificate, startSites } from './run-scene.mjs';
 import { sourceDir } from './servers.mjs';
 
@@ -40,15 +39,10 @@ export async function startMcpExample(t, other) {
     },
   });
   const sites = await startSites(t, (request, response) => {
-    const { method, url, headers } = request;
+    const { headers } = request;
     if (headers.host !== 'mcp.example') return other(request, response);
     if (headers.authorization !== `Bearer ${MCP_TOKEN}`) return response.writeHead(401).end();
-    const onward = http.request({ host: '127.0.0.1', port: mcp.port, method, path: url, headers }, (answer) => {
-      response.writeHead(answer.statusCode, answer.headers).flushHeaders();
-      answer.pipe(response);
-    });
-    response.on('close', () => onward.destroy());
-    return request.pipe(onward.on('error', () => response.destroy()));
+    return forwardTo(mcp)(request, response);
   });
   const calls = () =>
     mcp.requests.filter(({ message }) => message?.method === 'tools/call').map(({ message }) => message.params.name);

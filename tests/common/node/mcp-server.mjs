@@ -1,4 +1,5 @@
 import { randomUUID, webcrypto } from 'node:crypto';
+import http from 'node:http';
 import http2 from 'node:http2';
 import { text } from 'node:stream/consumers';
 
@@ -62,3 +63,14 @@ export async function startMcpServer(t, { addTools, jsonResponses = false, inter
     : startOrigin(t, handler));
   return { ...origin, url: `${certificate ? 'https' : 'http'}://127.0.0.1:${origin.port}/mcp`, requests };
 }
+
+// A request listener that stands in front of such a server.
+export const forwardTo = ({ port }) => (request, response) => {
+  const { method, url, headers } = request;
+  const onward = http.request({ host: '127.0.0.1', port, method, path: url, headers }, (answer) => {
+    response.writeHead(answer.statusCode, answer.headers).flushHeaders();
+    answer.pipe(response);
+  });
+  response.on('close', () => onward.destroy());
+  return request.pipe(onward.on('error', () => response.destroy()));
+};

@@ -20,7 +20,7 @@ const PRESETS_NAMES = [
   ...['github.com', 'api.github.com', 'api.openai.com', 'api.anthropic.com', 'pypi.org', 'files.pythonhosted.org'],
   ...['index.crates.io', 'static.crates.io', 'proxy.golang.org', 'repo.maven.apache.org'],
 ];
-const PUBLIC_NAMES = ['api', 'other', 'registry', 'git', 'deb', 'mcp'].map((name) => `${name}.example`).concat(PRESETS_NAMES);
+const PUBLIC_NAMES = ['api', 'other', 'registry', 'git', 'api.git', 'deb', 'mcp'].map((name) => `${name}.example`).concat(PRESETS_NAMES);
 const HOSTS = `127.0.0.1 localhost internal.example\n${PUBLIC_ADDRESS} ${PUBLIC_NAMES.join(' ')}\n`;
 const USER = 4321;
 const PATH = [serverBinary, process.execPath]

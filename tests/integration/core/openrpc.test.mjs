@@ -231,6 +231,8 @@ test('a buffered call with every option, under a policy', async (t) => {
       bodyBase64: btoa('body'),
       redirectPolicy,
       decompress: false,
+      pathAsIs: true,
+      headerNamesAsIs: redirectPolicy === 'stop',
       timeoutMs: 60_000,
       idleTimeoutMs: 60_000,
       connectTimeoutMs: 60_000,

@@ -142,7 +142,8 @@ export class Tool {
     const socket = await connectThrough(this.#scene.proxy, url);
     if (!['refused', 'unknownName'].includes(plan.fault))
       return this.#converse(plan, socket, signal);
-    const answer = await text(socket.end(sentBy(plan)));
+    // Only a tool that speaks HTTP can be told why.
+    const answer = await text(socket.end('GET / HTTP/1.1\r\n\r\n'));
     return /^HTTP\/1\.1 502 .*^exec-server-error-kind: (\w+)/ms.exec(answer)?.[1] ?? answer;
   }
 

@@ -65,7 +65,8 @@ test('presets for packages and for GitHub download, and do not publish', (t) =>
     'POST https://github.com/acme/app.git/git-upload-pack': 'allowed',
     'POST https://github.com/acme/app.git/git-receive-pack': 'denied',
     'POST https://api.github.com/gists': 'denied',
-    'POST https://api.github.com/graphql': 'denied',
+    '--graphql {a} https://api.github.com/graphql': 'allowed',
+    '--graphql mutation{a} https://api.github.com/graphql': 'denied',
   }));
 
 test('a service’s variable goes only with what its preset allows, whatever else is allowed', (t) =>
@@ -73,6 +74,8 @@ test('a service’s variable goes only with what its preset allows, whatever els
     ['--preset', 'github', '--preset', 'codex,claude', '--allow', '*'],
     {
       'GET https://api.github.com/repos/acme/app': 'allowed GITHUB_TOKEN',
+      '--graphql {a} https://api.github.com/graphql': 'allowed GITHUB_TOKEN',
+      '--graphql mutation{a} https://api.github.com/graphql': 'allowed',
       'DELETE https://api.github.com/repos/acme/app': 'allowed',
       'POST https://github.com/acme/app/git-upload-pack': 'allowed GITHUB_TOKEN',
       'POST https://github.com/acme/app/git-receive-pack': 'allowed',

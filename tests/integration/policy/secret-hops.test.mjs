@@ -6,11 +6,11 @@ import http from 'node:http';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 
-import { WebSocketServer } from 'ws';
+import { WebSocket, WebSocketServer } from 'ws';
 
 import { connectForCalls } from '../../common/node/calls.mjs';
 import { ALLOW_LOOPBACK, reload, startWithPolicy } from '../../common/node/policy.mjs';
-import { listen, startOrigin } from '../../common/node/servers.mjs';
+import { listen, startBridge, startOrigin } from '../../common/node/servers.mjs';
 
 const TOKEN = 'tok-4f9a/1c7e+2b';
 const startWithSecret = (t, keys = '', args = []) =>
@@ -143,6 +143,18 @@ test('a WebSocket has the secret on its handshake, and no message waits or break
   scene.write('policy.toml', 'deny.hosts = "127.0.0.1"');
   await reload(scene.server);
   assert.match((await call.ended()).error, /denied by the policy's rule/);
+});
+
+test('a message in fragments is scrubbed whole', async (t) => {
+  const server = http.createServer();
+  new WebSocketServer({ server }).on('connection', (socket) => {
+    for (const letter of `é ${TOKEN}`) socket.send(letter, { fin: false });
+    socket.send(' end');
+  });
+  const scene = await startWithSecret(t, '', ['--allow', '127.0.0.1:*', '--allow-upgrade']);
+  const socket = new WebSocket((await startBridge(t, (await listen(t, server)).url, scene.server.url)).url);
+  assert.equal(`${(await once(socket, 'message'))[0]}`, `é ${'*'.repeat(16)} end`);
+  socket.terminate();
 });
 
 test('a hundred secrets are all scrubbed from a large body', async (t) => {

@@ -1,5 +1,6 @@
 // Secrets that come from commands and from files that change.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import { test } from 'node:test';
 
@@ -159,6 +160,19 @@ for (const end of ['its time limit', 'the end of the server']) {
     await waitUntil('the child to end', () => !isRunning(pid));
   });
 }
+
+test('a clean exit lets a command finish', async (t) => {
+  const api = await startApi(t);
+  const scene = await startWithPolicy(t, secretFor(script('echo 1 > begun; until [ -e go ]; do sleep 0.01; done; echo rotated | tee saved')));
+  assert.equal((await scene.fetch(api.url, { timeoutMs: 20 })).error.data.kind, 'timeout');
+  await waitUntil('the command', () => scene.read('begun'));
+  const closed = once(scene.client.socket, 'close');
+  scene.server.process.kill();
+  await closed;
+  scene.write('go', '');
+  assert.equal((await scene.server.wait()).status, 0);
+  assert.equal(scene.read('saved'), 'rotated\n');
+});
 
 test('a file is followed through a swap of links, and kept while it is gone', async (t) => {
   const api = await startApi(t);

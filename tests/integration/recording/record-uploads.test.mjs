@@ -29,7 +29,9 @@ async function upload(t, server, url, bytes) {
 test('a streamed upload is recorded, and matches as a whole body does', async (t) => {
   const { url } = await startDigester(t);
   const file = harPath(t);
-  const [large, small] = [randomBytes(3 << 20), Buffer.from('{"a":1,"b":2}')];
+  // The same in each run, since random bytes now and then spell the name of a credential.
+  const noise = createHash('shake128', { outputLength: 3 << 20 }).digest();
+  const [large, small] = [noise, Buffer.from('{"a":1,"b":2}')];
   await withTape(t, ['--record', file], async (ask, { server }) => {
     assert.equal(await upload(t, server, url, large), digest(large));
     await ask(url, { method: 'PUT', body: small });
@@ -68,7 +70,7 @@ test('an upload that was answered early matches any body', async (t) => {
   assert.equal(reply.status, 413);
 });
 
-test('an upgrade and a tunnel are marked as not recorded', async (t) => {
+test('an upgrade that is no WebSocket, and a tunnel, are marked as not recorded', async (t) => {
   const origin = http.createServer().on('upgrade', (_request, socket) => {
     socket.end(
       'HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\nraw',
@@ -109,7 +111,7 @@ test('an upgrade and a tunnel are marked as not recorded', async (t) => {
   assert.deepEqual(await withTape(t, [...flags, '--record', file], open), ['raw', 'raw']);
   assert.equal((await readLog(file)).entries.length, 2);
   const offline = await startTape(t, flags);
-  assert.deepEqual(await open(offline.ask, offline), ['it is a WebSocket', 'it is a tunnel']);
+  assert.deepEqual(await open(offline.ask, offline), ['a frame is compressed, or uses another extension', 'it is a tunnel']);
 });
 
 test('the reason phrase and the bytes of headers come back as they were', async (t) => {

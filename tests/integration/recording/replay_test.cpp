@@ -171,7 +171,8 @@ TEST_F(Replay, PlaysAPlaywrightExport) {
   EXPECT_EQ(server.fetch(get(site + "/events").stream()).body, "data: 1\n\ndata: 2\n\n");
   EXPECT_THAT(server.fetch(get(site + "/broken")).error, HasSubstr("ERR_EMPTY_RESPONSE"));
   EXPECT_EQ(server.leave_and_stop(), 0);
-  EXPECT_THAT(server.errors(), HasSubstr("0 missed, 0 of 10 entries unused"));
+  EXPECT_THAT(server.errors(), HasSubstr("0 missed, 1 of 11 entries unused"));
+  EXPECT_THAT(server.errors(), HasSubstr("/socket)"));
 }
 
 // Every later release must play this file as it is. Never record it again.

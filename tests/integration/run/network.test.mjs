@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import dgram from 'node:dgram';
 import { once } from 'node:events';
+import fs from 'node:fs';
 import http from 'node:http';
 import net from 'node:net';
 import { buffer } from 'node:stream/consumers';
@@ -17,7 +18,7 @@ import {
   startSites,
   testAsEach,
 } from '../../common/node/run-scene.mjs';
-import { startServer } from '../../common/node/servers.mjs';
+import { buildDir, startServer } from '../../common/node/servers.mjs';
 
 const answering = (text) => http.createServer((_request, response) => response.end(text));
 
@@ -113,25 +114,30 @@ testAsEach('the door is the only way out', async (t, caller) => {
   await once(udp.bind(7000), 'listening');
   defer(t, () => udp.close());
 
-  const { stdout, stderr } = await caller.run(
-    [],
-    node(`
+  const knock = node(`
       import dgram from 'node:dgram';
       import { once } from 'node:events';
       import net from 'node:net';
       for (const host of ['${PUBLIC_ADDRESS}', 'api.example', '127.0.0.1']) {
         const udp = dgram.createSocket('udp4');
         udp.connect(7000, host, () => udp.send('hello'));
-        for (const [error] of await Promise.all([once(udp, 'error'), once(net.connect(7000, host), 'error')])) {
+        const tcp = net.connect(7000, host, () => tcp.write('hello\\n'));
+        for (const [error] of await Promise.all([once(udp, 'error'), once(tcp, 'error')])) {
           console.log(error.code);
         }
         udp.close();
-      }`),
-  );
+      }`);
+  const caught = await caller.run([], knock);
+  assert.equal(caught.stdout, `${'ECONNREFUSED\nECONNRESET\n'.repeat(2)}ECONNREFUSED\nECONNREFUSED\n`, caught.stderr);
+  assert.match(caught.stderr, /a tunnel to api\.example:7000 is denied/);
+
+  const env = { LD_PRELOAD: caller.write('~/preload.so', fs.readFileSync(`${buildDir}/tests/libno_netfilter.so`)), ASAN_OPTIONS: 'verify_asan_link_order=0' };
+  const { stdout, stderr } = await caller.run(['--unconfined'], knock, { env });
   assert.equal(stdout, 'ECONNREFUSED\n'.repeat(6), stderr);
-  assert.equal(arrivals, 0);
   assert.match(stderr, /a connection to api\.example:7000, a port that is not caught/);
   assert.match(stderr, /add: --port 7000\n/);
+  assert.match((await caller.run(['--unconfined', '--port', '7000'], knock, { env })).stderr, /a tunnel to api\.example:7000 is denied/);
+  assert.equal(arrivals, 0);
 
   const change = await caller.run([], 'ip link set eth0 down');
   assert.match(change.stderr, /Operation not permitted/);

@@ -22,8 +22,10 @@ testAsEach('denials are listed with the flags that allow them', async (t, caller
   assert.deepEqual([status, stdout], [0, '200 403 403 403 ']);
   const [, flags] = stderr.match(/add: (.*)\n$/);
   assert.equal(
-    stderr,
-    'exec-server run: the command was denied:\n' +
+    stderr.replace(/^\S+Z /gm, ''),
+    'warn: GET https://other.example/a is denied by the policy; it needs --allow other.example\n' +
+      'warn: GET https://git.example/ is denied by the policy; it needs --allow git.example\n' +
+      'exec-server run: the command was denied:\n' +
       '  (2 times) GET https://other.example/a\n' +
       '  GET https://git.example/\n' +
       `  To allow that, add: ${flags}\n`,

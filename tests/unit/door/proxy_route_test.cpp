@@ -4,7 +4,7 @@
 #include <openssl/ssl.h>
 
 #include "door/certificate_authority.h"
-#include "door/client_hello.h"
+#include "door/first_bytes.h"
 #include "net/tls_layer.h"
 
 namespace exec_server::client {
@@ -62,11 +62,28 @@ TEST(FirstBytes, GiveTheServerNameOnceTheHelloIsWhole) {
   tool.decrypt({}, plain);
   const Buffer hello = tool.take_output();
   for (std::size_t size = 0; size < hello.size(); ++size) {
-    ASSERT_EQ(ClientHello::read(hello.view().substr(0, size)).form, ClientHello::Form::incomplete);
+    ASSERT_EQ(FirstBytes::read(hello.view().substr(0, size), 443).form,
+              FirstBytes::Form::incomplete);
   }
-  EXPECT_EQ(ClientHello::read(hello.view()).form, ClientHello::Form::tls);
-  EXPECT_EQ(ClientHello::read(hello.view()).server_name, name);
-  EXPECT_EQ(ClientHello::read("G").form, ClientHello::Form::other);
+  EXPECT_EQ(FirstBytes::read(hello.view(), 443).form, FirstBytes::Form::https);
+  EXPECT_EQ(FirstBytes::read(hello.view(), 443).server_name, name);
+  EXPECT_EQ(FirstBytes::read(hello.view(), 993).form, FirstBytes::Form::other);
+}
+
+TEST(FirstBytes, TellHttpFromOtherProtocols) {
+  using Form = FirstBytes::Form;
+  using namespace std::string_literals;
+  const std::vector<std::pair<std::string, Form>> cases = {
+      {"G", Form::incomplete},
+      {"\r\nGET /", Form::http},
+      {"OPTIONS * HTTP/1.1\r\n", Form::http},
+      {"SSH-2.0-OpenSSH_9.2p1 Debian-2\r\n", Form::other},
+      {"PRI * HTTP/2.0\r\n", Form::other},
+      {"*1\r\n$4\r\nPING\r\n", Form::other},
+      {"\0\0\0\x08\x04\xd2\x16\x2f"s, Form::other}};
+  for (const auto& [bytes, form] : cases) {
+    EXPECT_EQ(FirstBytes::read(bytes, 8080).form, form) << bytes;
+  }
 }
 
 TEST(LeafCache, KeepsTheHostsThatWereUsedLast) {

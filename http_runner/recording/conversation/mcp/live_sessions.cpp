@@ -1,6 +1,7 @@
 #include "http_runner/recording/conversation/mcp/live_sessions.h"
 
 #include "http_runner/recording/conversation/mcp/rpc_messages.h"
+#include "http_runner/recording/topics.h"
 #include "http_runner/relay.h"
 #include "support/text.h"
 
@@ -120,7 +121,7 @@ class LiveSessions::Visit final : public Relay {
         "one, and {}; "
         "record the whole session again",
         printable(input_.request.method), printable(input_.request.url.origin()), problem_);
-    stage_.log_.error("replay: {}", message);
+    stage_.log_.error_about(kMissTopic, std::string(kMissPrefix) + message);
     leave_queue();
     sink_.on_end(Failure{ErrorKind::replay_miss, message});
   }

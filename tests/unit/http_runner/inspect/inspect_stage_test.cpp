@@ -31,7 +31,12 @@ struct Inspecting : testing::Test, Judge, Stage, Sink {
     answer = std::move(on_verdict);
   }
   bool is_enforcing() const override { return true; }
-  bool would_allow(const McpCall& /*call*/) const override { return true; }
+  bool lists_tool(std::string_view /*tool*/) const override { return true; }
+  ArgumentNeeds argument_needs(std::string_view /*tool*/) const override { return {}; }
+  std::shared_ptr<void> cover_endpoint(const Url& /*url*/, SendEvent /*send*/) override {
+    return {};
+  }
+  SendEvent stream_for_replies() const override { return {}; }
 
   std::unique_ptr<Transfer> start(const StageInput& /*input*/, Sink& /*sink*/) override {
     has_reached_origin = true;
@@ -60,8 +65,8 @@ struct Inspecting : testing::Test, Judge, Stage, Sink {
 
 TEST_F(Inspecting, HoldsARequestUntilTheVerdictAndRemembersAPause) {
   post(kToolCall);
-  ASSERT_EQ(intent.mcp_calls.size(), 1);
-  EXPECT_EQ(intent.mcp_calls[0].tool, "t");
+  ASSERT_EQ(intent.acts.size(), 1);
+  EXPECT_EQ(std::get<McpCall>(intent.acts[0]).tool, "t");
   EXPECT_EQ(call.report.mcp_tool, "t");
   transfer->pause();
   EXPECT_FALSE(has_reached_origin);

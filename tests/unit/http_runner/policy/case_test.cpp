@@ -14,11 +14,11 @@ std::shared_ptr<const Policy> shared_policy(std::string_view text) {
   return std::make_shared<const Policy>(policy_of(text));
 }
 
-Intent calling(const std::string& tool) { return {{{"tools/call", tool}}}; }
+Intent calling(const std::string& tool) { return {.acts = {McpCall{"tools/call", tool}}}; }
 
 struct Judging : testing::Test {
   Case begun_under(std::string_view policy) const {
-    Case begun(shared_policy(policy), request, "anonymous");
+    Case begun(shared_policy(policy), Subject(request));
     begun.judge_request();
     return begun;
   }
@@ -27,7 +27,7 @@ struct Judging : testing::Test {
 };
 
 TEST_F(Judging, ADenialNamesTheFlagThatWouldLiftIt) {
-  Case denied(shared_policy("allow.hosts = 'b.test'"), request, "anonymous");
+  Case denied(shared_policy("allow.hosts = 'b.test'"), Subject(request));
   EXPECT_EQ(denied.judge_request().denial().value().allow_flag, "--allow a.test");
   EXPECT_EQ(denied.decision(), Decision::denied);
 }

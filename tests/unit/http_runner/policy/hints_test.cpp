@@ -122,7 +122,10 @@ TEST(Refusals, OfAPrivateAddressGiveAdviceThatCanBeFollowed) {
   EXPECT_THAT(reason_under(policy_of("allow = {name = 'r', hosts = 'a.test:81'}")),
               testing::AllOf(HasSubstr("private = true to rule `r`"), EndsWith("private = true")));
   EXPECT_THAT(reason_under(*load({.allowed_hosts = {"a.test:81"}})),
-              HasSubstr("add --allow ADDRESS:81 with that address, or this to a policy file"));
+              HasSubstr("add --allow 10.0.0.1:81, or this to a policy file"));
+  EXPECT_THAT(
+      reason_under(*load({.allowed_hosts = {"*:81"}})),
+      testing::AllOf(HasSubstr("add --allow ADDRESS:81 with that"), Not(HasSubstr("10.0.0.1"))));
   EXPECT_EQ(reason_under(*load({.allowed_hosts = {"a.test:81", "10.0.0.1:81"}})), "allowed");
 }
 
@@ -179,8 +182,8 @@ std::vector<Attempt> neighbours_of(const Attempt& attempt) {
 bool can_call_rm(const Policy& policy, const Request& request) {
   const Subject subject(request, "ci");
   const Standing standing = policy.judge(subject);
-  return !standing.refusal && (standing.mcp.covering() == nullptr ||
-                               !policy.judge_mcp_call(subject, standing, {"tools/call", "rm"}));
+  const Act call = McpCall{"tools/call", "rm"};
+  return !standing.refusal && !policy.judge_acts(subject, standing, {&call, 1});
 }
 
 TEST(Refusals, EndInABlockThatAllowsTheRequestAndNoneOfItsNeighbours) {

@@ -15,10 +15,9 @@ std::string passing(const Policy& policy, std::string_view names,
   std::string passed;
   for (const std::string_view name : split_list(names, ' ')) {
     const bool is_method = name.find('/') != std::string_view::npos;
-    const McpCall call =
+    const Act call =
         is_method ? McpCall{std::string(name)} : McpCall{"tools/call", std::string(name)};
-    if (standing.mcp.covering() != nullptr && policy.judge_mcp_call(subject, standing, call))
-      continue;
+    if (policy.judge_acts(subject, standing, {&call, 1})) continue;
     passed.append(passed.empty() ? "" : " ").append(name);
   }
   return passed;

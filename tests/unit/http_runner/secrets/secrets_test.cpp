@@ -1,6 +1,6 @@
 #include <random>
 
-#include "http_runner/secrets/scrubber.h"
+#include "http_runner/secrets/frame_scrubber.h"
 #include "tests/unit/http_runner/policy/policies.h"
 
 namespace exec_server::policy {
@@ -80,12 +80,41 @@ TEST(SecretState, HasOneRefreshForAllThatWait) {
   EXPECT_EQ(woken, 3);
 }
 
-TEST(Scrubber, CanBeToldToDelayNothing) {
-  Scrubber scrubber({"token"});
-  scrubber.never_delay();
-  EXPECT_EQ(scrubber.feed("a token, a tok"), "a *****, a tok");
-  EXPECT_EQ(scrubber.feed("en, a to"), "**, a to");
-  EXPECT_EQ(scrubber.finish(true), "");
+TEST(Scrubber, TreatsARightGuessAsItDoesAWrongOne) {
+  for (const std::string secret : {"held-back", "held back"}) {
+    for (const std::string guess : {"held-b", "held b", "held-x", "wrong!"}) {
+      const auto seen = [&](const std::string& text) {
+        Scrubber scrubber({text});
+        const std::string passed(scrubber.feed("line\nyou said " + guess));
+        return std::pair(passed, std::string(scrubber.finish(true)));
+      };
+      EXPECT_EQ(seen(secret), seen(replace_all(secret, "held", "kept"))) << guess;
+    }
+    EXPECT_EQ(Scrubber({secret}).feed("data: held\n"), "data: held\n");
+  }
+}
+
+TEST(FrameScrubber, MasksAMessageHoweverItIsCutAndDelaysNoEnd) {
+  const std::string frames =
+      "\x81\x09the token"
+      "\x01\x04"
+      "a to\x89\x05token" +
+      std::string("\x00\x01k", 3) +
+      "\x80\x06"
+      "en tok";
+  for (std::size_t step = 1; step <= frames.size(); ++step) {
+    FrameScrubber scrubber(Scrubber({"token"}));
+    MessageReader reader(100);
+    std::string seen;
+    for (std::size_t at = 0; at < frames.size(); at += step) {
+      const std::string clean = *scrubber.feed(frames.substr(at, step));
+      for (std::string_view rest = clean; !rest.empty();) {
+        if (const auto message = *reader.read(rest)) seen.append(message->data).append("|");
+      }
+    }
+    EXPECT_EQ(seen, "the *****|*****|a ***** tok|") << step;
+  }
+  EXPECT_FALSE(FrameScrubber(Scrubber({"token"})).feed("\xc1\x01z"));
 }
 
 TEST(Scrubber, LeapsOverNoneOfManyLongTexts) {
@@ -115,7 +144,7 @@ TEST(Scrubber, LeapsOverNoneOfManyLongTexts) {
   }
 }
 
-TEST(Scrubber, HoldsBackOnlyWhatCouldStartASecret) {
+TEST(Scrubber, HoldsBackOnlyTheLastWord) {
   const std::vector<std::string> texts = {"token"};
   Scrubber scrubber(texts);
   EXPECT_EQ(scrubber.feed("data: 1\n\n"), "data: 1\n\n");

@@ -99,12 +99,16 @@ TEST(HarArchive, ReadsAWholeNumberWithAPoint) {
 
 TEST(HarArchive, SkipsWhatIsNotHttp) {
   for (const std::string& url :
-       std::vector<std::string>{"data:,a", "data:," + std::string(100'000, 'a'), "wss://a.test/",
+       std::vector<std::string>{"data:,a", "data:," + std::string(100'000, 'a'),
                                 "blob:http://a.test/1", "chrome-extension://abc/x.js"}) {
     EXPECT_TRUE(archive_of(R"({"startedDateTime": "", "request": {"url": ")" + url + "\"}}")
                     .entries.empty());
   }
-  EXPECT_TRUE(archive_of(answering(R"({"status": 101})")).entries.empty());
+}
+
+TEST(HarArchive, TakesAWebSocketWithNoMessagesAsNotRecorded) {
+  EXPECT_EQ(read_response(R"({"status": 101})").not_recorded,
+            "it is a WebSocket, and has no _webSocketMessages");
 }
 
 TEST(HarArchive, ReadsHeadersAsBrowsersSaveThem) {

@@ -1,0 +1,121 @@
+#include "door/trust_files.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "door/tool_environment.h"
+#include "support/file.h"
+#include "support/paths.h"
+#include "support/process.h"
+#include "support/system_roots.h"
+#include "support/text.h"
+#include "support/units.h"
+
+namespace exec_server::client {
+namespace {
+
+bool is_regular(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) && ::access(path.c_str(), R_OK) == 0;
+}
+
+std::string first_variable_of(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (std::string value = environment_variable(name); !value.empty()) return value;
+  }
+  return "";
+}
+
+// npm then trusts nothing else, not even NODE_EXTRA_CA_CERTS.
+std::string npm_cafile() {
+  std::string found = first_variable_of({"npm_config_cafile", "NPM_CONFIG_CAFILE"});
+  const std::string users = first_variable_of({"npm_config_userconfig", "NPM_CONFIG_USERCONFIG"});
+  for (const std::string& path :
+       {std::string(".npmrc"), users.empty() ? home_folder() + "/.npmrc" : users}) {
+    if (!found.empty() || !is_regular(path)) continue;
+    const auto text = read_file(path, kMiB);
+    for (const std::string_view line :
+         split_list(text ? without_byte_order_mark(*text) : "", '\n')) {
+      const std::size_t sign = line.find('=');
+      if (sign == std::string_view::npos || trim(line.substr(0, sign)) != "cafile") continue;
+      found =
+          replace_all(replace_all(trim(line.substr(sign + 1)), "\"", ""), "${HOME}", home_folder());
+    }
+  }
+  return found.starts_with("~/") ? home_folder() + found.substr(1) : found;
+}
+
+// People keep a private key in the same file.
+std::string certificates_in(std::string_view pem) {
+  constexpr std::string_view kBegin = "-----BEGIN ", kEnding = "CERTIFICATE-----";
+  std::string kept;
+  bool is_inside = false;
+  for (const std::string_view line : split_list(pem, '\n')) {
+    const std::string_view text = trim(line);
+    if (text.starts_with(kBegin)) is_inside = text.ends_with(kEnding);
+    if (is_inside) kept.append(text).append("\n");
+    if (text.starts_with("-----END ")) is_inside = false;
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::string system_bundle_path() {
+  const std::string chosen = environment_variable("SSL_CERT_FILE");
+  return ::access(chosen.c_str(), R_OK) == 0 ? chosen : system_ca_bundle();
+}
+
+TrustFiles::TrustFiles(std::string folder) : folder_(std::move(folder)) {
+  sources_["bundle.pem"] = system_bundle_path();
+  variables_ = {{"SSL_CERT_FILE", folder_ + "/bundle.pem"}, {"APT_CONFIG", folder_ + "/apt.conf"}};
+  for (const char* name : {"CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
+                           "HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE"}) {
+    choose(name, environment_variable(name), "bundle.pem");
+  }
+  // These tools go on to another's variable, which ours would hide.
+  for (const char* name : {"REQUESTS_CA_BUNDLE", "PIP_CERT"}) {
+    choose(name, first_variable_of({name, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}), "bundle.pem");
+  }
+  choose("AWS_CA_BUNDLE", first_variable_of({"AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}), "bundle.pem");
+  choose("NODE_EXTRA_CA_CERTS", environment_variable("NODE_EXTRA_CA_CERTS"), "ca.pem");
+  // Only then, since npm would read a whole bundle again for each connection.
+  if (const std::string file = npm_cafile(); is_regular(file)) {
+    for (const char* name : {"npm_config_cafile", "NPM_CONFIG_CAFILE"}) {
+      choose(name, file, "bundle.pem");
+    }
+  }
+}
+
+void TrustFiles::choose(const std::string& variable, const std::string& users_file,
+                        const char* usual) {
+  std::string name = usual;
+  // It names a file of ours if this shell has sourced `env`.
+  if (users_file != fmt::format("{}/{}", folder_, usual) && is_regular(users_file)) {
+    const auto same =
+        std::ranges::find_if(sources_, [&](const auto& one) { return one.second == users_file; });
+    name = same == sources_.end() ? to_lower(variable) + ".pem" : same->first;
+    sources_[name] = users_file;
+  }
+  variables_.emplace_back(variable, fmt::format("{}/{}", folder_, name));
+}
+
+void TrustFiles::write(const CertificateAuthority& authority) const {
+  const auto publish = [&](const std::string& name, std::string_view text) {
+    publish_file(fmt::format("{}/{}", folder_, name), text, 0644, IfPresent::replace);
+  };
+  const std::string ours = authority.certificate_pem();
+  publish("ca.pem", ours);
+  for (const auto& [name, source] : sources_) {
+    publish(name, ours + (source.empty()
+                              ? ""
+                              : replace_all(certificates_in(read_pem_file(source)), ours, "")));
+  }
+  // apt reads no variable for its roots. Its syntax has no escapes, so some paths cannot be given.
+  const bool suits_apt = folder_.find_first_of("\"\n") == std::string::npos;
+  publish("apt.conf",
+          suits_apt ? fmt::format("Acquire::https::CAInfo \"{}/bundle.pem\";\n", folder_) : "");
+}
+
+}  // namespace exec_server::client
