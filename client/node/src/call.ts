@@ -1,5 +1,3 @@
-import { clearTimeout, setTimeout } from 'node:timers';
-
 import { deferred } from './async.js';
 import { gather, unreadable, type Body } from './body.js';
 import type { CallListener, Connection } from './connection.js';
@@ -7,6 +5,7 @@ import { FetchFailure } from './failure.js';
 import { toWireHeaders, type BodyDelta, type Head, type RequestParams } from './protocol.js';
 import type { Hop } from './request.js';
 import { Upload } from './upload.js';
+import { clearTimeout, setTimeout } from './timers.js';
 
 // How far the server may be ahead of a body's reader.
 const WINDOW_BYTES = 1 << 20;

@@ -1,12 +1,14 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 import { toFlags } from './cassette-flags.js';
 import { Endpoint } from './endpoint.js';
 import { Fetcher } from './fetcher.js';
+import { checkCanIntercept, intercept } from './intercept/index.js';
 import { PrivateServer, type Outcome } from './private-server.js';
+import { defaultProgram } from './program.js';
 import { RequestLog, type LoggedRequest } from './request-log.js';
 
 const MODES = ['auto', 'record', 'replay', 'extend'] as const;
@@ -26,6 +28,8 @@ export type CassetteMode = (typeof MODES)[number];
 export interface CassetteOptions {
   /** The default is `EXEC_SERVER_CASSETTE_MODE`, or else `auto`. */
   mode?: CassetteMode;
+  /** Whether the global `fetch` and `node:http` go to the cassette too, until it is closed. */
+  intercept?: boolean;
   /** More headers, query parameters, form fields or JSON members to keep out of the file. */
   redact?: string | readonly string[];
   /** What a request must share with an entry: `method`, `url`, `body` or `header:NAME`. */
@@ -38,7 +42,7 @@ export interface CassetteOptions {
   stable?: boolean;
   /** More flags for the server. */
   args?: readonly string[];
-  /** The server's program. The default is `EXEC_SERVER_PROGRAM`, or else `exec-server` on PATH. */
+  /** The server's program. The default is `EXEC_SERVER_PROGRAM`, the package's own, or PATH's. */
   program?: string;
 }
 
@@ -52,6 +56,8 @@ export interface Cassette extends AsyncDisposable {
   readonly url: string;
   /** Saves the recording and stops the server. Rejects after a miss, with the nearest entry. */
   readonly close: () => Promise<void>;
+  /** Stops the server and leaves the file as it was. A later `close()` does nothing. */
+  readonly discard: () => Promise<void>;
 }
 
 const unsaved = new Set<string>();
@@ -68,27 +74,53 @@ export async function cassette(
   const name = path.resolve(file instanceof URL ? fileURLToPath(file) : file);
   const mode = chooseMode(name, options.mode ?? (process.env.EXEC_SERVER_CASSETTE_MODE || 'auto'));
   if (mode !== 'replay') mkdirSync(path.dirname(name), { recursive: true });
-  const program = options.program ?? (process.env.EXEC_SERVER_PROGRAM || 'exec-server');
+  if (options.intercept) checkCanIntercept();
+  // Only then do entries go straight into the file.
+  const original = mode === 'extend' && options.stable === false ? readFileSync(name) : undefined;
+  const program = options.program ?? defaultProgram();
   const server = await PrivateServer.start(program, toFlags(name, mode, options));
 
   const log = new RequestLog();
   const graceMs = mode === 'replay' ? 0 : RECORDING_GRACE_MS;
   const fetcher = new Fetcher(new Endpoint(server.url), { graceMs, log });
-  if (mode !== 'replay') unsaved.add(name);
-  const finish = async (): Promise<void> => {
-    if (mode !== 'replay') unsaved.delete(name);
+  let release = (): void => {};
+  let escape: Error | undefined;
+  const save = async (): Promise<void> => {
+    if (escape) return drop().then(() => Promise.reject(escape as Error));
     // The fetcher goes first, or its open streams would be recorded as cut by a shutdown.
     await fetcher.close();
     report(name, await server.stop());
   };
-  let closing: Promise<void> | undefined;
-  const close = (): Promise<void> => (closing ??= finish());
+  const drop = async (): Promise<void> => {
+    await Promise.all([fetcher.close(), server.kill()]);
+    if (original) writeFileSync(name, original);
+    if (mode === 'replay') return;
+    rmSync(`${existsSync(name) ? realpathSync(name) : name}.partial`, { force: true });
+  };
+  let ending: Promise<void> | undefined;
+  const end = (how: () => Promise<void>): Promise<void> => {
+    if (ending) return ending;
+    release();
+    if (mode !== 'replay') unsaved.delete(name);
+    return (ending = how());
+  };
+  const close = (): Promise<void> => end(save);
+  const discard = (): Promise<void> => end(drop);
+  if (mode !== 'replay') unsaved.add(name);
+  try {
+    if (options.intercept) release = intercept(name, fetcher.fetch, (error) => (escape ??= error));
+  } catch (error) {
+    // Another began to intercept while the server started.
+    await discard();
+    throw error;
+  }
   return {
     fetch: fetcher.fetch,
     mode,
     requests: log.requests,
     url: server.url,
     close,
+    discard,
     [Symbol.asyncDispose]: close,
   };
 }

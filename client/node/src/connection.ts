@@ -1,5 +1,4 @@
 import type { Socket } from 'node:net';
-import { clearTimeout, setTimeout } from 'node:timers';
 
 import WebSocket from 'ws';
 
@@ -8,6 +7,7 @@ import type { Endpoint } from './endpoint.js';
 import { FetchFailure, messageOf } from './failure.js';
 import { toFailure, toHead } from './protocol.js';
 import type * as wire from './protocol.js';
+import { clearTimeout, setTimeout } from './timers.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const CLOSE_TIMEOUT_MS = 5_000;

@@ -13,14 +13,23 @@ const DECODERS = new Map<string, CreateDecoder>([
   ['x-gzip', () => zlib.createGunzip()],
 ]);
 
+function decodersOf(contentEncoding: string | null): CreateDecoder[] {
+  const codings = contentEncoding?.toLowerCase().split(',') ?? [];
+  const decoders = codings.flatMap((coding) => DECODERS.get(coding.trim()) ?? []);
+  return decoders.length < codings.length ? [] : decoders;
+}
+
+/** Whether `decoded` changes a body with this header. */
+export const isDecoded = (contentEncoding: string | null): boolean =>
+  decodersOf(contentEncoding).length > 0;
+
 /** Undoes the codings that the server left on a body. With an unknown one, the body stays as is. */
 export async function* decoded(
   body: AsyncIterable<Uint8Array>,
   contentEncoding: string | null,
 ): AsyncGenerator<Uint8Array> {
-  const codings = contentEncoding?.toLowerCase().split(',') ?? [];
-  const decoders = codings.flatMap((coding) => DECODERS.get(coding.trim()) ?? []);
-  if (decoders.length === 0 || decoders.length < codings.length) {
+  const decoders = decodersOf(contentEncoding);
+  if (decoders.length === 0) {
     yield* body;
     return;
   }

@@ -4,6 +4,7 @@ import net from 'node:net';
 import WebSocket from 'ws';
 
 import { misuse } from './failure.js';
+import { unintercepted } from './intercept/http.js';
 
 const UNIX = 'unix://';
 
@@ -35,10 +36,11 @@ export class Endpoint {
   }
 
   open(onSocket: (socket: net.Socket) => void): WebSocket {
-    return new WebSocket(this.#url, {
+    const options: WebSocket.ClientOptions = {
       ...this.#options,
       finishRequest: (request) => request.once('socket', onSocket).end(),
-    });
+    };
+    return unintercepted(() => new WebSocket(this.#url, options));
   }
 }
 

@@ -4,9 +4,9 @@ import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
-import { clearInterval, setInterval } from 'node:timers';
 
 import { deferred } from './async.js';
+import { clearInterval, setInterval } from './timers.js';
 
 const START_TIMEOUT_MS = 30_000;
 const STOP_TIMEOUT_MS = 60_000;
@@ -72,6 +72,12 @@ export class PrivateServer {
   /** Lets the server finish its files, and waits for its end. */
   stop(): Promise<Outcome> {
     this.#child.stdin.end();
+    return this.#within(STOP_TIMEOUT_MS, this.#outcome.promise);
+  }
+
+  /** Ends the server before it can finish its files. */
+  kill(): Promise<Outcome> {
+    this.#child.kill('SIGKILL');
     return this.#within(STOP_TIMEOUT_MS, this.#outcome.promise);
   }
 
