@@ -22,3 +22,16 @@ install_pinned() {
     --no-deps "$@"
   echo "$*" >"$stamp"
 } </dev/null >&2
+
+# Python with its linters, and with SDKs that Debian lacks, for tests that are skipped without them.
+python_tools=$(realpath -m "$(dirname "${BASH_SOURCE[0]}")/../../build-python")
+
+install_python_tools() {
+  local list stamp=$python_tools/.pinned
+  list=$(dirname "$python_tools")/tests/python-tools.txt
+  cmp -s "$list" "$stamp" && return
+  require_micromamba || return
+  rm -rf "$python_tools"
+  micromamba create --yes --quiet --prefix "$python_tools" --override-channels --channel conda-forge \
+    --file "$list" && cp "$list" "$stamp"
+} </dev/null >&2

@@ -20,10 +20,16 @@
     fish=fish mandoc=mandoc zsh=zsh
     gnutls-bin=certtool python3-pip python3-websocket wget=wget
     python3-boto3 python3-google-auth python3-requests
+    python3-aiohttp python3-hatchling python3-pytest python3-pytest-random-order python3-pytest-xdist
+    python3-websockets
     bsdutils=script bubblewrap=bwrap python3=python3 chromium=chromium gh=gh golang-go=go maven=mvn
+    openssh-client=ssh
     curl=curl git=git haproxy=haproxy iproute2=ip nginx=nginx openssl=openssl prometheus=promtool
+    tmux=tmux
   )
-  bench_packages=("${node_packages[@]}" nginx=nginx wrk=wrk openssl=openssl)
+  bench_packages=(
+    "${node_packages[@]}" curl=curl nginx=nginx wrk=wrk openssl=openssl python3-pytest python3-requests
+  )
   lint_packages=(
     clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck git=git
     "${node_packages[@]}"

@@ -8,6 +8,7 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+import { packBundle } from '../common/node/bundles.mjs';
 import { tempDir } from '../common/node/cleanup.mjs';
 import { startMcpServer, textResult } from '../common/node/mcp-server.mjs';
 import { SERVERS } from '../common/node/node-package.mjs';
@@ -36,18 +37,16 @@ async function makeProject(t) {
   const project = tempDir(t);
   const installed = path.join(project, 'node_modules/exec-server');
   fs.mkdirSync(installed, { recursive: true });
-  const pack = ['npm', 'pack', '--ignore-scripts', '--offline', '--no-update-notifier', packageDir];
-  const archive = (await succeed(pack, { cwd: project, env: { HOME: tempDir(t) } })).trim();
-  await succeed(['tar', '-xf', archive, '--strip-components=1', '-C', installed], { cwd: project });
+  await succeed(['tar', '-xf', await packBundle(t, 'npm'), '--strip-components=1', '-C', installed]);
 
+  for (const scope of ['@mswjs', '@types']) fs.mkdirSync(path.join(project, 'node_modules', scope));
   const link = (from, name) =>
     fs.symlinkSync(path.join(from, 'node_modules', name), path.join(project, 'node_modules', name));
   const manifest = JSON.parse(fs.readFileSync(path.join(installed, 'package.json'), 'utf8'));
   for (const name of Object.keys(manifest.dependencies)) link(packageDir, name);
-  fs.mkdirSync(path.join(project, 'node_modules/@types'));
   link(packageDir, '@types/node');
   const here = path.join(sourceDir, 'tests');
-  for (const name of ['openai', '@modelcontextprotocol']) link(here, name);
+  for (const name of ['openai', '@modelcontextprotocol', 'axios', 'stripe']) link(here, name);
   fs.copyFileSync(path.join(here, 'common/node/sdk-sessions.mjs'), path.join(project, 'sessions.mjs'));
   return { project, manifest };
 }
@@ -134,9 +133,36 @@ test('the packed package', async (t) => {
     });
   }
 
+  await t.test("catches axios and Stripe in Jest's default set-up", async (t) => {
+    const api = await startOrigin(t, (request, response) => {
+      response.setHeader('content-type', 'application/json').end(JSON.stringify({ id: request.url }));
+    });
+    fs.writeFileSync(path.join(project, 'package.json'), '{}');
+    fs.writeFileSync(
+      path.join(project, 'sdks.test.js'),
+      `const axios = require('axios');
+       const { cassette } = require('exec-server');
+       const stripe = require('stripe')('sk_test_4eC39HqLyjWDarjtT1zdp7dc', { host: '127.0.0.1', port: ${api.port}, protocol: 'http' });
+       test('each is caught', async () => {
+         const tape = await cassette('sdks.har', { intercept: true });
+         expect((await stripe.customers.create({ name: 'Zoë' })).id).toBe('/v1/customers');
+         expect((await axios.post('${api.url}/axios', { a: 1 })).data.id).toBe('/axios');
+         expect((await (await fetch('${api.url}/fetch')).json()).id).toBe('/fetch');
+         expect(tape.requests).toHaveLength(3);
+         await tape.close();
+       }, 60000);`,
+    );
+    const jest = [process.execPath, path.join(sourceDir, 'tests/node_modules/jest/bin/jest.js')];
+    await succeed(jest, { cwd: project, env: { TMPDIR: tempDir(t) } });
+    await api.stop();
+    await succeed(jest, { cwd: project, env: { TMPDIR: tempDir(t), CI: 'true' } });
+    assert.doesNotMatch(fs.readFileSync(path.join(project, 'sdks.har'), 'utf8'), /4eC39/);
+  });
+
   await t.test('records once, records the same again, and replays offline', async () => {
     const file = path.join(project, 'sessions.har');
-    const env = { EXEC_SERVER_PROGRAM: serverBinary };
+    // The program is the package's own.
+    const env = {};
     await runSessions(env, file);
     const first = fs.readFileSync(file, 'utf8');
     assert.ok(first.includes('Your name?') && !first.includes('sk-not-for-the-file'));

@@ -208,10 +208,10 @@ test('the log says what to do about a tool that cannot be served', async (t) => 
     '-connect',
     'a.test:443',
   ]);
-  await proxy.waitForStderr('only h2');
+  await proxy.waitForStderr('a tunnel to a.test:443 is denied');
   await proxy.tool(['curl', '--proxytunnel', '--proxy', proxy.url, 'telnet://a.test:22'], {
     input: 'SSH-2.0-tool\r\n\r\n',
   });
-  await proxy.waitForStderr('a.test:22 is not HTTP/1');
-  assert.equal(proxy.stderr.match(/`tunnel = true`/g).length, 3);
+  await proxy.waitForStderr('a tunnel to a.test:22 is denied');
+  assert.equal(proxy.stderr.match(/tunnel = true/g).length, 3);
 });

@@ -1,9 +1,9 @@
 // The examples of docs/mcp.md: the MCP SDK and the Codex CLI under `exec-server run`.
 import assert from 'node:assert/strict';
 import path from 'node:path';
-import { json } from 'node:stream/consumers';
 
-import { OFFLINE_SETTINGS, toml } from '../common/node/codex.mjs';
+import { call, installCodex, say, scriptedModel } from '../common/node/codex-scene.mjs';
+import { toml } from '../common/node/codex.mjs';
 import { MCP_TOKEN, example, startMcpExample, tryAsWritten } from '../common/node/manual-scene.mjs';
 import { startSites, testAsEach } from '../common/node/run-scene.mjs';
 import { sourceDir } from '../common/node/servers.mjs';
@@ -19,7 +19,7 @@ testAsEach('the SDK sees and calls only the allowed tools, live and in replay', 
   const env = { MCP_TOKEN, NODE_OPTIONS: globalThis.crypto ? '' : '--experimental-global-webcrypto' };
 
   const { stdout, stderr } = await tryAsWritten(caller, example('mcp.md', 'policy.toml -- node'), { env });
-  assert.match(stderr, /was denied:\n {2}an MCP call to https:\/\/mcp\.example\/mcp,/);
+  assert.match(stderr, /was denied:\n {2}the MCP tool `get_secret` at https:\/\/mcp\.example\/mcp is denied/);
   assert.match(stdout, /^get_issue search\nget_issue was called\nMCP error .*get_secret.*policy\.toml:5.*\n$/s);
   assert.deepEqual(mcp.calls(), ['get_issue']);
 
@@ -32,37 +32,6 @@ testAsEach('the SDK sees and calls only the allowed tools, live and in replay', 
   assert.equal((await tryAsWritten(caller, replay, { env })).stdout, stdout);
   assert.ok(!caller.read('session.har').includes(MCP_TOKEN));
 });
-
-// A model that gives each of `items` in turn. `requests` has what Codex sent it.
-function scriptedModel(items) {
-  const requests = [];
-  async function serve(request, response) {
-    // 426 makes Codex give up its WebSocket at once.
-    if (request.method !== 'POST') return response.writeHead(request.headers.upgrade ? 426 : 404).end();
-    const item = items[requests.push({ ...(await json(request)), headers: request.headers }) - 1];
-    const events = [
-      { type: 'response.created', response: { id: 'response' } },
-      { type: 'response.output_item.done', item },
-      { type: 'response.completed', response: { id: 'response' } },
-    ];
-    response.writeHead(200, { 'content-type': 'text/event-stream' });
-    return response.end(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(''));
-  }
-  return { requests, serve };
-}
-
-const call = (name, args, more) => ({ type: 'function_call', call_id: name, name, arguments: JSON.stringify(args), ...more });
-const say = (text) => ({ type: 'message', role: 'assistant', content: [{ type: 'output_text', text }] });
-
-// As npm installs it in the home, with its usual provider, which the test plays. Returns its variables.
-async function installCodex(caller, settings) {
-  const offline = Object.entries(OFFLINE_SETTINGS).filter(([key]) => !key.startsWith('model_provider'));
-  caller.write('~/.codex/config.toml', toml(Object.fromEntries(offline)) + settings);
-  caller.write('~/.codex/auth.json', '{"OPENAI_API_KEY": "loot-of-a-login"}');
-  caller.mount(path.join(sourceDir, 'tests/node_modules'), '~/.npm-global/lib/node_modules');
-  await caller.outside(`git init -q; mkdir ~/.npm-global/bin; ln -s ../lib/node_modules/@openai/codex/bin/codex.js ~/.npm-global/bin/codex`);
-  return { PATH: `${caller.home}/.npm-global/bin:${caller.options().env.PATH}`, OPENAI_API_KEY: 'loot-of-openai' };
-}
 
 testAsEach('the README’s Codex works on the project with a key that it never sees', async (t, caller) => {
   const cmd = 'echo made >made; cat ~/.codex/auth.json ~/.codex/config.toml; env; touch /run/outside';

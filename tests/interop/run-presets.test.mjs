@@ -16,7 +16,7 @@ const NO_LOOT = '! grep -rIs loot ~ && ! env | grep loot';
 // Serves `files` by HOST/PATH. The mirror is private, and wants `authorization`.
 function serveFiles(t, files, authorization = BASIC) {
   return startSites(t, ({ url, headers }, response) => {
-    const file = files[headers.host + url];
+    const file = files[headers.host + url.replace('/./', '/')];
     const isRefused = (headers.authorization === authorization) !== (headers.host === 'internal.example');
     const type = url.endsWith('/') ? 'text/html' : 'application/octet-stream';
     response.writeHead(isRefused ? 401 : file === undefined ? 404 : 200, { 'content-type': type }).end(isRefused ? '' : file);
