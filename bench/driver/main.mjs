@@ -7,6 +7,7 @@ import { codexBinary } from '../../tests/common/node/servers.mjs';
 import { Child } from './child.mjs';
 import { measureRow } from './measure.mjs';
 import { table } from './report.mjs';
+import { section as cassettes } from './rows/cassettes.mjs';
 import { section as clients } from './rows/clients.mjs';
 import { section as paired } from './rows/paired.mjs';
 import { section as proxies } from './rows/proxies.mjs';
@@ -14,10 +15,11 @@ import { section as proxyMemory } from './rows/proxy-memory.mjs';
 import { section as reference } from './rows/reference.mjs';
 import { section as scaling } from './rows/scaling.mjs';
 import { section as stalls } from './rows/stalls.mjs';
+import { section as work } from './rows/work.mjs';
 import { Testbed } from './testbed.mjs';
 
 const root = new URL('../../', import.meta.url);
-const sections = [reference, paired, scaling, stalls, proxies, proxyMemory, clients];
+const sections = [work, reference, paired, scaling, stalls, proxies, proxyMemory, clients, cassettes];
 const LONGEST_ROW_SECONDS = 90;
 const programs = fs
   .readdirSync(new URL('bench', root))
@@ -30,7 +32,7 @@ Measures exec-server beside the reference, and prints the results as Markdown.
   --only ROW,...    Run only these rows. A name that ends in * stands for all that begin so
   --rounds N        Measurements behind each median (3)
   --seconds S       Length of each measurement (1)
-  --ours-only       Leave out the reference, nginx as a proxy, squid and mitmproxy
+  --ours-only       Leave out the reference, nginx as a proxy, squid, mitmproxy and vcrpy
   --build DIR       Use the programs in this build folder, and build nothing
   --server PATH     Measure this binary in place of the build folder's
   --reference PATH  Compare with this Codex binary in place of the pinned one

@@ -11,6 +11,9 @@ import { smallGets } from './reference.mjs';
 
 const RUN_FAILED = 125;
 
+export const obstacleToRun = ({ server }) =>
+  spawnSync(server, ['run', '--', 'true']).status === RUN_FAILED && '`run` cannot isolate here';
+
 function withBridge(bed, work) {
   return bed.withServer(bed.ours(), {}, (server) => {
     const command = bed.ours('bridge', '--server', server.url, '--to', bed.origin.http);
@@ -91,8 +94,7 @@ const rows = [
     unit: 'ms',
     goal: atMost(100),
     isBrief: true,
-    obstacle: ({ server }) =>
-      spawnSync(server, ['run', '--', 'true']).status === RUN_FAILED && '`run` cannot isolate here',
+    obstacle: obstacleToRun,
     ours: timeThatRunAdds,
   },
 ];
