@@ -35,6 +35,9 @@ class CurlStage final : public Stage {
   EasyHandle take_handle();
   void return_handle(EasyHandle handle);  // null if it is not fit for reuse
 
+  // Points `easy` at an origin. The result must last as long as the transfer.
+  UrlHandle set_origin(CURL* easy, const std::string& origin);
+
   // With an `owner`, no other asker gets the connection. Null if libcurl cannot take the handle.
   Shard* add(CURL* easy, std::string_view owner);
   bool uses_http2() const { return options_.offers_http2; }
@@ -58,6 +61,8 @@ class CurlStage final : public Stage {
   CurlOptions options_;
   Resolver resolver_;
   SocketPoller poller_;
+  std::string last_origin_;
+  UrlHandle parsed_origin_;  // null if libcurl refuses it, as it then does again for the transfer
   std::vector<EasyHandle> spare_handles_;
   std::size_t handles_in_use_ = 0;
   std::vector<std::unique_ptr<Shard>> shards_;

@@ -191,6 +191,7 @@ curl_socket_t CurlTransfer::open_socket(const curl_sockaddr& address) {
     opened_sockets_.push_back(fd);
     tls_peer_ = nullptr;
     stage_.poller().on_opened(fd, asker());
+    if (request_.url.is_https) stage_.start_queue().on_tls_dial();
     if (dial_watch_) dial_watch_->on_dial(fd);
   } else if (errno == EMFILE || errno == ENFILE) {
     dial_failure_ = Failure{ErrorKind::overloaded, "the server is out of file descriptors"};

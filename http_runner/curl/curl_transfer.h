@@ -69,6 +69,7 @@ class CurlTransfer : public Transfer,
   bool was_sent_ = false;
   Sink& sink_;
   BodySource* const source_;
+  UrlHandle origin_;
   EasyHandle easy_;
   Shard* shard_ = nullptr;
 

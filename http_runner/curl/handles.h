@@ -18,6 +18,7 @@ struct Releaser {
 };
 
 using EasyHandle = std::unique_ptr<CURL, Releaser<curl_easy_cleanup>>;
+using UrlHandle = std::shared_ptr<CURLU>;
 using MultiHandle = std::unique_ptr<CURLM, Releaser<curl_multi_cleanup>>;
 
 // Lines for libcurl, which only ever reads them. Its own list allocates twice per line, and walks

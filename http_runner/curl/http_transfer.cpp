@@ -84,6 +84,7 @@ bool HttpTransfer::may_dial() {
 
 void HttpTransfer::configure(CURL* easy) {
   header_lines_ = {};
+  origin_ = stage_.set_origin(easy, request_.url.origin());
   set_request_options(easy, request_, route_.proxy, header_lines_);
   reads_much_ = !stage_.is_crowded();
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE,
@@ -188,6 +189,7 @@ bool HttpTransfer::may_send(const char* peer, int peer_port, int local_port) {
   }
   if (seat_ && seat_->may_dial()) stage_.links().on_handshake(request_.url, speaks_http2(tls));
   if (seat_) seat_->on_request(connection_.fd, speaks_http2(tls));
+  if (tls != nullptr && !connection_.was_idle) stage_.start_queue().on_handshake_done();
   if (wants_pause_) step_.schedule();
   // A packet for each request would wake the origin each time.
   if (is_http2() && connection_.is_shared()) stage_.poller().gather_writes(connection_.fd);
@@ -268,6 +270,10 @@ std::size_t HttpTransfer::take_body(std::string_view bytes) {
       sink_.on_data(*piece);
     }
   }
+  if (connection_.hold) {
+    connection_.hold->may_have_more =
+        size == SSL3_RT_MAX_PLAIN_LENGTH && request_.url.is_https && reads_much_ && !wants_pause_;
+  }
   return failure_ || body_->must_stop_libcurl() ? 0 : size;
 }
 
@@ -298,6 +304,7 @@ void HttpTransfer::conclude(CURLcode result) {
   if (failure_) return end(failure_.take());
 
   has_succeeded_ = result == CURLE_OK && body_ && body_->may_end_here();
+  if (has_succeeded_) stage_.start_queue().on_connection_free();
   // An origin that has answered in full need not take the rest of the request.
   if (has_succeeded_ || has_whole_response()) return end(std::nullopt);
   if (is_http2() && seat_->stream().was_reset())

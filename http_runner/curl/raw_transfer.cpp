@@ -38,8 +38,7 @@ void RawTransfer::configure(CURL* easy) {
   // What goes through a tunnel is the tool's own business, TLS included.
   const Url& url = request_.url;
   const std::string_view scheme = request_.kind == RequestKind::tunnel ? "http" : url.scheme();
-  curl_easy_setopt(easy, CURLOPT_URL,
-                   fmt::format("{}://{}:{}/", scheme, url.host, url.port).c_str());
+  origin_ = stage_.set_origin(easy, fmt::format("{}://{}:{}", scheme, url.host, url.port));
   curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
   curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});

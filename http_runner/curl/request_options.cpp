@@ -57,25 +57,19 @@ void list_headers(const Request& request, bool has_body, LineList& lines) {
   if (has_body) lines.add({"expect:"});
 }
 
-// Empty where libcurl derives the right one from the URL.
-std::string forced_target(const Request& request, const Proxy* proxy) {
+// Exactly what the policy judged. libcurl 8 would put escapes in upper case, and so break a signed
+// URL.
+std::string request_target(const Request& request, const Proxy* proxy) {
   const Url& url = request.url;
   if (request.method == "CONNECT") return fmt::format("{}:{}", url.host, url.port);
-  // libcurl 8 puts escapes in upper case, which would break a signed URL.
-  const auto has_escape = [](std::string_view part) {
-    return part.find('%') != std::string_view::npos;
-  };
-  if (url.written_path.empty() && !has_escape(url.path) && !(url.query && has_escape(*url.query)))
-    return "";
   const bool is_forwarded = proxy != nullptr && !url.is_https && proxy->url.starts_with("http");
-  return (is_forwarded ? url.origin() : "") + url.target();
+  return is_forwarded ? url.origin() + url.target() : url.target();
 }
 
 }  // namespace
 
 void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
                          LineList& headers) {
-  curl_easy_setopt(easy, CURLOPT_URL, request.url.to_string().c_str());
   const std::string_view body = request.body.bytes();
   const bool has_body = !request.body.is_empty() || expects_body(request.method);
   curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
@@ -92,8 +86,7 @@ void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
   }
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST,
                    request.method == "GET" && !has_body ? nullptr : request.method.c_str());
-  const std::string target = forced_target(request, proxy);
-  curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, target.empty() ? nullptr : target.c_str());
+  curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, request_target(request, proxy).c_str());
   const std::vector<std::string> options = header_items(request.headers, "connection");
   curl_easy_setopt(easy, CURLOPT_FORBID_REUSE,
                    std::count(options.begin(), options.end(), "close") > 0 ? 1L : 0L);

@@ -6,8 +6,8 @@
 
 namespace exec_server {
 
-// Makes `easy` send exactly `request`, with none of the headers that libcurl would invent.
-// `request` and `headers` must last until the transfer ends.
+// Makes `easy`, which knows the origin, send exactly `request`, with none of the headers that
+// libcurl would invent. `request` and `headers` must last until the transfer ends.
 void set_request_options(CURL* easy, const Request& request, const Proxy* proxy, LineList& headers);
 
 std::size_t upload_buffer_size(const Request& request);

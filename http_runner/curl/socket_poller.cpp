@@ -175,6 +175,19 @@ void SocketPoller::collect_ready() {
                    [](const Ready& a, const Ready& b) { return a.rank < b.rank; });
 }
 
+// libcurl 7.88 reads one TLS record for each event, and a turn of the loop for each costs as much
+// as decrypting it.
+void SocketPoller::serve(const Ready& ready) {
+  constexpr int kMaxReads = 12;  // as many bytes as one read takes without TLS
+  for (int count = 0; count < kMaxReads; ++count) {
+    entry(ready.fd).watcher->on_socket_ready(ready.fd, ready.events);
+    Use* use = use_of(ready.fd);
+    if (use == nullptr || !std::exchange(use->may_have_more, false) ||
+        !is_watched(ready.fd, ready.generation))
+      return;
+  }
+}
+
 void SocketPoller::dispatch() {
   collect_ready();
   const TimePoint deadline = served_at_.emplace(Clock::now()) + kCurlTurnTime;
@@ -186,7 +199,7 @@ void SocketPoller::dispatch() {
       continue;
     }
     socket.last_served = ++served_;
-    socket.watcher->on_socket_ready(ready.fd, ready.events);
+    serve(ready);
     if (served_at_.emplace(Clock::now()) < deadline) continue;
     has_backlog_ = true;
     break;

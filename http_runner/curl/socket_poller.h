@@ -59,6 +59,7 @@ class SocketPoller {
     bool is_reader_paused = false;  // and its transfer will stop writing if the peer has gone
     int unread = 0;                 // when a write last failed
     int failed_writes = 0;          // since anything was read
+    bool may_have_more = false;     // libcurl has stopped reading at the end of a full TLS record
   };
 
   // A request's use of a connection, which over HTTP/2 it may share with others.
@@ -105,6 +106,7 @@ class SocketPoller {
   void forget(int fd);
   void uncork();
   void collect_ready();
+  void serve(const Ready& ready);
   void dispatch();
 
   UniqueFd epoll_;

@@ -3,6 +3,7 @@
 #include <list>
 #include <utility>
 
+#include "http_runner/curl/dial_pacing.h"
 #include "net/event_loop.h"
 
 namespace exec_server {
@@ -47,10 +48,16 @@ class StartQueue {
 
   void add(Waiter& waiter);
 
+  void on_tls_dial();
+  void on_handshake_done();
+  void on_connection_free();
+
  private:
   void run();
+  void pause_for(Duration pause);
 
   std::function<void()> run_started_;
+  DialPacing pacing_;
   std::list<Place> places_;
   bool has_newcomers_ = false;
   Deferred soon_;

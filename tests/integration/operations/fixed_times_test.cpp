@@ -54,6 +54,19 @@ TEST_F(FixedTimes, ASlowClientAndASilentOriginAreNeverDropped) {
   EXPECT_TRUE(succeeded(scene.client.result(silent), "at last"));
 }
 
+TEST_F(FixedTimes, AnIdleConnectionToAnOriginIsKeptFor118s) {
+  Scene scene({}, clock.applied_to());
+  const std::string url = scene.origin.on("/ok", respond_with(200, "ok"));
+  const auto connections_after = [&](Duration idle) {
+    pass(scene.server, idle);
+    EXPECT_TRUE(succeeded(scene.client.fetch(get(url)), "ok"));
+    return scene.origin.connections();
+  };
+  EXPECT_EQ(connections_after(0s), 1U);
+  EXPECT_EQ(connections_after(118s - margin), 1U);
+  EXPECT_EQ(connections_after(118s + margin), 2U);
+}
+
 TEST_F(FixedTimes, ASilentConnectionGets30s) {
   const Server server({}, clock.applied_to());
   ByteStream stream = dial(server.url());

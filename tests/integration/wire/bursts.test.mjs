@@ -163,3 +163,17 @@ test('a burst shares again once its origin takes up HTTP/2', { skip }, async (t)
   assert.deepEqual(await Promise.all(Array.from({ length: 20 }, version)), Array(20).fill('2.0'));
   assert.equal(sockets.length, 1);
 });
+
+test('calls that wait for each other all start, beside calls that keep freeing connections', async (t) => {
+  const certificate = await makeCertificate(t);
+  const client = await connectForCalls(t, (await startServer(t, ['--ca-file', certificate.file])).url);
+  const together = answerTogether();
+  const origin = https.createServer(certificate, (request, response) =>
+    request.url === '/quick' ? response.end(request.httpVersion) : together(request, response),
+  );
+  const { port } = await listen(t, origin);
+  const calls = Array.from({ length: 10 * SIZE }, (_, index) =>
+    client.fetch({ method: 'GET', url: `https://127.0.0.1:${port}/${index % 10 ? 'quick' : ''}` }),
+  );
+  await expectAnswers(calls, '1.1');
+});
