@@ -57,6 +57,8 @@ function(exec_server_configure_product target)
   target_compile_options(${target} PRIVATE
     # For most of our code, -O3 adds only size, resident memory and build time.
     $<$<CONFIG:Release>:-O2>
+    # Symbols are bound at start-up, so a call into a library needs no stub.
+    -fno-plt
     # GCC collects its garbage less often, which takes 200 MiB more and a twentieth less time.
     $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
   if(TARGET exec_server_common_headers AND NOT target STREQUAL exec_server_common_headers)

@@ -16,6 +16,7 @@ Door::Door(EventLoop& loop, ClientSession& session, Log& log, DoorOptions option
 template <typename Form, typename... Arguments>
 void Door::admit(UniqueFd socket, bool is_last_resort, Arguments&&... arguments) {
   Arrival arrival{std::make_unique<Wire>(loop_, std::move(socket))};
+  arrival.wire->prefer_throughput();
   const auto turn_away = [&](const std::string& reason) {
     arrival.refusal = Refusal{503, Error(ErrorKind::overloaded, reason, false)};
   };

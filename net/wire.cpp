@@ -68,6 +68,7 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
     error_code error;
     socket_.assign({AF_UNSPEC, 0}, fd.get(), error);
     if (!error) fd.release();  // otherwise the first read or write reports it
+    socket_.non_blocking(true, error);
   }
 
   void start_tls(ssl_st* ssl) {
@@ -97,6 +98,11 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
   void acknowledge() {
     const int on = 1;
     ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+  }
+
+  void prefer_throughput() {
+    const int backlog = kMiB;
+    ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &backlog, sizeof backlog);
   }
 
   bool try_read_into(std::span<char> target) {
@@ -238,10 +244,15 @@ class Wire::Impl : public std::enable_shared_from_this<Impl> {
       if (buffers.size() == kMaxSegmentsPerWrite) break;
       buffers.emplace_back(segment.bytes.data(), segment.bytes.size());
     }
+    // At once if the socket has room: through Asio, the result would take two more looks for
+    // events.
+    error_code error;
+    const std::size_t sent = socket_.write_some(buffers, error);
+    if (error != asio::error::would_block) return after_write(error, sent);
     is_writing_ = true;
     socket_.async_write_some(buffers,
-                             [self = shared_from_this()](error_code error, std::size_t count) {
-                               self->after_write(error, count);
+                             [self = shared_from_this()](error_code failure, std::size_t count) {
+                               self->after_write(failure, count);
                              });
   }
 
@@ -316,6 +327,7 @@ void Wire::set_observer(Observer& observer) { impl_->observer_ = &observer; }
 void Wire::start_tls(ssl_st* ssl) { impl_->start_tls(ssl); }
 void Wire::read() { impl_->read(); }
 bool Wire::try_read_into(std::span<char> target) { return impl_->try_read_into(target); }
+void Wire::prefer_throughput() { impl_->prefer_throughput(); }
 void Wire::acknowledge() { impl_->acknowledge(); }
 
 std::string_view Wire::input() const { return impl_->input_.unused(); }

@@ -58,6 +58,8 @@ class Wire {
   // `bytes` lies in `owner`, which saves copying it if it is large.
   void write(std::string_view bytes, std::shared_ptr<const Buffer> owner);
   void write(Buffer bytes);
+  // Leaves more of what is unsent to the kernel, for a connection on which nothing must overtake.
+  void prefer_throughput();
   std::size_t unsent() const;
   std::uint64_t total_sent() const;
 

@@ -3,18 +3,30 @@
 #include <fmt/core.h>
 
 namespace exec_server {
+namespace {
+
+std::uint64_t size_bit(std::string_view key) { return std::uint64_t{1} << key.size() % 64; }
+
+}  // namespace
 
 Fields::Fields(const JsonValue* object, Dialect dialect,
                std::span<const std::string_view> positions)
     : object_(object), positions_(positions) {
-  if (object == nullptr || object->is(JsonType::object)) return;
+  if (object == nullptr) return;
+  if (object->is(JsonType::object)) {
+    key_sizes_ = 0;
+    for (const JsonValue& field : *object) {
+      key_sizes_ |= size_bit(field.key);
+    }
+    return;
+  }
   if (object->is(JsonType::array) && dialect == Dialect::reference && !positions.empty()) return;
   fail(fmt::format("expected an object with fields by name, got {}", describe(object->type)));
   object_ = nullptr;
 }
 
 const JsonValue* Fields::find(std::string_view name) const {
-  if (object_ == nullptr) return nullptr;
+  if (object_ == nullptr || (key_sizes_ & size_bit(name)) == 0) return nullptr;
   const bool is_positional = object_->is(JsonType::array);
   std::size_t position = 0;
   for (const JsonValue& field : *object_) {

@@ -30,6 +30,7 @@ class Fields {
  private:
   const JsonValue* object_;
   std::span<const std::string_view> positions_;
+  std::uint64_t key_sizes_ = UINT64_MAX;  // a bit for each, since most fields are absent
   std::optional<Error> error_;
 };
 

@@ -5,17 +5,20 @@
 namespace exec_server {
 
 Header Header::spelt(std::string_view name, std::string value) {
-  Header header{to_lower(name), std::move(value)};
-  for (std::size_t i = 0; i < std::min(name.size(), header.capitals.size()); ++i) {
-    if (name[i] != header.name[i]) header.capitals.set(i);
+  Header header{std::string(name), std::move(value)};
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (!is_capital(name[i])) continue;
+    header.name[i] = to_lower(name[i]);
+    if (i < header.capitals.size()) header.capitals[i] = true;
   }
   return header;
 }
 
 std::string Header::spelling() const {
   std::string text = name;
-  for (std::size_t i = 0; capitals.any() && i < std::min(text.size(), capitals.size()); ++i) {
-    if (capitals[i] && is_letter(text[i])) text[i] = static_cast<char>(text[i] & ~0x20);
+  const std::size_t size = capitals.any() ? std::min(text.size(), capitals.size()) : 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    if (capitals[i]) text[i] = to_upper(text[i]);
   }
   return text;
 }
@@ -95,8 +98,9 @@ bool is_http_token(std::string_view text) {
 }
 
 bool is_response_header_value(std::string_view text) {
-  return std::none_of(text.begin(), text.end(),
-                      [](char c) { return c == '\r' || c == '\n' || c == '\0'; });
+  return std::none_of(text.begin(), text.end(), [](unsigned char c) {
+    return c <= '\r' && (c == '\r' || c == '\n' || c == '\0');
+  });
 }
 
 bool is_header_value(std::string_view text) {

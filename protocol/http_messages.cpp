@@ -13,8 +13,13 @@ namespace {
 constexpr std::size_t kReplyRoom = 768;
 constexpr std::size_t kDeltaRoom = 192;
 
-// The JSON writer reads it so, and a client that wants the bytes back has to know.
-bool is_latin1(std::string_view text) { return !is_ascii(text) && !is_utf8(text); }
+// The JSON writer reads what is not UTF-8 as Latin-1, and a client that wants the bytes back has
+// to know.
+void append_bytes(Buffer& out, std::string_view bytes, std::string_view if_latin1) {
+  const std::size_t size_if_plain = out.size() + bytes.size() + 2;
+  append_json_string(out, bytes);
+  if (out.size() != size_if_plain && !is_utf8(bytes)) out.append(if_latin1);
+}
 
 Buffer begin_delta(Dialect dialect, std::string_view request_id, std::uint64_t seq,
                    std::string_view bytes) {
@@ -42,22 +47,21 @@ ReplyWriter::ReplyWriter(Dialect dialect, std::string_view id, const ResponseHea
                          const Url& url, std::size_t expected_body_size, bool keeps_spellings) {
   message_.reserve(kReplyRoom + base64_size(expected_body_size));
   begin_result(message_, dialect, id);
-  JsonWriter json(message_);
-  json.object()
-      .key("status")
-      .number(static_cast<std::uint64_t>(head.status))
-      .key("headers")
-      .array();
+  JsonWriter(message_).object().key("status").number(static_cast<std::uint64_t>(head.status));
+  message_.append(R"(,"headers":[)");
   for (const Header& header : head.headers) {
-    json.object().key("name");
-    keeps_spellings ? json.text(header.spelling()) : json.text(header.name);
-    json.key("value").text(header.value);
-    if (is_latin1(header.value)) json.key("latin1").boolean(true);
-    json.end();
+    if (&header != head.headers.data()) message_.append(',');
+    message_.append(R"({"name":)");
+    keeps_spellings ? append_json_string(message_, header.spelling())
+                    : append_json_string(message_, header.name);
+    message_.append(R"(,"value":)");
+    append_bytes(message_, header.value, R"(,"latin1":true)");
+    message_.append('}');
   }
-  json.end().key("statusText").text(head.status_text);
-  if (is_latin1(head.status_text)) json.key("statusTextLatin1").boolean(true);
-  json.key("url").text(url.to_string());
+  message_.append(R"(],"statusText":)");
+  append_bytes(message_, head.status_text, R"(,"statusTextLatin1":true)");
+  message_.append(R"(,"url":)");
+  append_json_string(message_, url.to_string());
   message_.append(R"(,"bodyBase64":")");
   message_.reserve(message_.size() + base64_size(expected_body_size) + 3);
 }

@@ -1,6 +1,6 @@
 #include "protocol/url_host.h"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 #include <idn2.h>
 
 #include <charconv>
@@ -85,8 +85,9 @@ Result<Host> parse_ipv4(std::string_view text) {
     if (is_last) break;
     text.remove_prefix(dot + 1);
   }
-  return Host{HostKind::ipv4, fmt::format("{}.{}.{}.{}", address >> 24U, address >> 16U & 255U,
-                                          address >> 8U & 255U, address & 255U)};
+  return Host{HostKind::ipv4,
+              fmt::format(FMT_COMPILE("{}.{}.{}.{}"), address >> 24U, address >> 16U & 255U,
+                          address >> 8U & 255U, address & 255U)};
 }
 
 // ASCII labels bypass libidn2, which refuses some that the standard and DNS allow ("r3---sn").

@@ -38,10 +38,9 @@ std::string_view without_byte_order_mark(std::string_view text) {
 }
 
 std::vector<std::string_view> split_list(std::string_view text, char separator) {
-  std::vector<std::string_view> items;
-  for (const std::string_view item : split_at(text, separator)) {
-    if (!trim(item).empty()) items.push_back(trim(item));
-  }
+  std::vector<std::string_view> items = split_at(text, separator);
+  std::ranges::transform(items, items.begin(), trim);
+  std::erase(items, std::string_view());
   return items;
 }
 

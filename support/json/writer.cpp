@@ -2,15 +2,20 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "support/text.h"
 
 namespace exec_server {
 namespace {
 
-bool is_plain_json(char c) {
-  const auto byte = static_cast<unsigned char>(c);
-  return byte >= 0x20 && byte < 0x80 && c != '"' && c != '\\';
-}
+constexpr auto kIsPlainJson = [] {
+  std::array<bool, 256> is_plain{};
+  for (std::size_t byte = ' '; byte < 0x80; ++byte) {
+    is_plain[byte] = byte != '"' && byte != '\\';
+  }
+  return is_plain;
+}();
 
 void append_escaped(Buffer& out, std::string_view text, bool is_latin1) {
   for (const char c : text) {
@@ -39,10 +44,14 @@ void append_escaped(Buffer& out, std::string_view text, bool is_latin1) {
 }  // namespace
 
 void append_json_string(Buffer& out, std::string_view text) {
-  const auto plain = static_cast<std::size_t>(
-      std::find_if_not(text.begin(), text.end(), is_plain_json) - text.begin());
-  out.append('"');
-  out.append(text.substr(0, plain));
+  // Most texts are short, and need no escape. So one pass both checks and copies.
+  char* const room = out.prepare(text.size() + 2);
+  room[0] = '"';
+  std::size_t plain = 0;
+  for (; plain < text.size() && kIsPlainJson[static_cast<unsigned char>(text[plain])]; ++plain) {
+    room[plain + 1] = text[plain];
+  }
+  out.commit(plain + 1);
   if (plain < text.size()) append_escaped(out, text.substr(plain), !is_utf8(text.substr(plain)));
   out.append('"');
 }
@@ -53,18 +62,24 @@ std::string json_string(std::string_view text) {
   return std::string(quoted.view());
 }
 
-JsonWriter& JsonWriter::raw(std::string_view json) {
+inline void JsonWriter::begin_value() {
   if (!std::exchange(has_key_, false)) {
-    if (!is_first_) out_.append(is_one_line_ ? ", " : ",");
-    break_line();
+    if (!is_first_) out_.append(',');
+    if (!is_first_ && is_one_line_) out_.append(' ');
+    if (indent_ > 0) break_line();
   }
   is_first_ = false;
+}
+
+JsonWriter& JsonWriter::raw(std::string_view json) {
+  begin_value();
   out_.append(json);
   return *this;
 }
 
 JsonWriter& JsonWriter::text(std::string_view value) {
-  append_json_string(raw("").out_, value);
+  begin_value();
+  append_json_string(out_, value);
   return *this;
 }
 
@@ -80,13 +95,16 @@ JsonWriter& JsonWriter::number(std::uint64_t value) {
 }
 
 JsonWriter& JsonWriter::key(std::string_view name) {
-  text(name).out_.append(indent_ > 0 ? ": " : ":");
+  text(name).out_.append(':');
+  if (indent_ > 0) out_.append(' ');
   has_key_ = true;
   return *this;
 }
 
-JsonWriter& JsonWriter::open(std::string_view opener, char closer) {
-  raw(opener).closers_ += closer;
+JsonWriter& JsonWriter::open(char opener, char closer) {
+  begin_value();
+  out_.append(opener);
+  closers_ += closer;
   is_first_ = true;
   return *this;
 }
@@ -99,14 +117,14 @@ JsonWriter& JsonWriter::line() {
 JsonWriter& JsonWriter::end() {
   const char closer = closers_.back();
   closers_.pop_back();
-  if (!is_first_) break_line();
+  if (!is_first_ && indent_ > 0) break_line();
   out_.append(closer);
   is_first_ = is_one_line_ = false;
   return *this;
 }
 
 void JsonWriter::break_line() {
-  if (indent_ == 0 || is_one_line_) return;
+  if (is_one_line_) return;
   out_.append('\n' + std::string(2 * (indent_ + closers_.size()), ' '));
 }
 

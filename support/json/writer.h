@@ -20,8 +20,8 @@ class JsonWriter {
   // With an `indent`, each value has a line of its own, and the outermost is that many levels in.
   explicit JsonWriter(Buffer& out, std::size_t indent = 0) : out_(out), indent_(indent) {}
 
-  JsonWriter& object() { return open("{", '}'); }
-  JsonWriter& array() { return open("[", ']'); }
+  JsonWriter& object() { return open('{', '}'); }
+  JsonWriter& array() { return open('[', ']'); }
   // An object of scalars that keeps to one line.
   JsonWriter& line();
   JsonWriter& end();
@@ -34,7 +34,8 @@ class JsonWriter {
   JsonWriter& raw(std::string_view json);
 
  private:
-  JsonWriter& open(std::string_view opener, char closer);
+  JsonWriter& open(char opener, char closer);
+  void begin_value();
   void break_line();
 
   Buffer& out_;
