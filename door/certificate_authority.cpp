@@ -2,7 +2,6 @@
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
@@ -10,6 +9,7 @@
 #include <array>
 
 #include "protocol/ip_address.h"
+#include "support/random.h"
 #include "support/result.h"
 #include "support/text.h"
 
@@ -36,12 +36,6 @@ std::shared_ptr<EVP_PKEY> make_key() {
   std::shared_ptr<EVP_PKEY> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
   must(key != nullptr);
   return key;
-}
-
-std::string random_hex() {
-  std::array<unsigned char, 4> bytes{};
-  must(RAND_bytes(bytes.data(), bytes.size()) == 1);
-  return to_hex(std::string(bytes.begin(), bytes.end()));
 }
 
 void add_to_subject(X509* certificate, const char* field, std::string_view text) {
@@ -123,8 +117,8 @@ std::string text_of(const PemStream& stream) {
 CertificateAuthority::CertificateAuthority()
     : key_(make_key()),
       // Verifiers look an issuer up by name, so each of a user's authorities needs its own.
-      certificate_(
-          begin_certificate(key_.get(), "exec-server local CA " + random_hex(), kAuthorityDays)) {
+      certificate_(begin_certificate(key_.get(), "exec-server local CA " + to_hex(random_bytes(4)),
+                                     kAuthorityDays)) {
   sign_certificate(certificate_.get(), certificate_.get(), key_.get(),
                    {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                     {NID_key_usage, "critical,keyCertSign,cRLSign"},

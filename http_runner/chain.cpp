@@ -10,44 +10,32 @@
 
 namespace exec_server {
 
-template <typename T, typename... Args>
-T* Chain::add(Args&&... arguments) {
-  stages_.push_back(std::make_unique<T>(std::forward<Args>(arguments)...));
-  return static_cast<T*>(stages_.back().get());
-}
-
 // From the network up, so a request meets these in the opposite order.
 Chain::Chain(EventLoop& loop, Log& log, const ChainOptions& options) {
   const recording::RecordingOptions& tape = options.recording;
   recording::refuse_idle_flags(tape);
   if (!tape.is_offline()) {
-    curl_ = add<CurlStage>(loop, options.trust, options.curl);
-    add<DecodeStage>(loop, first());
-    secrets_ =
-        add<SecretStage>(loop, log, first(),
-                         SecretRefresher::Network{[this] { return trust(); }, options.audit_log});
+    curl_ = stages_.add<CurlStage>(loop, options.trust, options.curl);
+    stages_.add<DecodeStage>(loop, first());
+    secrets_ = stages_.add<SecretStage>(
+        loop, log, first(),
+        SecretRefresher::Network{[this] { return trust(); }, options.audit_log});
   }
   const recording::MakeFront make_inspection =
       [&loop, audits_mcp = options.audits_mcp, audits = options.audit_log != nullptr](Stage& next) {
         return std::make_unique<Inspections>(loop, next, audits_mcp, audits);
       };
   Stage* network = tape.is_offline() ? nullptr : &first();
-  if (tape.has_files()) tape_ = add<recording::Tape>(loop, log, tape, network);
+  if (tape.has_files()) tape_ = stages_.add<recording::Tape>(loop, log, tape, network);
   if (tape.cassette_folder.empty()) {
-    stages_.push_back(make_inspection(first()));
+    stages_.push(make_inspection(first()));
   } else {
     // Inspecting takes time, and a hop belongs to the cassette that was in when it began.
-    deck_ = add<recording::Deck>(loop, log, tape, network, make_inspection);
+    deck_ = stages_.add<recording::Deck>(loop, log, tape, network, make_inspection);
   }
-  policy_ = add<PolicyStage>(loop, first(), options.policy, &log, options.share);
-  if (options.audit_log != nullptr) add<AuditStage>(*options.audit_log, first());
-  add<RedirectStage>(loop, log, first());
-}
-
-Chain::~Chain() {
-  while (!stages_.empty()) {
-    stages_.pop_back();
-  }
+  policy_ = stages_.add<PolicyStage>(loop, first(), options.policy, &log, options.share);
+  if (options.audit_log != nullptr) stages_.add<AuditStage>(*options.audit_log, first());
+  stages_.add<RedirectStage>(loop, log, first());
 }
 
 void Chain::set_trust(TrustStore trust) { curl_->set_trust(std::move(trust)); }

@@ -5,6 +5,7 @@
 #include "http_runner/curl/trust_store.h"
 #include "http_runner/policy/policy_stage.h"
 #include "http_runner/recording/options.h"
+#include "http_runner/stage_stack.h"
 
 namespace exec_server {
 
@@ -30,9 +31,8 @@ class Chain {
  public:
   // Throws ConfigError.
   Chain(EventLoop& loop, Log& log, const ChainOptions& options);
-  ~Chain();
 
-  Stage& first() { return *stages_.back(); }
+  Stage& first() { return stages_.top(); }
 
   const std::shared_ptr<const policy::Policy>& policy() const { return policy_->policy(); }
   void set_policy(std::shared_ptr<const policy::Policy> policy) {
@@ -51,10 +51,7 @@ class Chain {
   bool finish(bool went_well);
 
  private:
-  template <typename T, typename... Args>
-  T* add(Args&&... arguments);
-
-  std::vector<std::unique_ptr<Stage>> stages_;  // from the network up
+  StageStack stages_;
   CurlStage* curl_ = nullptr;
   SecretStage* secrets_ = nullptr;
   recording::Tape* tape_ = nullptr;

@@ -1,5 +1,4 @@
 #include <fmt/ranges.h>
-#include <openssl/rand.h>
 
 #include <csignal>
 
@@ -12,6 +11,7 @@
 #include "protocol/allow_block.h"
 #include "protocol/base64.h"
 #include "protocol/digest.h"
+#include "support/random.h"
 
 namespace exec_server {
 namespace {
@@ -47,12 +47,7 @@ struct LoginOptions {
   std::size_t port = 0;
 };
 
-std::string random_text() {
-  std::array<unsigned char, 32> bytes{};
-  if (RAND_bytes(bytes.data(), bytes.size()) != 1)
-    throw ConfigError("there is no source of randomness");
-  return to_base64url({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-}
+std::string random_text() { return to_base64url(random_bytes(32)); }
 
 // A new login keeps what the last one had, since the MCP server asks for one scope at a time.
 std::string choose_scope(const LoginOptions& options, const oauth::Authority& authority,

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 #include <openssl/crypto.h>
-#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include <cmath>
 
 #include "protocol/base64.h"
+#include "protocol/digest.h"
 #include "support/file.h"
 #include "support/json/reader.h"
 
@@ -17,16 +17,6 @@ namespace exec_server {
 namespace {
 
 constexpr std::size_t kShortestSharedKey = 32;
-
-std::string hmac_sha256(std::string_view content, const std::string& key) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-           reinterpret_cast<const unsigned char*>(content.data()), content.size(),
-           reinterpret_cast<unsigned char*>(digest.data()), nullptr) == nullptr) {
-    throw std::bad_alloc();
-  }
-  return digest;
-}
 
 // Null unless it is a JSON object.
 const JsonValue* decode_part(JsonReader& reader, std::string_view part) {
@@ -48,7 +38,7 @@ bool is_signed(const JsonValue& header, std::string_view content, std::string_vi
                const JwtRules& rules) {
   const JsonValue& algorithm = claim(header, "alg");
   if (algorithm.is_text("HS256")) {
-    const std::string expected = hmac_sha256(content, rules.shared_key);
+    const std::string expected = hmac_sha256(rules.shared_key, content);
     return !rules.shared_key.empty() && signature.size() == expected.size() &&
            CRYPTO_memcmp(signature.data(), expected.data(), expected.size()) == 0;
   }
@@ -118,7 +108,7 @@ Result<VerifiedJwt> verify_jwt(std::string_view token, const JwtRules& rules,
 std::string sign_jwt(std::string_view claims, const std::string& shared_key) {
   const std::string content =
       to_base64url(R"({"alg":"HS256","typ":"JWT"})") + '.' + to_base64url(claims);
-  return content + '.' + to_base64url(hmac_sha256(content, shared_key));
+  return content + '.' + to_base64url(hmac_sha256(shared_key, content));
 }
 
 std::string read_shared_key(const std::string& path) {

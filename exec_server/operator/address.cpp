@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <pwd.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -10,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "support/random.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -90,9 +90,8 @@ std::string user_name(uid_t id) {
 }  // namespace
 
 UniqueFd listen_for_operator() {
-  std::array<char, 8> unique{};  // so that nobody can take the name first
-  if (::getrandom(unique.data(), unique.size(), 0) < 0) return {};
-  UniqueFd socket = open_named(own_prefix() + to_hex({unique.data(), unique.size()}), ::bind);
+  // Random, so that nobody can take the name first.
+  UniqueFd socket = open_named(own_prefix() + to_hex(random_bytes(8)), ::bind);
   return socket && ::listen(socket.get(), SOMAXCONN) == 0 ? std::move(socket) : UniqueFd();
 }
 

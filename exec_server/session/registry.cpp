@@ -1,10 +1,10 @@
 #include "exec_server/session/registry.h"
 
 #include <fmt/core.h>
-#include <openssl/rand.h>
 
 #include <array>
 
+#include "support/random.h"
 #include "support/text.h"
 
 namespace exec_server {
@@ -22,11 +22,10 @@ bool is_uuid(std::string_view text) {
 }  // namespace
 
 std::string random_uuid() {
-  std::array<unsigned char, 16> bytes{};
-  if (RAND_bytes(bytes.data(), bytes.size()) != 1) throw std::runtime_error("no random bytes");
-  bytes[6] = static_cast<unsigned char>((bytes[6] & 0x0FU) | 0x40U);
-  bytes[8] = static_cast<unsigned char>((bytes[8] & 0x3FU) | 0x80U);
-  std::string uuid = to_hex({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  std::string bytes = random_bytes(16);
+  bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x40);
+  bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);
+  std::string uuid = to_hex(bytes);
   for (std::size_t at = 0; at < kUuidShape.size(); ++at) {
     if (kUuidShape[at] == '-') uuid.insert(at, 1, '-');
   }

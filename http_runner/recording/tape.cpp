@@ -7,29 +7,19 @@
 
 namespace exec_server::recording {
 
-template <typename T, typename... Args>
-T* Tape::add(Args&&... arguments) {
-  stages_.push_back(std::make_unique<T>(std::forward<Args>(arguments)...));
-  return static_cast<T*>(stages_.back().get());
-}
-
 Tape::Tape(EventLoop& loop, Log& log, const RecordingOptions& options, Stage* network) {
   LiveSessions* sessions = nullptr;
   if (!options.is_offline() && !options.replay_paths.empty())
-    network = sessions = add<LiveSessions>(loop, log, *network);
+    network = sessions = stages_.add<LiveSessions>(loop, log, *network);
   // Before replay, so that one file can be given to both flags before it exists.
-  if (!options.record_path.empty()) record_ = add<RecordStage>(loop, log, options, *network);
+  if (!options.record_path.empty())
+    record_ = stages_.add<RecordStage>(loop, log, options, *network);
   if (options.replay_paths.empty()) return;
   const Player player{loop, log, options.timing.value_or(Timing::instant)};
-  replay_ = add<ReplayStage>(player, load_replayed(options, log), options, record_, sessions);
+  replay_ =
+      stages_.add<ReplayStage>(player, load_replayed(options, log), options, record_, sessions);
   if (sessions != nullptr) sessions->add_recorded(replay_->answers());
-  add<DecodeStage>(loop, *replay_);
-}
-
-Tape::~Tape() {
-  while (!stages_.empty()) {
-    stages_.pop_back();
-  }
+  stages_.add<DecodeStage>(loop, *replay_);
 }
 
 std::vector<Url> Tape::replayed_origins() const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "http_runner/recording/options.h"
-#include "http_runner/stage.h"
+#include "http_runner/stage_stack.h"
 #include "net/event_loop.h"
 #include "support/log.h"
 
@@ -15,10 +15,9 @@ class Tape final : public Stage {
  public:
   // `network` is null if the options are offline. Throws ConfigError.
   Tape(EventLoop& loop, Log& log, const RecordingOptions& options, Stage* network);
-  ~Tape() override;
 
   std::unique_ptr<Transfer> start(const StageInput& input, Sink& sink) override {
-    return stages_.back()->start(input, sink);
+    return stages_.top().start(input, sink);
   }
 
   // One URL of each origin that the replayed files hold.
@@ -33,10 +32,7 @@ class Tape final : public Stage {
   void discard();  // in place of finish(), for options that need confirmation
 
  private:
-  template <typename T, typename... Args>
-  T* add(Args&&... arguments);
-
-  std::vector<std::unique_ptr<Stage>> stages_;  // from the network up
+  StageStack stages_;
   RecordStage* record_ = nullptr;
   ReplayStage* replay_ = nullptr;
 };

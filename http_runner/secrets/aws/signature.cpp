@@ -2,7 +2,6 @@
 
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
-#include <openssl/hmac.h>
 
 #include <map>
 
@@ -15,14 +14,6 @@ namespace {
 constexpr std::string_view kAlgorithm = "AWS4-HMAC-SHA256";
 constexpr const char* kHashHeader = "x-amz-content-sha256";
 constexpr const char* kUnreserved = "-._~";
-
-std::string hmac_of(std::string_view key, std::string_view text) {
-  std::string mac(SHA256_DIGEST_LENGTH, '\0');
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-       reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-       reinterpret_cast<unsigned char*>(mac.data()), nullptr);
-  return mac;
-}
 
 std::string_view signature_part(std::string_view parts, std::string_view start) {
   for (const std::string_view part : split_list(parts)) {
@@ -170,11 +161,11 @@ void sign(Request& request, const Scope& scope, const Keys& keys,
                                             "aws4_request"};
   std::string key = "AWS4" + keys.secret;
   for (const std::string& step : steps) {
-    key = hmac_of(key, step);
+    key = hmac_sha256(key, step);
   }
   const std::string signature =
-      hmac_of(key, fmt::format("{}\n{}\n{}\n{}", kAlgorithm, time, fmt::join(steps, "/"),
-                               to_hex(sha256(canonical))));
+      hmac_sha256(key, fmt::format("{}\n{}\n{}\n{}", kAlgorithm, time, fmt::join(steps, "/"),
+                                   to_hex(sha256(canonical))));
   headers.push_back(
       {"authorization",
        fmt::format("{} Credential={}/{}, SignedHeaders={}, Signature={}", kAlgorithm, keys.id,
