@@ -1,38 +1,14 @@
 #include "door/tool_environment.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <filesystem>
 
-#include "support/file.h"
+#include "door/pem_files.h"
+#include "support/result.h"
 #include "support/text.h"
-#include "support/units.h"
 
 namespace exec_server::client {
-void publish_file(const std::string& path, std::string_view content, mode_t mode,
-                  IfPresent choice) {
-  std::string partial = path + ".XXXXXX";
-  const UniqueFd file(::mkostemp(partial.data(), O_CLOEXEC));
-  int error = file && ::fchmod(file.get(), mode) == 0 ? write_all(file.get(), content) : errno;
-  if (error == 0 && choice == IfPresent::replace) {
-    if (::rename(partial.c_str(), path.c_str()) == 0) return;
-    error = errno;
-  } else if (error == 0 &&
-             (::fsync(file.get()) != 0 || ::link(partial.c_str(), path.c_str()) != 0)) {
-    error = errno == EEXIST ? 0 : errno;
-  }
-  if (file) ::unlink(partial.c_str());
-  if (error != 0)
-    throw ConfigError(fmt::format("cannot write {}: {}", path, describe_errno(error)));
-}
-
-std::string read_pem_file(const std::string& path) {
-  const auto content = read_file(path, 16 * kMiB);
-  if (!content) throw ConfigError(content.error().message);
-  return std::string(without_byte_order_mark(*content));
-}
 
 CertificateAuthority open_authority(const std::string& folder) {
   std::error_code error;

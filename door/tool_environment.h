@@ -7,12 +7,6 @@
 // The files and variables that make tools use the door. Failures throw ConfigError.
 namespace exec_server::client {
 
-enum class IfPresent { keep, replace };
-
-// A tool, or a second proxy that starts just now, never sees half a file.
-void publish_file(const std::string& path, std::string_view content, mode_t mode, IfPresent choice);
-std::string read_pem_file(const std::string& path);
-
 // The authority in `folder`, which is made there on first use.
 CertificateAuthority open_authority(const std::string& folder);
 

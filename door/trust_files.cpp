@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "door/tool_environment.h"
+#include "door/pem_files.h"
 #include "support/file.h"
 #include "support/paths.h"
 #include "support/process.h"
@@ -14,6 +14,9 @@
 
 namespace exec_server::client {
 namespace {
+
+constexpr const char* kBundle = "bundle.pem";
+constexpr const char* kShortBundle = "short-bundle.pem";
 
 bool is_regular(const std::string& path) {
   std::error_code ignored;
@@ -27,12 +30,21 @@ std::string first_variable_of(std::initializer_list<const char*> names) {
   return "";
 }
 
+// The project's, the user's, and the global one, which Debian has in /etc.
+std::vector<std::string> npmrc_files() {
+  const std::string users = first_variable_of({"npm_config_userconfig", "NPM_CONFIG_USERCONFIG"});
+  std::string global = first_variable_of({"npm_config_globalconfig", "NPM_CONFIG_GLOBALCONFIG"});
+  if (global.empty()) {
+    const std::filesystem::path node = Way(find_on_path("node", environment_variable("PATH"))).real;
+    global = node.parent_path().parent_path() / "etc/npmrc";
+  }
+  return {".npmrc", users.empty() ? home_folder() + "/.npmrc" : users, global, "/etc/npmrc"};
+}
+
 // npm then trusts nothing else, not even NODE_EXTRA_CA_CERTS.
 std::string npm_cafile() {
   std::string found = first_variable_of({"npm_config_cafile", "NPM_CONFIG_CAFILE"});
-  const std::string users = first_variable_of({"npm_config_userconfig", "NPM_CONFIG_USERCONFIG"});
-  for (const std::string& path :
-       {std::string(".npmrc"), users.empty() ? home_folder() + "/.npmrc" : users}) {
+  for (const std::string& path : npmrc_files()) {
     if (!found.empty() || !is_regular(path)) continue;
     const auto text = read_file(path, kMiB);
     for (const std::string_view line :
@@ -46,20 +58,6 @@ std::string npm_cafile() {
   return found.starts_with("~/") ? home_folder() + found.substr(1) : found;
 }
 
-// People keep a private key in the same file.
-std::string certificates_in(std::string_view pem) {
-  constexpr std::string_view kBegin = "-----BEGIN ", kEnding = "CERTIFICATE-----";
-  std::string kept;
-  bool is_inside = false;
-  for (const std::string_view line : split_list(pem, '\n')) {
-    const std::string_view text = trim(line);
-    if (text.starts_with(kBegin)) is_inside = text.ends_with(kEnding);
-    if (is_inside) kept.append(text).append("\n");
-    if (text.starts_with("-----END ")) is_inside = false;
-  }
-  return kept;
-}
-
 }  // namespace
 
 std::string system_bundle_path() {
@@ -67,23 +65,28 @@ std::string system_bundle_path() {
   return ::access(chosen.c_str(), R_OK) == 0 ? chosen : system_ca_bundle();
 }
 
-TrustFiles::TrustFiles(std::string folder) : folder_(std::move(folder)) {
-  sources_["bundle.pem"] = system_bundle_path();
+TrustFiles::TrustFiles(std::string folder, Tunnels tunnels) : folder_(std::move(folder)) {
+  sources_[kBundle] = system_bundle_path();
   variables_ = {{"SSL_CERT_FILE", folder_ + "/bundle.pem"}, {"APT_CONFIG", folder_ + "/apt.conf"}};
-  for (const char* name : {"CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
-                           "HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE"}) {
-    choose(name, environment_variable(name), "bundle.pem");
+  choose("NIX_SSL_CERT_FILE", environment_variable("NIX_SSL_CERT_FILE"), kBundle);
+  // With OpenSSL 3.0, reading the public roots costs these tools 40 ms for each connection.
+  has_short_bundle_ = tunnels != Tunnels::any;
+  const char* for_http = has_short_bundle_ ? kShortBundle : kBundle;
+  choose("CURL_CA_BUNDLE", environment_variable("CURL_CA_BUNDLE"),
+         tunnels == Tunnels::none ? kShortBundle : kBundle);
+  for (const char* name : {"GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "HTTPLIB2_CA_CERTS"}) {
+    choose(name, environment_variable(name), for_http);
   }
   // These tools go on to another's variable, which ours would hide.
   for (const char* name : {"REQUESTS_CA_BUNDLE", "PIP_CERT"}) {
-    choose(name, first_variable_of({name, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}), "bundle.pem");
+    choose(name, first_variable_of({name, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}), for_http);
   }
-  choose("AWS_CA_BUNDLE", first_variable_of({"AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}), "bundle.pem");
+  choose("AWS_CA_BUNDLE", first_variable_of({"AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}), for_http);
   choose("NODE_EXTRA_CA_CERTS", environment_variable("NODE_EXTRA_CA_CERTS"), "ca.pem");
   // Only then, since npm would read a whole bundle again for each connection.
   if (const std::string file = npm_cafile(); is_regular(file)) {
     for (const char* name : {"npm_config_cafile", "NPM_CONFIG_CAFILE"}) {
-      choose(name, file, "bundle.pem");
+      choose(name, file, kBundle);
     }
   }
 }
@@ -101,16 +104,24 @@ void TrustFiles::choose(const std::string& variable, const std::string& users_fi
   variables_.emplace_back(variable, fmt::format("{}/{}", folder_, name));
 }
 
+void TrustFiles::publish(const std::string& name, std::string_view text) const {
+  publish_file(fmt::format("{}/{}", folder_, name), text, 0644, IfPresent::replace);
+}
+
+void TrustFiles::restore_public_roots() {
+  if (std::exchange(has_short_bundle_, false))
+    publish(kShortBundle, read_pem_file(folder_ + "/" + kBundle));
+}
+
 void TrustFiles::write(const CertificateAuthority& authority) const {
-  const auto publish = [&](const std::string& name, std::string_view text) {
-    publish_file(fmt::format("{}/{}", folder_, name), text, 0644, IfPresent::replace);
-  };
   const std::string ours = authority.certificate_pem();
   publish("ca.pem", ours);
   for (const auto& [name, source] : sources_) {
-    publish(name, ours + (source.empty()
-                              ? ""
-                              : replace_all(certificates_in(read_pem_file(source)), ours, "")));
+    const std::string theirs =
+        source.empty() ? "" : replace_all(certificates_in(read_pem_file(source)), ours, "");
+    publish(name, ours + theirs);
+    if (name == kBundle && has_short_bundle_)
+      publish(kShortBundle, ours + without_public_roots(theirs));
   }
   // apt reads no variable for its roots. Its syntax has no escapes, so some paths cannot be given.
   const bool suits_apt = folder_.find_first_of("\"\n") == std::string::npos;

@@ -15,6 +15,7 @@
 #include "sandbox/network/links.h"
 #include "support/file.h"
 #include "support/process.h"
+#include "support/text.h"
 
 namespace exec_server::client {
 namespace {
@@ -73,6 +74,12 @@ VariableChanges command_variables(const std::string& proxy_url, const TrustFiles
 
 std::vector<std::string> withhold_credentials(const std::vector<std::string>& kept,
                                               VariableChanges& changes) {
+  const auto key = changes.find("AWS_ACCESS_KEY_ID");
+  const bool has_aws_secret = key != changes.end() && key->second;
+  // The profile's file is not inside, and AWS's tools stop at that before they look for keys.
+  for (const char* name : {"AWS_PROFILE", "AWS_DEFAULT_PROFILE"}) {
+    if (has_aws_secret && !is_listed(kept, name)) changes[name] = std::nullopt;
+  }
   auto variables = environment_variables();
   std::erase_if(variables, [&](const auto& one) {
     return changes.contains(one.first) || std::ranges::count(kept, one.first) > 0;
@@ -84,10 +91,6 @@ std::vector<std::string> withhold_credentials(const std::vector<std::string>& ke
   const std::vector<std::string> mirrors = presets::view_list("mirror_variables");
   std::vector<std::string> names;
   for (const auto& [name, value] : variables) {
-    // The profile's file is not inside, and AWS's tools stop at that before they look for keys.
-    if (changes.contains("AWS_ACCESS_KEY_ID") &&
-        (name == "AWS_PROFILE" || name == "AWS_DEFAULT_PROFILE"))
-      changes[name] = std::nullopt;
     // Inside another sandbox, this is how a tool comes by that one's secret.
     if (value == kPlaceholder || (!is_credential_variable(name, value) && !tokens.contains(value)))
       continue;

@@ -85,7 +85,9 @@ Surroundings::Surroundings(const FilePlan& plan, const RunFolder& folder,
   refuse_if_among_logins(fs::current_path());
   if (plan.is_confined) lay_out(variables);
   for (const FileCover& cover : system_file_covers(folder)) {
-    view_.covers.push_back({plan.is_confined
+    // A folder among them lies in /etc, which is shown anyway.
+    const bool needs_place = plan.is_confined && !fs::is_directory(cover.source);
+    view_.covers.push_back({needs_place
                                 ? view_.layout.add_real(Layout::Kind::file, cover.target).native()
                                 : cover.target,
                             cover.source});

@@ -84,7 +84,7 @@ int serve_proxy(const ProxyOptions& options) {
   UniqueFd listening = listen_on(options.door.listen);
   const TcpEndpoint endpoint = local_endpoint(listening.get());
   const std::string tool_url = url_for_tools(endpoint, credentials);
-  const TrustFiles trust(folder);
+  const TrustFiles trust(folder, Tunnels::any);
   const ToolVariables variables = tool_variables(tool_url, trust);
   forget_own_variables(folder, variables, tool_url);
 

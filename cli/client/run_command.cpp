@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <fmt/ranges.h>
-#include <sys/random.h>
 #include <sys/wait.h>
 #include <termios.h>
 
@@ -21,6 +20,7 @@
 #include "support/boundary.h"
 #include "support/log.h"
 #include "support/process.h"
+#include "support/random.h"
 #include "support/units.h"
 
 namespace exec_server::client {
@@ -43,11 +43,7 @@ void reserve_standard_descriptors() {
 }
 
 // Without isolation the door is on the host's loopback, where other users could borrow it.
-std::string random_password() {
-  std::string password(16, '\0');
-  must(::getrandom(password.data(), password.size(), 0), "make a password");
-  return to_hex(password);
-}
+std::string random_password() { return to_hex(random_bytes(16)); }
 
 void add_ports_from(const JsonValue* list, std::set<std::uint16_t>& ports) {
   if (list == nullptr) return;
@@ -191,8 +187,13 @@ class SandboxedRun {
     return "http://" + credentials_ + (credentials_.empty() ? "" : "@") + address;
   }
 
-  // Many tools hide the reason for a refusal, and the list at the end may be hours away.
   void note(const DoorEvent& event) {
+    // A person may grant the tunnel that this tool has asked for.
+    if (event.method == "CONNECT" && trust_) {
+      if (const auto failure = contain([this] { trust_->restore_public_roots(); }))
+        log_.warn("{}", failure->message);
+    }
+    // Many tools hide the reason for a refusal, and the list at the end may be hours away.
     const std::string news = report_.add(event);
     if (!news.empty() && !is_terminal_taken_over()) log_.warn("{}", news);
   }
@@ -206,16 +207,11 @@ class SandboxedRun {
     for (const int descriptor : inherited_descriptors_of(plan.guarded.secrets)) {
       sandbox_.withhold(descriptor);
     }
-    const TrustFiles trust(folder.path());
+    const TrustFiles& trust = trust_.emplace(folder.path(), facts_.tunnels);
     trust.write(authority_);
     VariableChanges variables = command_variables(proxy_url, trust, facts_.placeholders,
                                                   plan.guarded.secrets, !options_.has_no_isolation);
     variables["EXEC_SERVER_CONTROL"] = control_ ? std::optional(control_->url()) : std::nullopt;
-    // Python's requests reads its roots for each connection, which takes longer than a replay.
-    if (facts_.opens_all_https &&
-        variables["REQUESTS_CA_BUNDLE"] == folder.path() + "/bundle.pem" &&
-        environment_variable("REQUESTS_CA_BUNDLE").empty())
-      variables["REQUESTS_CA_BUNDLE"] = folder.path() + "/ca.pem";
     if (options_.has_no_isolation) return sandbox_.prepare(folder.path(), {}, {}, variables);
     if (plan.is_confined) withheld_variables_ = withhold_credentials(plan.grants.env, variables);
     plan.guarded.hidden.push_back(server_.target().socket_path);
@@ -267,6 +263,7 @@ class SandboxedRun {
   ChosenServer server_;
   ClientSession session_;
   std::optional<RunFolder> folder_;
+  std::optional<TrustFiles> trust_;
   std::optional<SandboxGateway> gateway_;
   std::optional<Door> door_;
   std::optional<CassetteControl> control_;

@@ -153,6 +153,12 @@ void add_cassettes(RunOptions& options, const FilePlan& plan, recording::Recordi
   if (tape.is_replay_only) options.server.arguments.emplace_back("--cassettes-replay-only");
 }
 
+Tunnels tunnels_under(const RunOptions& options, const policy::Outline& outline, bool has_rules) {
+  if (outline.may_allow_tunnel || !options.ports.forwarded.empty()) return Tunnels::any;
+  if (!has_rules && !options.cassette_folder.empty()) return Tunnels::only_other_protocols;
+  return options.has_no_isolation ? Tunnels::any : Tunnels::none;
+}
+
 void add_private_server(RunOptions& options, ServerOptions& server, RunFacts& facts) {
   for (const char* name : {"/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"}) {
     if (server.audit.path != name) continue;
@@ -165,7 +171,7 @@ void add_private_server(RunOptions& options, ServerOptions& server, RunFacts& fa
       !server.policy.has_rules() && options.learn_path.empty())
     plan.is_confined = false;
   if (!options.cassette_folder.empty()) add_cassettes(options, plan, server.recording);
-  facts.opens_all_https = !server.policy.has_rules() && options.ports.forwarded.empty();
+  facts.tunnels = tunnels_under(options, outline, server.policy.has_rules());
   facts.records = !server.recording.record_path.empty();
   plan.grants.add(outline.sandbox);
   plan.guarded = guarded_files(server, outline, plan.places);

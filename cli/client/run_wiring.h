@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/client/run_options.h"
+#include "door/trust_files.h"
 #include "sandbox/report/learned_policy.h"
 #include "sandbox/surroundings.h"
 
@@ -11,8 +12,8 @@ struct RunFacts {
   FilePlan files;
   SecretPlaceholders placeholders;
   LearnedPolicy::IsPrivateName is_private_name;
-  bool records = false;          // to one file
-  bool opens_all_https = false;  // since no rule can make a tunnel of it
+  bool records = false;  // to one file
+  Tunnels tunnels = Tunnels::any;
 };
 
 // Reads a private server's flags, and amends them. Empty after a usage error, which has been

@@ -38,6 +38,8 @@ Outline outline_of(const std::vector<PolicyText>& texts, const PolicyOptions& op
     }
   }
   outline.sandbox = definition.sandbox;
+  outline.may_allow_tunnel = options.asks_about_rest || !definition.ask.rules().empty() ||
+                             std::ranges::any_of(definition.allow.rules(), &Rule::allows_tunnel);
   return outline;
 }
 

@@ -21,6 +21,7 @@ struct Outline {
   std::vector<std::string> secret_files;  // absolute
   std::vector<SecretSource> commands;
   SandboxTable sandbox;
+  bool may_allow_tunnel = false;  // by a rule, or by asking
 };
 
 // `texts` are those of `options.files`. It fetches no secret and runs no command. Throws

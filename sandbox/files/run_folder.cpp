@@ -19,9 +19,8 @@ RunFolder::RunFolder() {
   must(::mkdtemp(path_.data()) != nullptr ? 0 : -1, "make a folder in " + printable(root));
   path_ = std::filesystem::canonical(path_);
   must(::chmod(path_.c_str(), 0755), "open up " + path_);
-  for (const char* name : {kEmptyFolder, kMountPoint}) {
-    must(::mkdir((path_ + name).c_str(), 0755), "make a folder in " + path_);
-  }
+  make_folder(kEmptyFolder);
+  make_folder(kMountPoint);
   must(::mkdir((path_ + kPrivate).c_str(), 0700), "make a folder in " + path_);
   write(kEmptyFile, "");
   write("/.gitignore", "*\n");  // TMPDIR may lie in the project
@@ -39,6 +38,13 @@ std::string RunFolder::write(const std::string& name, std::string_view content) 
   must(::fchmod(file.get(), 0644), step);  // whatever the umask
   errno = write_all(file.get(), content);
   must(errno == 0 ? 0 : -1, step);
+  return path;
+}
+
+std::string RunFolder::make_folder(const std::string& name) const {
+  std::string path = path_ + name;
+  must(::mkdir(path.c_str(), 0755), "make a folder in " + path_);
+  must(::chmod(path.c_str(), 0755), "open up " + path);  // whatever the umask
   return path;
 }
 

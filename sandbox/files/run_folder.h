@@ -23,6 +23,7 @@ class RunFolder {
 
   // Returns the new file's path. `name` begins with a slash.
   std::string write(const std::string& name, std::string_view content) const;
+  std::string make_folder(const std::string& name) const;  // likewise
   // For the user's settings, which other users of the machine need not see.
   std::string write_private(std::string_view content) const;
   std::string new_path() const;  // likewise, for the caller to make

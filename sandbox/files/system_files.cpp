@@ -63,6 +63,27 @@ std::set<std::string> ssh_settings_of_others() {
   return real_files(paths);
 }
 
+// GnuTLS reads these through p11-kit, and not the bundle, on Arch, Fedora and SUSE.
+std::set<std::string> anchor_folders() {
+  return real_files({"/etc/ca-certificates/trust-source/anchors",
+                     "/etc/pki/ca-trust/source/anchors", "/etc/pki/trust/anchors"});
+}
+
+// Returns the path of a copy of `anchors` that also holds our CA.
+std::string with_our_anchor(const fs::path& anchors, const RunFolder& folder,
+                            const std::string& name) {
+  const fs::path copy = folder.make_folder(name);
+  std::error_code ignored;
+  for (const fs::path& file : fs::directory_iterator(anchors, ignored)) {
+    // Whatever we cannot read, the command could not either.
+    if (fs::is_regular_file(file, ignored)) fs::copy_file(file, copy / file.filename(), ignored);
+  }
+  // A run inside a run keeps the outer one's.
+  const fs::path ours = copy / (fs::path(folder.path()).filename() += ".pem");
+  fs::copy_file(folder.path() + "/ca.pem", ours);
+  return copy;
+}
+
 // The host's other names go through the door, and the server resolves them with the real file.
 std::string hosts_file() {
   return fmt::format(
@@ -114,6 +135,9 @@ std::vector<FileCover> system_file_covers(const RunFolder& folder) {
   cover(real_files({"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                     "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", system_bundle_path()}),
         bundle_path);
+  for (const std::string& anchors : anchor_folders()) {
+    cover({anchors}, with_our_anchor(anchors, folder, fmt::format("/anchors-{}", covers.size())));
+  }
   if (const auto stores = java_store_paths(); !stores.empty()) {
     const auto bundle = read_file(bundle_path, 32 * kMiB);
     if (!bundle) throw ConfigError(bundle.error().message);

@@ -23,6 +23,77 @@ for (const [variable, tool] of [
   });
 }
 
+function coverOnHost(t, target, source) {
+  execFileSync('mount', ['--bind', source, target]);
+  defer(t, () => execFileSync('umount', [target]));
+}
+
+const BUNDLE = '/etc/ssl/certs/ca-certificates.crt';
+const HTTP_TOOLS = 'CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT AWS_CA_BUNDLE GIT_SSL_CAINFO CARGO_HTTP_CAINFO HTTPLIB2_CA_CERTS';
+const ALL_TOOLS = `${HTTP_TOOLS} SSL_CERT_FILE NIX_SSL_CERT_FILE`;
+const PUBLIC_ROOT = 'sed -n 2p /usr/share/ca-certificates/mozilla/ISRG_Root_X1.crt';
+const listTrustInPublicRoot = `echo $(for name in ${ALL_TOOLS}; do grep -qF "$(${PUBLIC_ROOT})" "$(printenv $name)" && echo $name; done)`;
+
+testAsEach('the file in each tool’s variable verifies the door', async (t, caller) => {
+  await startSites(t);
+  const script = `for name in ${ALL_TOOLS}; do curl -sS --cacert "$(printenv $name)" --capath /none https://api.example/; done`;
+  assert.equal(await caller.output(ALLOW, `set -e; ${script}`), 'GET api.example/'.repeat(9));
+});
+
+testAsEach('a server inside verifies by a CA that was added to the system’s bundle', async (t, caller) => {
+  coverOnHost(t, BUNDLE, caller.write('~/bundle.pem', `${fs.readFileSync(BUNDLE)}${certificate.cert}`));
+  const script = `
+    import { execFile } from 'node:child_process';
+    import https from 'node:https';
+    const identity = ${JSON.stringify({ key: `${certificate.key}`, cert: `${certificate.cert}` })};
+    https.createServer(identity, (_request, response) => response.end('inside')).listen(8443, () =>
+      execFile('curl', ['-sS', '--noproxy', '*', '--resolve', 'api.example:8443:127.0.0.1', 'https://api.example:8443'], (_error, stdout, stderr) => {
+        console.log(stdout + stderr);
+        process.exit();
+      }));`;
+  assert.equal(await caller.output(ALLOW, node(script)), 'inside\n');
+});
+
+testAsEach('HTTP tools are spared the public roots only while there can be no tunnel', async (_t, caller) => {
+  const knock = 'printf "SSH-2.0-tool\\r\\n" | curl -s --noproxy "*" telnet://api.example:443';
+  assert.equal(
+    await caller.output(ALLOW, `${listTrustInPublicRoot}; ${knock}; ${listTrustInPublicRoot}`),
+    `SSL_CERT_FILE NIX_SSL_CERT_FILE\n${ALL_TOOLS}\n`,
+  );
+  const asking = caller.write('~/asking.toml', '[[ask]]\nhosts = "api.example"');
+  for (const flags of [
+    ['--policy', caller.write('~/policy.toml', TUNNEL)],
+    ['--policy', asking],
+    ['--ask'],
+    [...ALLOW, '--forward', '5432'],
+    [...ALLOW, '--no-isolation'],
+  ]) {
+    assert.equal(await caller.output(flags, listTrustInPublicRoot), `${ALL_TOOLS}\n`, flags.join(' '));
+  }
+  assert.equal(await caller.output(['--cassettes', 'tapes'], listTrustInPublicRoot), 'CURL_CA_BUNDLE SSL_CERT_FILE NIX_SSL_CERT_FILE\n');
+});
+
+testAsEach('p11-kit’s anchors hold our CA beside the administrator’s', async (t, caller) => {
+  await startSites(t);
+  caller.write('~/etc/trust-source/anchors/own.crt', certificate.cert);
+  coverOnHost(t, '/etc/ca-certificates', caller.at('~/etc'));
+  const script = `cat /etc/ca-certificates/trust-source/anchors/* > anchors.pem
+    for host in api other; do curl -sS --cacert anchors.pem --capath /none https://$host.example/; done`;
+  for (const flags of [[], ['--unconfined']]) {
+    const output = await caller.output([...flags, '--policy', caller.write('~/policy.toml', TUNNEL)], script);
+    assert.equal(output, 'GET api.example/GET other.example/');
+  }
+  assert.deepEqual(fs.readdirSync(caller.at('~/etc/trust-source/anchors')), ['own.crt']);
+});
+
+testAsEach('npm with a cafile in its global settings trusts that and ours', async (t, caller) => {
+  await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
+  const settings = `cafile=${caller.write('own.pem', certificate.cert)}\nupdate-notifier=false\nfetch-retries=0\n`;
+  const env = { npm_config_globalconfig: caller.write('global.npmrc', settings) };
+  const script = 'set -e; for host in api other; do npm ping --registry https://$host.example; done';
+  await caller.output(['--policy', caller.write('~/policy.toml', TUNNEL)], script, { env });
+});
+
 testAsEach('npm with a cafile trusts that and ours', async (t, caller) => {
   await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
   caller.write('.npmrc', `cafile = "${caller.write('~/own.pem', certificate.cert)}"\r\nupdate-notifier=false\nfetch-retries=0\n`);
@@ -58,11 +129,9 @@ testAsEach('ssh starts with a file in ssh_config.d', async (t, caller) => {
   const folder = tempDir(t);
   fs.chmodSync(folder, 0o755);
   fs.writeFileSync(`${folder}/site.conf`, 'Host *\n  Port 2222\n');
-  execFileSync('mount', ['--bind', folder, '/etc/ssh/ssh_config.d']);
-  defer(t, () => execFileSync('umount', ['/etc/ssh/ssh_config.d']));
+  coverOnHost(t, '/etc/ssh/ssh_config.d', folder);
   fs.writeFileSync(`${folder}/passwd`, `user:x:${caller.id}:${caller.id}::${caller.home}:/bin/sh\n`);
-  execFileSync('mount', ['--bind', `${folder}/passwd`, '/etc/passwd']);
-  defer(t, () => execFileSync('umount', ['/etc/passwd']));
+  coverOnHost(t, '/etc/passwd', `${folder}/passwd`);
   assert.match(await caller.output(ALLOW, 'ssh -G git.example'), /^port 2222$/m);
 }, { skip: (!has('ssh') && 'ssh is not installed') || (!isRealRoot && 'only root has other ids') });
 
@@ -80,6 +149,15 @@ testAsEach('the first refusal at a host is reported while the command runs', asy
     'GET https://mcp.example/ is denied by the policy; it needs --allow mcp.example',
   ]);
 });
+
+testAsEach('a refusal waits for the end while the command has taken over the terminal', async (_t, caller) => {
+  const inside = 'stty raw; curl -so /dev/null https://other.example; stty sane; echo done';
+  const words = caller.words(ALLOW, inside).map((word) => `'${word}'`).join(' ');
+  const { stdout } = await caller.runPlain(['script', '-qec', words, '/dev/null']);
+  const [during, after] = stdout.split('done\r\n');
+  assert.doesNotMatch(during, /other\.example/);
+  assert.match(after, /other\.example/);
+}, { skip: !has('script') && 'script is not installed' });
 
 testAsEach('localhost with no port gets a hint', async (_t, caller) => {
   assert.match((await caller.run(['--allow', 'localhost'], 'true')).stderr, /only at ports 80 and 443.*--allow localhost:3000/);
