@@ -1,7 +1,10 @@
 """The client of $EXEC_SERVER_CONTROL."""
 
 import json
+import os
 import socket
+import threading
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,18 +24,55 @@ class Control:
         parts = urlsplit(url)
         self._address = (parts.hostname, parts.port)
         self._path = parts.path
+        self._lock = threading.Lock()
+        self._connection: socket.socket | None = None
+        self._owner = os.getpid()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def _exchange(self, request: bytes) -> bytes:
+        """Returns the answer's body, or nothing if the connection has ended."""
+        if self._connection is None:
+            self._connection = _Socket()
+            # Saving a large recording takes longer than a default that a test may have set.
+            self._connection.settimeout(None)
+            _connect(self._connection, self._address)
+        self._connection.sendall(request)
+        # http.client would take longer over the head than the server does over the answer.
+        with self._connection.makefile("rb") as response:
+            size = 0
+            while line := response.readline().rstrip():
+                name, _, value = line.partition(b":")
+                size = int(value) if name == b"content-length" else size
+            return response.read(size)
+
+    def _send(self, request: bytes) -> bytes:
+        if self._owner != os.getpid():
+            self._lock, self._owner = threading.Lock(), os.getpid()
+            self.close()
+        with self._lock:
+            answer = b""
+            try:
+                # The server closes a connection that has been idle, before it reads from it.
+                if self._connection:
+                    with suppress(ConnectionError):
+                        answer = self._exchange(request)
+                if not answer:
+                    self.close()
+                    answer = self._exchange(request)
+            finally:
+                # After an interrupt, the answer that is due would pass for the next one.
+                if not answer:
+                    self.close()
+            return answer
 
     def ask(self, method: str, path: str, order: object = None) -> dict[str, Any]:
         body = b"" if order is None else json.dumps(order).encode()
-        head = f"{method} {self._path}{path} HTTP/1.0\r\ncontent-length: {len(body)}\r\n\r\n"
-        with _Socket() as connection:
-            # Saving a large recording takes longer than a default that a test may have set.
-            connection.settimeout(None)
-            _connect(connection, self._address)
-            connection.sendall(head.encode() + body)
-            with connection.makefile("rb") as response:
-                # http.client would take longer over the head than the server does over the answer.
-                answer: dict[str, Any] = json.loads(response.read().partition(b"\r\n\r\n")[2])
+        head = f"{method} {self._path}{path} HTTP/1.1\r\nhost: run\r\ncontent-length: {len(body)}"
+        answer: dict[str, Any] = json.loads(self._send(f"{head}\r\n\r\n".encode() + body))
         if "error" in answer:
             raise ControlError(answer["status"], answer["error"])
         return answer

@@ -73,6 +73,7 @@ def _join_run(config: pytest.Config) -> None:
     url = os.environ.get("EXEC_SERVER_CONTROL")
     if url and _RUN not in config.stash:
         control = Control(url)
+        config.add_cleanup(control.close)
         control.go_live()
         config.stash[_RUN] = _Run(control, Path(control.ask("GET", "/cassette")["folder"]))
 
