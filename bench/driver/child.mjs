@@ -22,10 +22,11 @@ export class Child {
   }
 
   // The environment is bare, so that no proxy or CA variable of the caller's has a say.
-  constructor(command, { core, env } = {}) {
+  constructor(command, { core, cwd, env } = {}) {
     const [program, ...args] = core === undefined ? command : ['taskset', '-c', core, ...command];
     this.name = path.basename(command[0]);
     this.#process = spawn(program, args.map(String), {
+      cwd,
       env: { PATH: `${process.env.PATH}:/usr/sbin`, ...env },
       stdio: ['ignore', 'pipe', 'pipe'],
       timeout: LONGEST_LIFE_MS,

@@ -23,6 +23,10 @@ export const aheadOfBoth = (limit) => ({
   text: `≥ ${limit}×, and ahead of both`,
   isMet: (r) => r.ratio >= limit && r.ours > (r.ceiling ?? 0),
 });
+export const ratioAtMostAndAhead = (limit) => ({
+  text: `≤ ${limit}×, and ahead`,
+  isMet: (r) => r.ratio <= limit && r.ours < (r.ceiling ?? Infinity),
+});
 export const atMost = (limit) => ({
   text: `≤ ${limit}`,
   hasUnit: true,

@@ -32,11 +32,11 @@ Measures exec-server beside the reference, and prints the results as Markdown.
   --only ROW,...    Run only these rows. A name that ends in * stands for all that begin so
   --rounds N        Measurements behind each median (3)
   --seconds S       Length of each measurement (1)
-  --ours-only       Leave out the reference, nginx as a proxy, squid, mitmproxy and vcrpy
+  --ours-only       Leave out all that ours is compared with
   --build DIR       Use the programs in this build folder, and build nothing
   --server PATH     Measure this binary in place of the build folder's
   --reference PATH  Compare with this Codex binary in place of the pinned one
-  --against PATH    In the paired rows, compare with this other build of ours
+  --against PATH    Compare with this other build of ours in place of the reference
   --train           Let each server exit by itself, so that an instrumented one saves its profile
   --progress        Say on stderr how long each row took, also if that is no terminal
   --smoke           Run each row once at a tiny size, to see that it works

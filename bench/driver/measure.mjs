@@ -54,6 +54,7 @@ export async function measureRow(bed, row) {
     baselineNote: best.note ?? '',
     ceiling: medianValue(ceiling),
   };
-  const hasRatio = result.baseline > 0 && !row.hasNoRatio;
-  return { ...result, ratio: hasRatio ? result.ours / result.baseline : undefined };
+  // Of each round's pair, because the machine's speed drifts from one round to the next.
+  const ratios = ours.map((sample, round) => sample.value / best.samples[round]?.value).filter(Number.isFinite);
+  return { ...result, ratio: row.hasNoRatio ? undefined : median(ratios) };
 }

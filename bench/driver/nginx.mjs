@@ -52,15 +52,16 @@ async function makeCertificates(folder) {
       ...extra,
     ]).text();
   await issue('ca', '/CN=Benchmark CA');
+  // Through a proxy, npm checks an address's certificate against `localhost`.
   await issue(
     'origin',
     '/CN=127.0.0.1',
     ...['-CA', `${folder}/ca.pem`, '-CAkey', `${folder}/ca.key`],
-    ...['-addext', 'subjectAltName=IP:127.0.0.1', '-addext', 'basicConstraints=CA:FALSE'],
+    ...['-addext', 'subjectAltName=IP:127.0.0.1,DNS:localhost', '-addext', 'basicConstraints=CA:FALSE'],
   );
 }
 
-function originConfig(plain, tls, resumingTls, http2) {
+function originConfig(folder, plain, tls, resumingTls, http2) {
   const body = (size) => block.subarray(0, size);
   const small = `return 200 "${body(SMALL)}";`;
   const server = (listen, extra = '') => `
@@ -70,6 +71,8 @@ function originConfig(plain, tls, resumingTls, http2) {
       location = /small { ${small} }
       location = /close { keepalive_timeout 0; ${small} }
       location /files/ { root .; sendfile on; gzip_static always; }
+      location = /trickle { alias pattern; limit_rate 1k; }
+      location /git/ { proxy_pass http://unix:${folder}/git.socket; proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k; }
 
       # SSI makes the response chunked, as an MCP server's is.
       location = /events { default_type text/event-stream; ssi on; return 200 "${body(EVENT)}"; }
@@ -107,7 +110,7 @@ export async function startOrigin(folder, core) {
   await makeCertificates(folder);
   fs.mkdirSync(path.join(folder, 'files'));
   const ports = await freePorts(4);
-  const nginx = await startNginx(folder, 'origin', core, originConfig(...ports));
+  const nginx = await startNginx(folder, 'origin', core, originConfig(folder, ...ports));
   const http = `http://127.0.0.1:${ports[0]}`;
   // The first few requests to a rate limit pass at once, so they are spent here.
   for (let i = 0; i < 10; ++i) {

@@ -1,19 +1,25 @@
-// The proxies that ours is compared with. Each opens TLS and checks the origin's certificate.
+// What `proxy` and `run` are compared with. Each proxy opens TLS and checks the origin's certificate.
 import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import os from 'node:os';
 import path from 'node:path';
+import { fileURLToPath } from 'node:url';
 
 import { Child } from './child.mjs';
 import { findProgram } from './machine.mjs';
 import { freePorts } from './nginx.mjs';
 
 const CERTIFICATE_HELPER = '/usr/lib/squid/security_file_certgen';
+// scripts/bench installs them.
+const [MITMDUMP, NODE, SRT] = ['mitmdump', 'node', 'srt'].map((name) =>
+  fileURLToPath(new URL(`../../build-rivals/bin/${name}`, import.meta.url)),
+);
 
 // Debian's plain squid has no TLS, and so no such helper.
 export const hasSquid = () => findProgram('squid') && fs.existsSync(CERTIFICATE_HELPER);
-export const hasMitmproxy = () => findProgram('mitmdump');
+export const hasMitmproxy = () => fs.existsSync(MITMDUMP);
+export const hasSandboxRuntime = () => fs.existsSync(SRT);
 
 async function accepts(port) {
   const socket = net.connect(port, '127.0.0.1');
@@ -76,6 +82,15 @@ export async function withMitmproxy(bed, work) {
     `ssl_verify_upstream_trusted_ca=${bed.origin.caFile}`,
     'stream_large_bodies=1m',
   ];
-  const command = ['mitmdump', '--quiet', '--listen-host', '127.0.0.1', '--listen-port', port];
+  const command = [MITMDUMP, '--quiet', '--listen-host', '127.0.0.1', '--listen-port', port];
   return serve(bed, [...command, ...settings.flatMap((text) => ['--set', text])], port, work);
+}
+
+// The words to put before a command. By default it only tunnels, and so reads no request.
+export function sandboxRuntime(bed, url, project) {
+  const settings = {
+    network: { allowedDomains: [new URL(url).hostname], deniedDomains: [] },
+    filesystem: { denyRead: [], allowWrite: [project], denyWrite: [] },
+  };
+  return [NODE, SRT, '--settings', bed.write('srt.json', JSON.stringify(settings)), '--'];
 }

@@ -9,10 +9,13 @@ import { Child } from './child.mjs';
 import * as machine from './machine.mjs';
 import { SMALL, startOrigin, startQuietOrigin, withProxy } from './nginx.mjs';
 import { block } from './pattern.mjs';
+import { serveGit } from './sources.mjs';
 
 const { chooseCores, cpuSeconds, pinThisProcess, residentKiB, statusField, watchCores } = machine;
 
 const WRK_SCRIPT = fileURLToPath(new URL('wrk.lua', import.meta.url));
+const DELAY = fileURLToPath(new URL('delay.mjs', import.meta.url));
+const ROUND_TRIP_MS = 20;
 
 // { inFlight: 8, stream: true } as --in-flight 8 --stream.
 function toFlags(settings) {
@@ -35,6 +38,10 @@ export class Testbed {
     this.patternFile = this.write('pattern', block);
     this.write('config.toml', '[analytics]\nenabled = false\n');
     this.origin = await startOrigin(this.folder, this.cores.load);
+    await serveGit(this.folder);
+    const port = new URL(this.origin.resumingHttps).port;
+    const delay = new Child([process.execPath, DELAY, port, ROUND_TRIP_MS], { core: this.cores.load });
+    this.origin.distantHttps = `https://127.0.0.1:${await delay.line()}`;
     this.quietOrigin = await startQuietOrigin(this.folder, this.cores.load);
     this.small = { url: `${this.origin.http}/small`, size: SMALL };
   }

@@ -23,15 +23,17 @@ install_pinned() {
   echo "$*" >"$stamp"
 } </dev/null >&2
 
+# install_listed PREFIX FILE
+# Makes PREFIX hold the packages that FILE lists and what they need, unless it does already.
+install_listed() {
+  cmp -s "$2" "$1/.pinned" && return
+  require_micromamba || return
+  rm -rf "$1"
+  micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+    --file "$2" && cp "$2" "$1/.pinned"
+} </dev/null >&2
+
 # Python with its linters, and with SDKs that Debian lacks, for tests that are skipped without them.
 python_tools=$(realpath -m "$(dirname "${BASH_SOURCE[0]}")/../../build-python")
 
-install_python_tools() {
-  local list stamp=$python_tools/.pinned
-  list=$(dirname "$python_tools")/tests/python-tools.txt
-  cmp -s "$list" "$stamp" && return
-  require_micromamba || return
-  rm -rf "$python_tools"
-  micromamba create --yes --quiet --prefix "$python_tools" --override-channels --channel conda-forge \
-    --file "$list" && cp "$list" "$stamp"
-} </dev/null >&2
+install_python_tools() { install_listed "$python_tools" "$(dirname "$python_tools")/tests/python-tools.txt"; }

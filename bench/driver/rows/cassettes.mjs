@@ -48,7 +48,7 @@ function row(name, title, requests, client, scheme = 'https') {
     if (fs.mkdirSync(folder, { recursive: true })) {
       fs.writeFileSync(`${folder}/conftest.py`, CONFTEST);
       fs.writeFileSync(`${folder}/test_api.py`, suite(mark, `${bed.origin[scheme]}/small`, bed.scaled(Math.ceil(200 / Math.sqrt(requests))), requests, client));
-      await pytest();
+      if (side !== 'live') await pytest();
     }
     return { value: Number((await pytest()).match(/MILLISECONDS (\S+)/)[1]) };
   };
@@ -63,13 +63,15 @@ function row(name, title, requests, client, scheme = 'https') {
     goal: ratioAtMost(1),
     obstacle: obstacleToRun,
     ours: measure('ours', 'pytestmark = pytest.mark.cassette', flags),
+    ceiling: measure('live', '', () => []),
+    wantsCeiling: ({ smoke }) => !smoke,
     baselines: ({ oursOnly, smoke }) => (oursOnly || smoke ? [] : [{ measure: measure('vcrpy', VCRPY, () => []) }]),
   };
 }
 
 export const section = {
   title: 'A replayed test',
-  headings: ['Ours', 'vcrpy'],
+  headings: ['Ours', 'vcrpy', 'Not recorded, to nginx'],
   rows: [
     row('cassette-1', 'One HTTPS request', 1, 'requests'),
     row('cassette-1-plain', 'One plain HTTP request', 1, 'requests', 'http'),
