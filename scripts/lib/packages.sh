@@ -15,8 +15,9 @@
     libre2-dev zlib1g-dev
   )
   node_packages=(nodejs=node npm=npm)
+  unit_test_packages=(libgmock-dev libgtest-dev librapidcheck-dev)
   test_packages=(
-    libgmock-dev libgtest-dev librapidcheck-dev "${node_packages[@]}"
+    "${unit_test_packages[@]}" "${node_packages[@]}"
     fish=fish mandoc=mandoc zsh=zsh
     gnutls-bin=certtool python3-pip python3-websocket wget=wget
     python3-boto3 python3-google-auth python3-requests
@@ -28,7 +29,8 @@
     tmux=tmux
   )
   bench_packages=(
-    "${node_packages[@]}" curl=curl nginx=nginx wrk=wrk openssl=openssl python3-pytest python3-requests
+    "${node_packages[@]}" curl=curl git=git nginx=nginx wrk=wrk openssl=openssl python3-pytest
+    python3-requests
   )
   lint_packages=(
     clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck git=git
