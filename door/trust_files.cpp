@@ -33,12 +33,13 @@ std::string first_variable_of(std::initializer_list<const char*> names) {
 // The project's, the user's, and the global one, which Debian has in /etc.
 std::vector<std::string> npmrc_files() {
   const std::string users = first_variable_of({"npm_config_userconfig", "NPM_CONFIG_USERCONFIG"});
-  std::string global = first_variable_of({"npm_config_globalconfig", "NPM_CONFIG_GLOBALCONFIG"});
-  if (global.empty()) {
-    const std::filesystem::path node = Way(find_on_path("node", environment_variable("PATH"))).real;
-    global = node.parent_path().parent_path() / "etc/npmrc";
-  }
-  return {".npmrc", users.empty() ? home_folder() + "/.npmrc" : users, global, "/etc/npmrc"};
+  const std::string global =
+      first_variable_of({"npm_config_globalconfig", "NPM_CONFIG_GLOBALCONFIG"});
+  const std::filesystem::path node = Way(find_on_path("node", environment_variable("PATH"))).real;
+  std::string usual = node.parent_path().parent_path() / "etc/npmrc";
+  if (usual == "/usr/etc/npmrc" && !is_regular(usual)) usual = "/etc/npmrc";
+  return {".npmrc", users.empty() ? home_folder() + "/.npmrc" : users,
+          global.empty() ? usual : global};
 }
 
 // npm then trusts nothing else, not even NODE_EXTRA_CA_CERTS.

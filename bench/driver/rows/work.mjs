@@ -22,7 +22,7 @@ async function timeOf(bed, wrap, env, { files = [], script, check = ':', total }
   const child = new Child([...wrap(cwd), 'sh', '-e', 'work.sh'], {
     cwd,
     core: bed.cores.all,
-    env: { HOME: bed.folder, OPENSSL_CONF: '/dev/null', ...env },
+    env: { HOME: bed.folder, OPENSSL_CONF: '/dev/null', npm_config_globalconfig: 'none', ...env },
   });
   const numbers = (await child.text()).trim().split('\n').map(Number);
   const nanoseconds = numbers.pop();
@@ -92,7 +92,7 @@ const rows = [
     isDistant: true,
     work: (bed, url) => ({
       files: ['package.json', 'package-lock.json'].map((name) => `${makeNpmProject(bed, url, bed.scaled(400))}/${name}`),
-      script: `npm install --registry ${url} --cache cache --globalconfig none --fetch-retries 0 --no-audit --no-fund --no-update-notifier >&2`,
+      script: `npm install --registry ${url} --cache cache --fetch-retries 0 --no-audit --no-fund --no-update-notifier >&2`,
       check: `find node_modules -name '*.txt' | wc -l`,
       total: bed.scaled(400) * FILES_IN_PACKAGE,
     }),
