@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <linux/filter.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include "net/listener.h"
@@ -24,6 +25,13 @@ class WatchedPeer : public testing::Test {
     while (!theirs) {
       theirs.reset(::accept(listening.get(), nullptr, nullptr));
     }
+  }
+
+  void SetUp() override {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    ASSERT_EQ(::getsockopt(ours.get(), IPPROTO_TCP, TCP_INFO, &info, &size), 0);
+    if (size == sizeof(int)) GTEST_SKIP() << "qemu-user passes on only four bytes of TCP_INFO";
   }
 
   void fill_window() const {
