@@ -15,6 +15,7 @@ class DialPacing {
   static constexpr std::size_t kBatchSize = 8;
   static constexpr Duration kHandshakeCost = std::chrono::milliseconds(1);
   static constexpr Duration kPatience = std::chrono::milliseconds(25);  // for a free connection
+  static constexpr Duration kLongestPatience = 4 * kPatience;  // while handshakes keep ending
 
   struct Plan {
     bool operator==(const Plan&) const = default;
@@ -24,7 +25,7 @@ class DialPacing {
   };
 
   void on_tls_dial(TimePoint now);
-  void on_handshake_done(TimePoint now) { last_progress_ = now; }
+  void on_handshake_done(TimePoint now);
   void on_connection_free(TimePoint now);
 
   bool is_pacing(TimePoint now) const { return paces_until_ && now <= *paces_until_; }
@@ -32,7 +33,9 @@ class DialPacing {
 
  private:
   std::optional<TimePoint> paces_until_;  // from the first dial on
-  TimePoint last_progress_;
+  TimePoint first_dial_;
+  std::optional<TimePoint> last_progress_;
+  std::size_t handshakes_ = 0;  // under way
   std::size_t free_connections_ = 0;
 };
 

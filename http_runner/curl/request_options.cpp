@@ -57,13 +57,16 @@ void list_headers(const Request& request, bool has_body, LineList& lines) {
   if (has_body) lines.add({"expect:"});
 }
 
+bool is_forwarded(const Url& url, const Proxy* proxy) {
+  return proxy != nullptr && !url.is_https && proxy->url.starts_with("http");
+}
+
 // Exactly what the policy judged. libcurl 8 would put escapes in upper case, and so break a signed
 // URL.
 std::string request_target(const Request& request, const Proxy* proxy) {
   const Url& url = request.url;
   if (request.method == "CONNECT") return fmt::format("{}:{}", url.host, url.port);
-  const bool is_forwarded = proxy != nullptr && !url.is_https && proxy->url.starts_with("http");
-  return is_forwarded ? url.origin() + url.target() : url.target();
+  return is_forwarded(url, proxy) ? url.origin() + url.target() : url.target();
 }
 
 }  // namespace
@@ -93,6 +96,9 @@ void set_request_options(CURL* easy, const Request& request, const Proxy* proxy,
   if (proxy != nullptr && find_header(request.headers, "proxy-connection") == nullptr) {
     headers.add({"proxy-connection:"});
   }
+  // libcurl 7.88 brackets the host if the connection's first request was for an IPv6 address.
+  if (is_forwarded(request.url, proxy) && find_header(request.headers, "host") == nullptr)
+    headers.add({"Host: ", request.url.authority()});
   curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, static_cast<long>(upload_buffer_size(request)));
   list_headers(request, has_body, headers);
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.link());

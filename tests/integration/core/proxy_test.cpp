@@ -35,6 +35,17 @@ TEST_F(Proxy, HttpGoesInAbsoluteFormByAVariableOfEitherCase) {
   EXPECT_FALSE(is_proxied(http, {{"HTTPS_PROXY", proxy.url()}, {"HTTP_PROXY", ""}}));
 }
 
+TEST_F(Proxy, EachRequestOnItsConnectionNamesItsOwnHost) {
+  Origin gateway;
+  gateway.on("*", respond_with(200, "ok"));
+  Scene scene({}, {.environment = {{"HTTP_PROXY", gateway.url("")}}});
+  for (const std::string host : {"[2001:db8::1]:81", "api.example.test", "[2001:db8::2]"}) {
+    EXPECT_TRUE(succeeded(scene.client.fetch(get("http://" + host)), "ok"));
+    EXPECT_EQ(gateway.last_request().header("host"), host);
+  }
+  EXPECT_EQ(gateway.connections(), 1U);
+}
+
 TEST_F(Proxy, HttpsIsTunnelled) {
   for (const char* name : {"HTTPS_PROXY", "https_proxy"}) {
     ASSERT_TRUE(is_proxied(https, {{name, proxy.url()}})) << name;

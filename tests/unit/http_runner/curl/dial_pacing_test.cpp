@@ -53,6 +53,28 @@ TEST(DialPacing, StartsOneCallForEachFreeConnection) {
   EXPECT_EQ(pacing.next(kFirstDial, 100).starts, 0U);
 }
 
+TEST(DialPacing, FinishesHandshakesBeforeItDialsMore) {
+  DialPacing pacing = dialling();
+  for (std::size_t count = 0; count < DialPacing::kBatchSize; ++count) {
+    pacing.on_tls_dial(kFirstDial);
+  }
+  pacing.on_handshake_done(kFirstDial);
+  EXPECT_EQ(pacing.next(kFirstDial + 10ms, 100).starts, 0U);
+  pacing.on_handshake_done(kFirstDial + 10ms);
+  EXPECT_EQ(pacing.next(kFirstDial + 11ms, 100), kOneDial);
+}
+
+TEST(DialPacing, WaitsLongerForAnOriginThatIsBusyWithHandshakesButNotForEver) {
+  DialPacing pacing = dialling();
+  const TimePoint last = kFirstDial + DialPacing::kLongestPatience;
+  for (TimePoint now = kFirstDial; now < last; now += 20ms) {
+    pacing.on_handshake_done(now);
+  }
+  EXPECT_TRUE(pacing.is_pacing(last));
+  pacing.on_handshake_done(last);
+  EXPECT_EQ(pacing.next(last + 1ms, 100), kUnpaced);
+}
+
 TEST(DialPacing, StandsAsideWhenNoConnectionComesFree) {
   DialPacing pacing = dialling();
   const TimePoint late = kFirstDial + DialPacing::kPatience + 1ms;
