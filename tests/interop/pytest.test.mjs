@@ -115,3 +115,24 @@ def test_gives_up():
   expectOutcome(await pytest(['--record-mode=record', '-k', 'skips'], { CITY: 'Oslo', FAIL: '1' }), '1 passed, 2 deselected, 1 error');
   assert.equal(caller.read('cassettes/test_a/test_skips.har'), good);
 });
+
+testAsEach('a test may fork, and may give the number of the plugin’s socket to a file', async (t, caller) => {
+  await startSites(t);
+  const pytest = await installPlugin(t, caller, DEBIAN_PYTHON);
+  caller.write('test_a.py', `${HEAD}
+def test_fork(cassette):
+    get("/")
+    if (child := os.fork()) == 0:
+        os._exit(len(cassette.requests))
+    assert len(cassette.requests) == 1
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+
+def test_reuse(cassette):
+    [number] = [int(n) for n in os.listdir("/proc/self/fd") if int(n) > 2 and "socket:" in os.path.realpath(f"/proc/self/fd/{n}")][-1:]
+    os.dup2(os.open("own", os.O_WRONLY | os.O_CREAT), number)
+    assert cassette.requests == []
+    os.write(number, b"own")
+`);
+  expectOutcome(await pytest(), '2 passed');
+  assert.equal(caller.read('own'), 'own');
+});

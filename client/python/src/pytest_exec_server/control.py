@@ -26,9 +26,20 @@ class Control:
         self._path = parts.path
         self._lock = threading.Lock()
         self._connection: socket.socket | None = None
+        self._identity: os.stat_result
         self._owner = os.getpid()
 
+    def _forget_if_closed_by_test(self) -> None:
+        """Its number may be another file's by now."""
+        if self._connection:
+            with suppress(OSError):
+                if os.path.samestat(os.fstat(self._connection.fileno()), self._identity):
+                    return
+            self._connection.detach()
+        self._connection = None
+
     def close(self) -> None:
+        self._forget_if_closed_by_test()
         if self._connection:
             self._connection.close()
         self._connection = None
@@ -37,6 +48,7 @@ class Control:
         """Returns the answer's body, or nothing if the connection has ended."""
         if self._connection is None:
             self._connection = _Socket()
+            self._identity = os.fstat(self._connection.fileno())
             # Saving a large recording takes longer than a default that a test may have set.
             self._connection.settimeout(None)
             _connect(self._connection, self._address)
@@ -54,6 +66,7 @@ class Control:
             self._lock, self._owner = threading.Lock(), os.getpid()
             self.close()
         with self._lock:
+            self._forget_if_closed_by_test()
             answer = b""
             try:
                 # The server closes a connection that has been idle, before it reads from it.
