@@ -5,7 +5,6 @@
 #include <fmt/ranges.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <filesystem>
 #include <unordered_set>
 
@@ -18,10 +17,8 @@ namespace {
 
 constexpr std::size_t kMaxPemFileSize = 16 * kMiB;
 
-// Of Debian and Alpine, of Arch, of Fedora, and of SUSE. Each keeps an administrator's apart.
-constexpr std::array kVendorsRoots = {"/usr/share/ca-certificates/mozilla",
-                                      "/usr/share/ca-certificates/trust-source",
-                                      "/usr/share/pki/ca-trust-source", "/usr/share/pki/trust"};
+// Of Debian, Ubuntu and Alpine, whose curl also finds them by their hashes when it needs one.
+constexpr const char* kPublicRoots = "/usr/share/ca-certificates/mozilla";
 
 std::vector<std::string> each_certificate(std::string_view pem) {
   std::vector<std::string> found;
@@ -56,6 +53,11 @@ void publish_file(const std::string& path, std::string_view content, mode_t mode
     throw ConfigError(fmt::format("cannot write {}: {}", path, describe_errno(error)));
 }
 
+bool is_readable_file(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) && ::access(path.c_str(), R_OK) == 0;
+}
+
 std::string read_pem_file(const std::string& path) {
   const auto content = read_file(path, kMaxPemFileSize);
   if (!content) throw ConfigError(content.error().message);
@@ -69,13 +71,9 @@ std::string certificates_in(std::string_view pem) {
 std::string without_public_roots(std::string_view pem) {
   std::unordered_set<std::string> public_roots;
   std::error_code ignored;
-  for (const char* folder : kVendorsRoots) {
-    for (const auto& file : std::filesystem::directory_iterator(folder, ignored)) {
-      const auto text = read_file(file.path(), kMaxPemFileSize);
-      for (std::string& root : each_certificate(text ? std::string_view(*text) : "")) {
-        public_roots.insert(std::move(root));
-      }
-    }
+  for (const auto& file : std::filesystem::directory_iterator(kPublicRoots, ignored)) {
+    if (const auto text = read_file(file.path(), kMaxPemFileSize))
+      public_roots.insert(certificates_in(*text));
   }
   std::vector<std::string> kept = each_certificate(pem);
   std::erase_if(kept, [&](const std::string& root) { return public_roots.contains(root); });

@@ -2,61 +2,27 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
+#include <algorithm>
 
+#include "door/npm_trust.h"
 #include "door/pem_files.h"
 #include "support/file.h"
-#include "support/paths.h"
 #include "support/process.h"
 #include "support/system_roots.h"
 #include "support/text.h"
-#include "support/units.h"
 
 namespace exec_server::client {
 namespace {
 
 constexpr const char* kBundle = "bundle.pem";
+constexpr const char* kNpmBundle = "npm_config_cafile.pem";
 constexpr const char* kShortBundle = "short-bundle.pem";
-
-bool is_regular(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored) && ::access(path.c_str(), R_OK) == 0;
-}
 
 std::string first_variable_of(std::initializer_list<const char*> names) {
   for (const char* name : names) {
     if (std::string value = environment_variable(name); !value.empty()) return value;
   }
   return "";
-}
-
-// The project's, the user's, and the global one, which Debian has in /etc.
-std::vector<std::string> npmrc_files() {
-  const std::string users = first_variable_of({"npm_config_userconfig", "NPM_CONFIG_USERCONFIG"});
-  const std::string global =
-      first_variable_of({"npm_config_globalconfig", "NPM_CONFIG_GLOBALCONFIG"});
-  const std::filesystem::path node = Way(find_on_path("node", environment_variable("PATH"))).real;
-  std::string usual = node.parent_path().parent_path() / "etc/npmrc";
-  if (usual == "/usr/etc/npmrc" && !is_regular(usual)) usual = "/etc/npmrc";
-  return {".npmrc", users.empty() ? home_folder() + "/.npmrc" : users,
-          global.empty() ? usual : global};
-}
-
-// npm then trusts nothing else, not even NODE_EXTRA_CA_CERTS.
-std::string npm_cafile() {
-  std::string found = first_variable_of({"npm_config_cafile", "NPM_CONFIG_CAFILE"});
-  for (const std::string& path : npmrc_files()) {
-    if (!found.empty() || !is_regular(path)) continue;
-    const auto text = read_file(path, kMiB);
-    for (const std::string_view line :
-         split_list(text ? without_byte_order_mark(*text) : "", '\n')) {
-      const std::size_t sign = line.find('=');
-      if (sign == std::string_view::npos || trim(line.substr(0, sign)) != "cafile") continue;
-      found =
-          replace_all(replace_all(trim(line.substr(sign + 1)), "\"", ""), "${HOME}", home_folder());
-    }
-  }
-  return found.starts_with("~/") ? home_folder() + found.substr(1) : found;
 }
 
 }  // namespace
@@ -66,7 +32,8 @@ std::string system_bundle_path() {
   return ::access(chosen.c_str(), R_OK) == 0 ? chosen : system_ca_bundle();
 }
 
-TrustFiles::TrustFiles(std::string folder, Tunnels tunnels) : folder_(std::move(folder)) {
+TrustFiles::TrustFiles(std::string folder, Tunnels tunnels)
+    : folder_(std::move(folder)), npm_roots_(npm_roots()) {
   sources_[kBundle] = system_bundle_path();
   variables_ = {{"SSL_CERT_FILE", folder_ + "/bundle.pem"}, {"APT_CONFIG", folder_ + "/apt.conf"}};
   choose("NIX_SSL_CERT_FILE", environment_variable("NIX_SSL_CERT_FILE"), kBundle);
@@ -85,10 +52,8 @@ TrustFiles::TrustFiles(std::string folder, Tunnels tunnels) : folder_(std::move(
   choose("AWS_CA_BUNDLE", first_variable_of({"AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}), for_http);
   choose("NODE_EXTRA_CA_CERTS", environment_variable("NODE_EXTRA_CA_CERTS"), "ca.pem");
   // Only then, since npm would read a whole bundle again for each connection.
-  if (const std::string file = npm_cafile(); is_regular(file)) {
-    for (const char* name : {"npm_config_cafile", "NPM_CONFIG_CAFILE"}) {
-      choose(name, file, kBundle);
-    }
+  for (const char* name : {"npm_config_cafile", "NPM_CONFIG_CAFILE"}) {
+    if (npm_roots_) variables_.emplace_back(name, fmt::format("{}/{}", folder_, kNpmBundle));
   }
 }
 
@@ -96,7 +61,7 @@ void TrustFiles::choose(const std::string& variable, const std::string& users_fi
                         const char* usual) {
   std::string name = usual;
   // It names a file of ours if this shell has sourced `env`.
-  if (users_file != fmt::format("{}/{}", folder_, usual) && is_regular(users_file)) {
+  if (users_file != fmt::format("{}/{}", folder_, usual) && is_readable_file(users_file)) {
     const auto same =
         std::ranges::find_if(sources_, [&](const auto& one) { return one.second == users_file; });
     name = same == sources_.end() ? to_lower(variable) + ".pem" : same->first;
@@ -124,6 +89,7 @@ void TrustFiles::write(const CertificateAuthority& authority) const {
     if (name == kBundle && has_short_bundle_)
       publish(kShortBundle, ours + without_public_roots(theirs));
   }
+  if (npm_roots_) publish(kNpmBundle, ours + replace_all(certificates_in(*npm_roots_), ours, ""));
   // apt reads no variable for its roots. Its syntax has no escapes, so some paths cannot be given.
   const bool suits_apt = folder_.find_first_of("\"\n") == std::string::npos;
   publish("apt.conf",

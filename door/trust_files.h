@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class TrustFiles {
   void choose(const std::string& variable, const std::string& users_file, const char* usual);
 
   std::string folder_;
+  std::optional<std::string> npm_roots_;
   ToolVariables variables_;
   std::map<std::string, std::string> sources_;  // of each file that holds more than our CA
   bool has_short_bundle_ = false;

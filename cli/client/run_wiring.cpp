@@ -14,6 +14,7 @@
 #include "http_runner/policy/outline.h"
 #include "http_runner/secrets/secret_command.h"
 #include "presets/presets.h"
+#include "sandbox/environment.h"
 #include "sandbox/system_call.h"
 #include "sandbox/view/project.h"
 #include "sandbox/view/state.h"
@@ -155,6 +156,8 @@ void add_cassettes(RunOptions& options, const FilePlan& plan, recording::Recordi
 
 Tunnels tunnels_under(const RunOptions& options, const policy::Outline& outline, bool has_rules) {
   if (outline.may_allow_tunnel || !options.ports.forwarded.empty()) return Tunnels::any;
+  // A server inside can have a publicly signed certificate for such a name.
+  if (own_host_name().find('.') != std::string::npos) return Tunnels::any;
   if (!has_rules && !options.cassette_folder.empty()) return Tunnels::only_other_protocols;
   return options.has_no_isolation ? Tunnels::any : Tunnels::none;
 }

@@ -85,11 +85,12 @@ std::string with_our_anchor(const fs::path& anchors, const RunFolder& folder,
 }
 
 // The host's other names go through the door, and the server resolves them with the real file.
+// Its own has an address to itself, as on Debian, so that looking that up gives the name back.
 std::string hosts_file() {
   return fmt::format(
       "127.0.0.1 localhost localhost.localdomain\n"
       "::1 localhost ip6-localhost ip6-loopback\n"
-      "127.0.0.1 {}\n",
+      "127.0.1.1 {}\n",
       own_host_name());
 }
 

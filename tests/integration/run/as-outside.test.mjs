@@ -55,6 +55,7 @@ testAsEach('a server inside verifies by a CA that was added to the system’s bu
 });
 
 testAsEach('HTTP tools are spared the public roots only while there can be no tunnel', async (_t, caller) => {
+  nameHost(caller, 'box');
   const knock = 'printf "SSH-2.0-tool\\r\\n" | curl -s --noproxy "*" telnet://api.example:443';
   assert.equal(
     await caller.output(ALLOW, `${listTrustInPublicRoot}; ${knock}; ${listTrustInPublicRoot}`),
@@ -86,20 +87,24 @@ testAsEach('p11-kit’s anchors hold our CA beside the administrator’s', async
   assert.deepEqual(fs.readdirSync(caller.at('~/etc/trust-source/anchors')), ['own.crt']);
 });
 
-testAsEach('npm with a cafile in its global settings trusts that and ours', async (t, caller) => {
-  await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
-  const settings = `cafile=${caller.write('own.pem', certificate.cert)}\nupdate-notifier=false\nfetch-retries=0\n`;
-  const env = { npm_config_globalconfig: caller.write('global.npmrc', settings) };
-  const script = 'set -e; for host in api other; do npm ping --registry https://$host.example; done';
-  await caller.output(['--policy', caller.write('~/policy.toml', TUNNEL)], script, { env });
-});
-
-testAsEach('npm with a cafile trusts that and ours', async (t, caller) => {
-  await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
-  caller.write('.npmrc', `cafile = "${caller.write('~/own.pem', certificate.cert)}"\r\nupdate-notifier=false\nfetch-retries=0\n`);
-  const script = 'for host in api other; do npm ping --registry https://$host.example; done';
-  await caller.output(['--policy', caller.write('~/policy.toml', TUNNEL)], `set -e; ${script}`);
-});
+const inlineCa = () => JSON.stringify(String(certificate.cert));
+for (const [place, setUp] of Object.entries({
+  'a cafile in the project': (caller, file) => void caller.write('.npmrc', `cafile = "${file}"\r\n`),
+  'a ca in the user’s file': (caller) => void caller.write('~/.npmrc', `ca=${inlineCa()}\n`),
+  'a list of ca': (caller) => void caller.write('.npmrc', `ca[]=${inlineCa()}\nca[]=""\n`),
+  'a cafile in a named global file': (caller, file) => ({ npm_config_globalconfig: caller.write('global.npmrc', `cafile=${file}`) }),
+  'a cafile under its prefix': (caller, file) => {
+    caller.write('prefix/etc/npmrc', `cafile=${file}`);
+    return { npm_config_globalconfig: undefined, npm_config_prefix: caller.at('prefix') };
+  },
+})) {
+  testAsEach(`npm with ${place} trusts that and ours`, async (t, caller) => {
+    await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
+    const env = { npm_config_globalconfig: caller.at('none'), ...setUp(caller, caller.write('~/own.pem', certificate.cert)) };
+    const script = 'for host in api other; do npm ping --no-update-notifier --fetch-retries 0 --registry https://$host.example; done';
+    await caller.output(['--policy', caller.write('~/policy.toml', TUNNEL)], `set -e; ${script}`, { env });
+  });
+}
 
 testAsEach('a tool with a proxy of its own is served in its place, under the policy', async (t, caller) => {
   await startSites(t);
@@ -119,10 +124,19 @@ testAsEach('a server inside answers at each of the sandbox’s addresses', async
   assert.equal(await caller.output(ALLOW, node(script)), `${'inside '.repeat(4)}\n`);
 });
 
+function nameHost(caller, name) {
+  caller.become = ['unshare', '--uts', 'sh', '-c', `hostname ${name} && exec "$@"`, 'sh', ...caller.become];
+}
+
 testAsEach('a short name does not get the domain of the host’s name', async (_t, caller) => {
-  const named = ['unshare', '--uts', 'sh', '-c', 'hostname box.corp.test && exec "$@"', 'sh', ...caller.become];
-  caller.become = named;
+  nameHost(caller, 'box.corp.test');
   assert.match(await caller.output(ALLOW, 'getent ahostsv4 db'), /STREAM db\n/);
+});
+
+testAsEach('a host with a full name keeps it, and the public roots that could verify it', async (_t, caller) => {
+  nameHost(caller, 'box.corp.test');
+  const script = `/usr/bin/python3 -c 'import socket; print(socket.getfqdn())'; ${listTrustInPublicRoot}`;
+  assert.equal(await caller.output(ALLOW, script), `box.corp.test\n${ALL_TOOLS}\n`);
 });
 
 testAsEach('ssh starts with a file in ssh_config.d', async (t, caller) => {
