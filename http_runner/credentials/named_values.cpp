@@ -1,6 +1,7 @@
 #include "http_runner/credentials/named_values.h"
 
 #include <array>
+#include <utility>
 
 #include "protocol/url.h"
 #include "support/text.h"
@@ -10,7 +11,7 @@ namespace {
 
 constexpr std::size_t kLongestName = 256;
 constexpr std::string_view kJsonSpace = " \t\r\n";
-constexpr auto kLabelNames = std::to_array<std::string_view>({"name", "key", "type"});
+constexpr auto kLabelNames = std::to_array<std::string_view>({"name", "key", "keyname", "type"});
 constexpr auto kPrivateParts =
     std::to_array<std::string_view>({"d", "p", "q", "dp", "dq", "qi", "k"});  // of a JWK
 
@@ -27,6 +28,12 @@ class NamedValueSearch {
 
   void find_members() const {
     const bool has_key = text_.find("\"kty\"") != std::string_view::npos;
+    // As Google's Secret Manager answers.
+    const bool is_secret_version = text_.find("\"payload\"") != std::string_view::npos &&
+                                   text_.find("/secrets/") != std::string_view::npos &&
+                                   text_.find("/versions/") != std::string_view::npos;
+    std::size_t token_end =
+        0;  // of the first members of a `token`, whose id is OpenStack's credential
     std::string_view label;  // as in {"name": "/prod/TOKEN", "value": "..."}
     for (std::size_t at = text_.find(':'); at < text_.size(); at = text_.find(':', at + 1)) {
       std::string_view name = trim(text_.substr(0, at).substr(at - std::min(at, kLongestName)));
@@ -42,6 +49,9 @@ class NamedValueSearch {
       if ((equals_ignoring_case(name, "value") || name == "S") && !label.empty())
         name = std::exchange(label, {});
       if (has_key && is_listed(kPrivateParts, name)) name = "private key";
+      if (is_secret_version && name == "data") name = "secret data";
+      if (name == "id" && at < token_end) name = "token key";
+      if (name == "token" && text_[start] == '{') token_end = text_.find_first_of("{}", start + 1);
       if (text_[start] == '"' && is_listed(kLabelNames, to_lower(name))) {
         std::string_view text = part_of(text_, string_at(start, start + kLongestName));
         if (text.starts_with('/')) text.remove_prefix(text.rfind('/') + 1);
@@ -108,12 +118,17 @@ class NamedValueSearch {
   }
 
   void find_elements() const {
+    std::string_view label;  // as in <name>password</name><value><string>...
     for (std::size_t close = text_.find("</"); close < text_.size();
          close = text_.find("</", close + 2)) {
       std::string_view name = text_.substr(close + 2, kLongestName);
       name = name.substr(0, name.find('>'));
       name = name.substr(name.find(':') + 1);
-      if (name.empty() || close == 0 || !is_wanted_(name)) continue;
+      const std::string_view before = std::exchange(label, {});
+      if (!before.empty() && (name == "string" || equals_ignoring_case(name, "value")))
+        name = before;
+      const bool is_label = before.data() != name.data() && is_listed(kLabelNames, to_lower(name));
+      if (name.empty() || close == 0 || !(is_label || is_wanted_(name))) continue;
       const bool is_cdata = text_.substr(0, close).ends_with("]]>");
       const std::size_t end = is_cdata ? close - 3 : close;
       const std::size_t open = text_.substr(0, end).find_last_of("<>");
@@ -121,7 +136,8 @@ class NamedValueSearch {
       const std::string_view opening = is_cdata ? "<![CDATA[" : ">";
       if (!text_.substr(0, end).substr(open).starts_with(opening)) continue;
       const std::string_view value = trim(part_of(text_, {open + opening.size(), end}));
-      if (value.empty()) continue;
+      if (is_label) label = value.substr(0, kLongestName);
+      if (value.empty() || !is_wanted_(name)) continue;
       const auto start = static_cast<std::size_t>(value.data() - text_.data());
       take_({name, {start, start + value.size()}, NamedValue::Place::element});
     }

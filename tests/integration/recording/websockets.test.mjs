@@ -4,6 +4,7 @@ import { on, once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
 import { test } from 'node:test';
+import { fileURLToPath } from 'node:url';
 
 import WebSocket, { WebSocketServer } from 'ws';
 
@@ -164,4 +165,14 @@ test('a tunnel is said not to replay when it is recorded', async (t) => {
   await transcribe(socket).ended;
   await proxy.stop();
   assert.match(proxy.stderr, /tunnel.*replay/);
+});
+
+test('the messages in a recording of format 3 replay whole', async (t) => {
+  const file = fileURLToPath(new URL('../../fixtures/har/version-3-websocket.har', import.meta.url));
+  const { result, status } = await through(t, 'http://127.0.0.1:38421', ['--replay', file, '--fail-on-unused'], async (open) => {
+    const socket = await open(['chat']);
+    socket.send('{"password":"other"}');
+    return [socket.protocol, await socket.next(), await socket.next(), await socket.closed];
+  });
+  assert.deepEqual([result, status], [['chat', 'é', BYTES, [4001, 'done']], 0]);
 });

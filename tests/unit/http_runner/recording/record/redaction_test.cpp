@@ -191,6 +191,30 @@ TEST(HarRedaction, HidesAnAttributeAndARolesSecretInARequest) {
   }
 }
 
+TEST(HarRedaction, HidesAValueWhoseNameStandsBesideOrAroundIt) {
+  for (const std::string_view form :
+       {R"({"keys":[{"keyName":"key1","value":"@","permissions":"FULL"}]})",
+        R"({"access":{"token":{"expires":"2030-01-01T00:00:00Z","id":"@","tenant":{}}}})",
+        R"({"name":"projects/1/secrets/db/versions/2","payload":{"data":"@"}})",
+        "<member><name>api_key</name>\n<value><string>@</string></value></member>",
+        "<member><name>password</name><value>@</value></member>",
+        "<dict><key>Token</key><string>@</string></dict>"}) {
+    EXPECT_EQ(shown(redacted_body(replace_all(form, "@", kRandom))),
+              replace_all(form, "@", std::string(kRandom.size(), '#')));
+  }
+}
+
+TEST(HarRedaction, LeavesAValueThatOnlyStandsNearSuchAName) {
+  for (const std::string_view form :
+       {R"({"token":{"tenant":{"id":"@"}}})", R"({"token":{"kind":"a"},"id":"@"})",
+        R"({"token":{"id":"3f2504e0-4f89-41d3-9a0c-0305e82c3301"}})", R"({"payload":{"data":"@"}})",
+        "<a><name>token</name><size>1</size><value>@</value></a>",
+        "<member><name>build</name><value><string>@</string></value></member>"}) {
+    const std::string body = replace_all(form, "@", kRandom);
+    EXPECT_EQ(redacted_body(body), body);
+  }
+}
+
 TEST(HarRedaction, LeavesASymbolAndACookieThatIsAskedFor) {
   Entry entry = answered("", "/?token=ETH&cookie=value");
   EXPECT_THAT(Redactor(RedactionRules()).redact(entry, {}), testing::IsEmpty());
