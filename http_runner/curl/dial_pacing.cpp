@@ -6,6 +6,7 @@ namespace exec_server {
 
 void DialPacing::on_tls_dial(TimePoint now) {
   ++handshakes_;
+  last_growth_ = now;
   if (paces_until_) return;
   first_dial_ = now;
   paces_until_ = now + kPatience;
@@ -30,7 +31,9 @@ DialPacing::Plan DialPacing::next(TimePoint now, std::size_t waiting) {
   if (!is_pacing(now)) return {kBatchSize, std::nullopt};
   if (const std::size_t count = std::min(free_connections_, kBatchSize); count > 0) {
     free_connections_ -= count;
-    return {count, std::nullopt};
+    const bool grows = now - last_growth_ >= kGrowthInterval;
+    if (grows) last_growth_ = now;
+    return {count + (grows ? 1 : 0), std::nullopt};
   }
   constexpr Plan kOneDial{1, Duration::zero()};
   if (!last_progress_) return kOneDial;  // the origin may be far away

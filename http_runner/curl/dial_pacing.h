@@ -17,6 +17,9 @@ class DialPacing {
   static constexpr Duration kPatience = std::chrono::milliseconds(25);  // for a free connection
   static constexpr Duration kLongestPatience = 4 * kPatience;  // while handshakes keep ending
 
+  // Under a load that lasts, the pool must grow to fit it.
+  static constexpr Duration kGrowthInterval = std::chrono::milliseconds(4);
+
   struct Plan {
     bool operator==(const Plan&) const = default;
 
@@ -34,6 +37,7 @@ class DialPacing {
  private:
   std::optional<TimePoint> paces_until_;  // from the first dial on
   TimePoint first_dial_;
+  TimePoint last_growth_;
   std::optional<TimePoint> last_progress_;
   std::size_t handshakes_ = 0;  // under way
   std::size_t free_connections_ = 0;

@@ -1,6 +1,7 @@
 // `fetch`, `bridge` and `run`, each sharing the server's core.
 import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import fs from 'node:fs';
 import http from 'node:http';
 
 import { Child } from '../child.mjs';
@@ -46,8 +47,9 @@ async function fetchMemory(bed, server) {
 }
 
 async function milliseconds(bed, command) {
+  const cwd = fs.mkdtempSync(`${bed.folder}/project-`);
   const start = performance.now();
-  await new Child(command, { core: bed.cores.server, env: { HOME: bed.folder } }).text();
+  await new Child(command, { cwd, core: bed.cores.server, env: { HOME: bed.folder } }).text();
   return performance.now() - start;
 }
 

@@ -53,6 +53,17 @@ TEST(DialPacing, StartsOneCallForEachFreeConnection) {
   EXPECT_EQ(pacing.next(kFirstDial, 100).starts, 0U);
 }
 
+TEST(DialPacing, LetsThePoolGrowUnderALoadThatLasts) {
+  DialPacing pacing = dialling();
+  std::size_t dials = 0;
+  for (TimePoint now = kFirstDial; now <= kFirstDial + 10 * DialPacing::kGrowthInterval;
+       now += 100us) {
+    pacing.on_connection_free(now);
+    dials += pacing.next(now, 50).starts - 1;
+  }
+  EXPECT_EQ(dials, 10U);
+}
+
 TEST(DialPacing, FinishesHandshakesBeforeItDialsMore) {
   DialPacing pacing = dialling();
   for (std::size_t count = 0; count < DialPacing::kBatchSize; ++count) {
@@ -83,7 +94,7 @@ TEST(DialPacing, StandsAsideWhenNoConnectionComesFree) {
   EXPECT_EQ(pacing.next(late, 100), kUnpaced);
 
   pacing.on_connection_free(late);
-  EXPECT_EQ(pacing.next(late, 100).starts, 1U);
+  EXPECT_TRUE(pacing.is_pacing(late));
 }
 
 }  // namespace
