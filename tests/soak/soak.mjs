@@ -20,8 +20,8 @@ const count = Number(values.count ?? 1_000_000);
 const seconds = Number(values.seconds ?? 900);
 const seed = values.seed ?? '1';
 
-// Idle connections to the origin are closed well within this time.
-const SETTLING_MS = 60_000;
+// Idle connections to the origin are closed after 118 s.
+const SETTLING_MS = 150_000;
 // Code that has been paged in, and what the allocator keeps.
 const MEMORY_SLACK_KIB = 12 * KiB;
 const MEMORY_CAP = 384 * MiB;
