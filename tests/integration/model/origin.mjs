@@ -127,6 +127,9 @@ export class Origin {
     // Closing an idle connection would be a fault that no plan asked for.
     Object.assign(server, { keepAliveTimeout: 0, headersTimeout: 0, requestTimeout: 0 });
     server.allowHalfOpen = true;
+    // Node pauses its parser if a request comes before it has seen a large response leave. With TLS it
+    // then feeds that parser all the same, and drops the connection. No option sets this for TLS.
+    server.on('secureConnection', (socket) => (socket._writableState.highWaterMark = 2 ** 30));
     return (await listen(t, server)).port;
   }
 
