@@ -1,5 +1,7 @@
 #include "http_runner/policy/sse_endpoints.h"
 
+#include <algorithm>
+
 #include "http_runner/policy/host_pattern.h"
 
 namespace exec_server::policy {
