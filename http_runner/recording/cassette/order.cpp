@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <functional>
 
 #include "support/json/field.h"
 #include "support/text.h"

@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
+#include <array>
 #include <map>
 
 #include "protocol/digest.h"

@@ -5,6 +5,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <array>
+
 #include "protocol/digest.h"
 #include "support/clock.h"
 #include "support/json/field.h"
