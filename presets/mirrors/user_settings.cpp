@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <iomanip>
+#include <map>
 #include <sstream>
 
 #include "http_runner/policy/file/sandbox_table.h"
