@@ -5,6 +5,7 @@
 #include "presets/view_lists.h"
 #include "sandbox/view/project.h"
 #include "sandbox/view/settings.h"
+#include "support/process.h"
 #include "support/text.h"
 #include "support/units.h"
 
