@@ -43,7 +43,8 @@ std::atomic<std::int64_t>* exec_server::test::clock_lead = &own_lead;
 
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
   const auto result = static_cast<int>(::syscall(SYS_clock_gettime, clock, time));
-  if (clock == CLOCK_MONOTONIC) *time = shifted(*time, 1);
+  // Newer releases of libcurl age their connections by the raw clock.
+  if (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW) *time = shifted(*time, 1);
   return result;
 }
 

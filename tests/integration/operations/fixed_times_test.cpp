@@ -67,6 +67,15 @@ TEST_F(FixedTimes, AnIdleConnectionToAnOriginIsKeptFor118s) {
   EXPECT_EQ(connections_after(118s + margin), 2U);
 }
 
+TEST_F(FixedTimes, AnUnusedPoolIsClosedAfter118s) {
+  Scene scene({}, clock.applied_to());
+  const int id = scene.client.start(get(scene.origin.url()));
+  Exchange exchange = scene.origin.next();
+  exchange.stream().write("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok");
+  EXPECT_TRUE(succeeded(scene.client.result(id), "ok"));
+  expect_closed_after(scene.server, exchange.stream(), 118s);
+}
+
 TEST_F(FixedTimes, ASilentConnectionGets30s) {
   const Server server({}, clock.applied_to());
   ByteStream stream = dial(server.url());
