@@ -1,9 +1,9 @@
 #include "door/npm_trust.h"
 
 #include <filesystem>
-#include <map>
 
 #include "door/pem_files.h"
+#include "support/npm_settings.h"
 #include "support/paths.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -14,27 +14,18 @@ namespace {
 // Of the settings that stand in several places, the first that is added counts.
 class NpmConfig {
  public:
-  NpmConfig() {
-    constexpr std::string_view kPrefix = "npm_config_";
-    for (const auto& [name, value] : environment_variables()) {
-      if (to_lower(name).starts_with(kPrefix) && !value.empty())
-        values_.emplace(to_lower(name.substr(kPrefix.size())), value);
-    }
+  void add_file(const std::string& path) {
+    if (is_readable_file(path)) values_.merge(npm_settings_in(read_pem_file(path)));
   }
 
-  void add_file(const std::string& path) {
-    if (!is_readable_file(path)) return;
-    const std::string text = read_pem_file(path);
-    std::map<std::string, std::string> own;
-    for (const std::string_view line : split_list(text, '\n')) {
-      const std::size_t sign = line.find('=');
-      if (sign == std::string_view::npos) continue;
-      const std::string key(trim(line.substr(0, sign)));
-      const std::string value = replace_all(trim(line.substr(sign + 1)), "\"", "");
-      if (key == "ca[]") own["ca"].append(value).append("\n");
-      own[key] = value;
+  // We may start below the project's top, which in turn may be one of several in a workspace.
+  void add_project_files() {
+    add_file(".npmrc");
+    std::error_code ignored;
+    for (auto folder = std::filesystem::current_path(ignored); folder.has_relative_path();) {
+      folder = folder.parent_path();
+      if (is_readable_file(folder / "package.json")) add_file(folder / ".npmrc");
     }
-    values_.merge(own);
   }
 
   std::string text(const std::string& key) const {
@@ -43,13 +34,13 @@ class NpmConfig {
   }
 
   std::string path(const std::string& key, const std::string& usual = "") const {
-    const std::string value = replace_all(text(key), "${HOME}", home_folder());
+    const std::string value = text(key);
     if (value.empty()) return usual;
     return value.starts_with("~/") ? home_folder() + value.substr(1) : value;
   }
 
  private:
-  std::map<std::string, std::string> values_;
+  NpmSettings values_ = npm_settings_in_environment();
 };
 
 std::string usual_global_npmrc(const NpmConfig& config) {
@@ -62,7 +53,7 @@ std::string usual_global_npmrc(const NpmConfig& config) {
 
 std::optional<std::string> npm_roots() {
   NpmConfig config;
-  config.add_file(".npmrc");
+  config.add_project_files();
   config.add_file(config.path("userconfig", home_folder() + "/.npmrc"));
   config.add_file(config.path("globalconfig", usual_global_npmrc(config)));
   if (const std::string file = config.path("cafile"); is_readable_file(file))

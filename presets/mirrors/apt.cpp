@@ -1,6 +1,7 @@
 #include <set>
 
 #include "presets/mirrors/user_settings.h"
+#include "support/ini.h"
 #include "support/text.h"
 
 namespace exec_server::presets {

@@ -1,4 +1,5 @@
 #include "presets/mirrors/user_settings.h"
+#include "support/ini.h"
 
 namespace exec_server::presets {
 

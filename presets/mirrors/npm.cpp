@@ -1,47 +1,17 @@
-#include <map>
-
 #include "presets/mirrors/user_settings.h"
 #include "protocol/base64.h"
 #include "support/json/reader.h"
-#include "support/process.h"
-#include "support/text.h"
+#include "support/npm_settings.h"
 
 namespace exec_server::presets {
 namespace {
 
-using NpmSettings = std::map<std::string, std::string>;
-
-// Without its quotes or its comment, and with each ${NAME} replaced.
-std::string npmrc_text(std::string_view written) {
-  const bool is_quoted = written.size() > 1 && (written[0] == '"' || written[0] == '\'') &&
-                         written.back() == written[0];
-  std::string_view rest = is_quoted ? written.substr(1, written.size() - 2)
-                                    : trim(written.substr(0, written.find_first_of(";#")));
-  std::string text;
-  for (std::size_t start = 0, end = 0;
-       (end = rest.find('}', start = rest.find("${"))) < rest.size();) {
-    text.append(rest.substr(0, start));
-    text += environment_variable(replace_all(rest.substr(start + 2, end - start - 2), "?", ""));
-    rest.remove_prefix(end + 1);
-  }
-  return text.append(rest);
-}
-
 // npm does not print a token, so these come from the files that it names, and the variables.
 NpmSettings read_npm_settings(const JsonValue& config, const SettingsSearch& places) {
-  NpmSettings settings;
-  for (const char* key : {"globalconfig", "userconfig"}) {
-    const JsonValue* path = config.find(key);
-    if (path == nullptr) continue;
-    for (const auto& [name, value] : ini_entries(read_settings(path->text, places), false)) {
-      settings[npmrc_text(name)] = npmrc_text(value);
-    }
-  }
-  constexpr std::string_view kPrefix = "npm_config_";
-  for (const auto& [name, value] : environment_variables()) {
-    if (!to_lower(name).starts_with(kPrefix)) continue;
-    const std::string key = name.substr(kPrefix.size());
-    settings[key.starts_with("//") ? key : to_lower(key)] = value;
+  NpmSettings settings = npm_settings_in_environment();
+  for (const char* key : {"userconfig", "globalconfig"}) {
+    if (const JsonValue* path = config.find(key))
+      settings.merge(npm_settings_in(read_settings(path->text, places)));
   }
   return settings;
 }

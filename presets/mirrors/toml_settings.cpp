@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include "presets/mirrors/user_settings.h"
+#include "support/ini.h"
 #include "support/text.h"
 
 namespace exec_server::presets {

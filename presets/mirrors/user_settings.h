@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "presets/mirrors/mirror.h"
 
 // What the finders of mirrors share. Each passes over whatever a sandbox can write.
@@ -13,11 +11,6 @@ std::string read_settings(std::string_view path, const SettingsSearch& places);
 // What the tool prints. `name` is the preset's. Throws ConfigError.
 std::string ask_tool(std::string_view name, std::vector<std::string> words,
                      const SettingsSearch& places);
-
-// The `key = value` lines of an INI file, whatever their sections. With `joins_lines`, an
-// indented line goes on with the value above it.
-std::vector<std::pair<std::string, std::string>> ini_entries(std::string_view text,
-                                                             bool joins_lines);
 
 // Adds a mirror for each URL in `list`, which has spaces, commas or bars between them.
 void add_mirrors(std::string_view list, std::vector<Mirror>& mirrors);

@@ -90,6 +90,10 @@ testAsEach('p11-kit’s anchors hold our CA beside the administrator’s', async
 const inlineCa = () => JSON.stringify(String(certificate.cert));
 for (const [place, setUp] of Object.entries({
   'a cafile in the project': (caller, file) => void caller.write('.npmrc', `cafile = "${file}"\r\n`),
+  'a cafile under a variable, with a comment': (caller, file) => {
+    caller.write('.npmrc', "cafile=${OWN_CA} ; the company's\n");
+    return { OWN_CA: file };
+  },
   'a ca in the user’s file': (caller) => void caller.write('~/.npmrc', `ca=${inlineCa()}\n`),
   'a list of ca': (caller) => void caller.write('.npmrc', `ca[]=${inlineCa()}\nca[]=""\n`),
   'a cafile in a named global file': (caller, file) => ({ npm_config_globalconfig: caller.write('global.npmrc', `cafile=${file}`) }),
@@ -105,6 +109,16 @@ for (const [place, setUp] of Object.entries({
     await caller.output(['--policy', caller.write('~/policy.toml', TUNNEL)], `set -e; ${script}`, { env });
   });
 }
+
+testAsEach('npm that starts below its project’s top trusts the project’s cafile and ours', async (t, caller) => {
+  await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
+  caller.write('package.json', '{}');
+  caller.write('.npmrc', `cafile='${caller.write('own.pem', certificate.cert)}'`);
+  caller.write('source/index.js', '');
+  const script = 'for host in api other; do npm ping --no-update-notifier --fetch-retries 0 --registry https://$host.example; done';
+  const flags = ['--unconfined', '--policy', caller.write('~/policy.toml', TUNNEL)];
+  await caller.output(flags, `set -e; ${script}`, { cwd: caller.at('source') });
+});
 
 testAsEach('a tool with a proxy of its own is served in its place, under the policy', async (t, caller) => {
   await startSites(t);
