@@ -82,14 +82,16 @@ void TrustFiles::restore_public_roots() {
 void TrustFiles::write(const CertificateAuthority& authority) const {
   const std::string ours = authority.certificate_pem();
   publish("ca.pem", ours);
+  const auto publish_with_ours = [&](const std::string& name, const std::string& theirs) {
+    publish(name, ours + replace_all(theirs, ours, ""));
+  };
   for (const auto& [name, source] : sources_) {
-    const std::string theirs =
-        source.empty() ? "" : replace_all(certificates_in(read_pem_file(source)), ours, "");
-    publish(name, ours + theirs);
+    const std::string theirs = source.empty() ? "" : read_pem_file(source);
+    publish_with_ours(name, certificates_in(theirs));
     if (name == kBundle && has_short_bundle_)
-      publish(kShortBundle, ours + without_public_roots(theirs));
+      publish_with_ours(kShortBundle, without_public_roots(theirs));
   }
-  if (npm_roots_) publish(kNpmBundle, ours + replace_all(certificates_in(*npm_roots_), ours, ""));
+  if (npm_roots_) publish_with_ours(kNpmBundle, certificates_in(*npm_roots_));
   // apt reads no variable for its roots. Its syntax has no escapes, so some paths cannot be given.
   const bool suits_apt = folder_.find_first_of("\"\n") == std::string::npos;
   publish("apt.conf",

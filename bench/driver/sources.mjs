@@ -6,6 +6,7 @@ import fs from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
 
+import { backendVariables } from '../../tests/common/node/git.mjs';
 import { KiB } from './pattern.mjs';
 
 export const FILES_IN_PACKAGE = 8;
@@ -57,12 +58,7 @@ export function makeRepository(bed, count) {
 // git's smart protocol, on the socket to which the origin passes /git/.
 export async function serveGit(folder) {
   const server = http.createServer((request, response) => {
-    const { pathname, search } = new URL(request.url, 'http://localhost');
-    const env = {
-      ...{ PATH: process.env.PATH, GIT_PROJECT_ROOT: folder, GIT_HTTP_EXPORT_ALL: '1' },
-      ...{ REQUEST_METHOD: request.method, PATH_INFO: pathname, QUERY_STRING: search.slice(1) },
-      ...{ GIT_PROTOCOL: request.headers['git-protocol'], CONTENT_TYPE: request.headers['content-type'] },
-    };
+    const env = { PATH: process.env.PATH, ...backendVariables(folder, request) };
     const backend = spawn('git', ['http-backend'], { env, stdio: ['pipe', 'pipe', 'inherit'] });
     request.pipe(backend.stdin).on('error', () => {});
     // A CGI program's output lacks only the status line.

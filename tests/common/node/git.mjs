@@ -21,6 +21,22 @@ export async function commitFile(cwd, name, content) {
   await git(cwd, 'commit', '-m', `Add ${name}`);
 }
 
+// What `git http-backend` needs to answer `request` from the repositories under `root`.
+export function backendVariables(root, request) {
+  const url = new URL(request.url, 'http://localhost');
+  return {
+    ...env,
+    GIT_PROJECT_ROOT: root,
+    GIT_HTTP_EXPORT_ALL: '1',
+    GIT_PROTOCOL: request.headers['git-protocol'],
+    HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
+    CONTENT_TYPE: request.headers['content-type'],
+    REQUEST_METHOD: request.method,
+    PATH_INFO: url.pathname,
+    QUERY_STRING: url.search.slice(1),
+  };
+}
+
 // A repository with one file, and a request listener that serves it as /repo by the smart protocol.
 export async function makeRepository(t, name, content) {
   const root = tempDir(t);
@@ -30,21 +46,7 @@ export async function makeRepository(t, name, content) {
   await commitFile(folder, name, content);
 
   async function serve(request, response) {
-    const url = new URL(request.url, 'http://localhost');
-    const { bytes } = await run(['git', 'http-backend'], {
-      input: await buffer(request),
-      env: {
-        ...env,
-        GIT_PROJECT_ROOT: root,
-        GIT_HTTP_EXPORT_ALL: '1',
-        GIT_PROTOCOL: request.headers['git-protocol'],
-        HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
-        CONTENT_TYPE: request.headers['content-type'],
-        REQUEST_METHOD: request.method,
-        PATH_INFO: url.pathname,
-        QUERY_STRING: url.search.slice(1),
-      },
-    });
+    const { bytes } = await run(['git', 'http-backend'], { input: await buffer(request), env: backendVariables(root, request) });
     const end = bytes.indexOf('\r\n\r\n');
     const lines = bytes.subarray(0, end).toString().split('\r\n');
     const { Status = '200', ...headers } = Object.fromEntries(lines.map((line) => line.split(': ')));
