@@ -13,6 +13,13 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+# Library headers take most of the compiler's time, so it gets many files at once. As the default,
+# this also gives every user the build that is tested.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 

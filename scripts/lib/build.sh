@@ -6,10 +6,6 @@ source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck source=scripts/lib/packages.sh
 source "$source_dir/scripts/lib/packages.sh"
 
-# Library headers take most of the compiler's time, so it gets many files at once.
-# shellcheck disable=SC2034 # The scripts that source this file use it.
-unity_options=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=48)
-
 # configure FOLDER [CMAKE_OPTION...]
 configure() {
   local folder=$1 generator=()

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # build.sh sets source_dir and unity_options.
+# shellcheck shell=bash disable=SC2154 # build.sh sets source_dir.
 # The archive that runs on any x86-64 Linux with glibc 2.28. Sourced after build.sh, not run.
 
 # shellcheck source=scripts/lib/conda.sh
@@ -18,7 +18,7 @@ compile_portable() {
   shift 3
   # No header or library of this machine may get in.
   local -x PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig:$tools/share/pkgconfig
-  configure "$folder" -DCMAKE_BUILD_TYPE=Release -DEXEC_SERVER_BUILD_BENCH=ON "${unity_options[@]}" \
+  configure "$folder" -DCMAKE_BUILD_TYPE=Release -DEXEC_SERVER_BUILD_BENCH=ON \
     -DCMAKE_CXX_COMPILER="$tools/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH="$tools" \
     -DCMAKE_IGNORE_PREFIX_PATH='/;/usr;/usr/local' \
     -DCMAKE_CXX_FLAGS="-ffile-prefix-map=$source_dir=. -ffile-prefix-map=$folder=. $flags" \

@@ -2,9 +2,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-if(REPOSITORY)
+if(SOURCES)
   include(FetchContent)
-  FetchContent_Declare(exec_server GIT_REPOSITORY ${REPOSITORY} GIT_TAG ${REVISION})
+  FetchContent_Declare(exec_server SOURCE_DIR ${SOURCES})
   FetchContent_MakeAvailable(exec_server)
 else()
   find_package(exec_server 1.0 REQUIRED)
