@@ -61,6 +61,21 @@ Passage body_passage(const Headers& headers, std::string_view body, Side side) {
   return passage;
 }
 
+Passage request_body_passage(const Request& request, std::string_view decoded_body) {
+  Passage passage = body_passage(request.headers, decoded_body, Side::request);
+  // Only the path says that this stores a secret with Google. Its checksum would let it be guessed.
+  const std::string path = percent_decode(request.url.path);
+  if (path.ends_with(":addVersion") && path.find("/secrets/") != std::string::npos) {
+    find_named_values(
+        decoded_body, TextKind::other,
+        [](std::string_view name) { return name.starts_with("data"); },
+        [&](const NamedValue& data) {
+          passage.named.push_back({"secret data", data.span, data.place});
+        });
+  }
+  return passage;
+}
+
 Passage message_passage(const RecordedMessage& message) {
   return {message.data, message.is_sent ? Side::request : Side::response};
 }

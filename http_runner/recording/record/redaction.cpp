@@ -93,7 +93,7 @@ Redactor::Labels Redactor::redact(Entry& entry, std::span<const std::string> sec
   // All is noted before anything is hidden, because a value may be named only where it comes last.
   const std::string address = request.url.host + request.url.target();
   std::vector<Passage> passages{{address, Side::request, TextKind::url},
-                                body_passage(request.headers, request_body, Side::request)};
+                                request_body_passage(request, request_body)};
   for (const Header& header : request.headers) {
     passages.push_back(header_passage(header, Side::request));
     note_login(header);
@@ -105,18 +105,26 @@ Redactor::Labels Redactor::redact(Entry& entry, std::span<const std::string> sec
   for (const Header& header : entry.head.headers) {
     note(header_passage(header, Side::response));
   }
-  note(body_passage(entry.head.headers, (decoded ? decoded->bytes : entry.body).view(),
-                    Side::response));
+  std::vector<std::string_view> received{(decoded ? decoded->bytes : entry.body).view()};
+  note(body_passage(entry.head.headers, received.front(), Side::response));
   for (const RecordedMessage& message : entry.messages) {
     note(message_passage(message));
     if (message.is_sent) sightings_.add(message.data, {.order = order_});
+    received.push_back(message.is_sent ? std::string_view() : message.data);
+  }
+  const std::vector<SpeltText> spelt = SpeltText::all_in(received);
+  for (const SpeltText& one : spelt) {
+    note({one.text(), Side::response});
   }
 
   const std::uint64_t hint = hint_of(request);
   hide_in_request(entry, request_body);
   take_place(entry, hint);
-  hide_in_response(entry, decoded ? &*decoded : nullptr, !hidden_.empty());
-  hide_in_messages(entry.messages);
+  const bool has_sent_credential = !hidden_.empty();
+  std::vector<std::vector<Edit>> spelt_edits = edits_for_sources(spelt, received.size());
+  hide_in_response(entry, decoded ? &*decoded : nullptr, has_sent_credential,
+                   std::move(spelt_edits.front()));
+  hide_in_messages(entry.messages, std::span(spelt_edits).subspan(1));
   if (!news_after_first_) news_after_first_ = known_.news();
   return std::exchange(hidden_, {});
 }
@@ -228,7 +236,7 @@ std::string Redactor::hide(const Passage& passage, TextSpan spared) {
 void Redactor::hide_in_request(Entry& entry, std::string_view body) {
   Request& request = entry.request;
   has_hidden_a_guess_ = false;
-  if (const std::vector<Edit> edits = edits_for(body_passage(request.headers, body, Side::request));
+  if (const std::vector<Edit> edits = edits_for(request_body_passage(request, body));
       !edits.empty()) {
     entry.set_request_body(apply_edits(body, edits));
     // They would let a short password be guessed.
@@ -275,12 +283,27 @@ void Redactor::take_place(Entry& entry, std::uint64_t hint) {
   if (has_hidden_a_guess_ && hint != equals.first_hint) entry.hint = hint;
 }
 
-void Redactor::hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential) {
+// For each of the `count` sources that spell `texts`.
+std::vector<std::vector<Edit>> Redactor::edits_for_sources(const std::vector<SpeltText>& texts,
+                                                           std::size_t count) {
+  std::vector<std::vector<Edit>> edits(count);
+  std::uint64_t seed = mix_seed(place_, "spelt");
+  for (const SpeltText& spelt : texts) {
+    sightings_.add(spelt.text(), {seed = mix_seed(seed, 1), order_, true});
+    for (const Edit& edit : edits_for({spelt.text(), Side::response})) {
+      spelt.spread(edit, edits);
+    }
+  }
+  return edits;
+}
+
+void Redactor::hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential,
+                                std::vector<Edit> spelt_edits) {
   Headers& headers = entry.head.headers;
   const Passage body = body_passage(
       headers, (decoded != nullptr ? decoded->bytes : entry.body).view(), Side::response);
   sightings_.add(body.text, {mix_seed(place_, "body"), order_, true});
-  std::vector<Edit> edits = edits_for(body);
+  std::vector<Edit> edits = merged(std::move(spelt_edits), edits_for(body));
   for (Header& header : headers) {
     const Passage passage = header_passage(header, Side::response);
     sightings_.add(passage.text, {mix_seed(place_, header.name), order_, true});
@@ -304,11 +327,14 @@ void Redactor::hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sen
   if (!edits.empty()) forget_checksums(headers, edit_body(entry.body, entry.pieces, edits));
 }
 
-void Redactor::hide_in_messages(std::vector<RecordedMessage>& messages) {
+void Redactor::hide_in_messages(std::vector<RecordedMessage>& messages,
+                                std::span<std::vector<Edit>> spelt_edits) {
+  auto spelt = spelt_edits.begin();
   for (RecordedMessage& message : messages) {
     if (!message.is_sent)
       sightings_.add(message.data, {place_ = mix_seed(place_, 1), order_, true});
-    message.data = hide(message_passage(message));
+    message.data =
+        apply_edits(message.data, merged(std::move(*spelt++), edits_for(message_passage(message))));
   }
 }
 

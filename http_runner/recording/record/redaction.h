@@ -4,7 +4,7 @@
 
 #include "http_runner/recording/coding.h"
 #include "http_runner/recording/record/finder.h"
-#include "http_runner/recording/record/text_spans.h"
+#include "http_runner/recording/record/spelt_text.h"
 
 namespace exec_server::recording {
 
@@ -38,8 +38,12 @@ class Redactor {
   std::vector<Edit> edits_for(const Passage& passage, TextSpan spared = {});
   std::string hide(const Passage& passage, TextSpan spared = {});
   void hide_in_request(Entry& entry, std::string_view body);
-  void hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential);
-  void hide_in_messages(std::vector<RecordedMessage>& messages);
+  std::vector<std::vector<Edit>> edits_for_sources(const std::vector<SpeltText>& texts,
+                                                   std::size_t count);
+  void hide_in_response(Entry& entry, DecodedBody* decoded, bool has_sent_credential,
+                        std::vector<Edit> spelt_edits);
+  void hide_in_messages(std::vector<RecordedMessage>& messages,
+                        std::span<std::vector<Edit>> spelt_edits);
   void take_place(Entry& entry, std::uint64_t hint);
 
   std::map<std::string, std::string> variables_;

@@ -84,6 +84,17 @@ bool overlaps(const std::vector<TextSpan>& spans, TextSpan span) {
   return next != spans.end() && next->start < span.end;
 }
 
+std::vector<Edit> merged(std::vector<Edit> preferred, std::vector<Edit> others) {
+  std::vector<TextSpan> taken;
+  std::ranges::transform(preferred, std::back_inserter(taken), &Edit::span);
+  taken = joined(std::move(taken));
+  for (Edit& edit : others) {
+    if (!overlaps(taken, edit.span)) preferred.push_back(std::move(edit));
+  }
+  std::ranges::sort(preferred, {}, [](const Edit& edit) { return edit.span.start; });
+  return preferred;
+}
+
 std::string apply_edits(std::string_view text, const std::vector<Edit>& edits) {
   const bool is_json = !edits.empty() && starts_like_json(text);
   std::string result;

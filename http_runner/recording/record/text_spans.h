@@ -23,6 +23,9 @@ struct Edit {
   std::string text;
 };
 
+// In order: all of `preferred`, and those of `others` that overlap none of them.
+std::vector<Edit> merged(std::vector<Edit> preferred, std::vector<Edit> others);
+
 // Where kRedacted takes the place of a number in JSON, it gets quotes.
 std::string apply_edits(std::string_view text, const std::vector<Edit>& edits);
 

@@ -29,6 +29,29 @@ test('a variable is hidden in a path, a word is not, and one line names what was
   assert.match(text, /^{"asked":"\/hook\/REDACT7\w{17}\/postgres","engine":"postgres"}$/);
 });
 
+for (const coding of ['identity', 'gzip']) {
+  test(`a key that a model spells out is hidden, and replay goes on with its stand-in: ${coding}`, async (t) => {
+    const { url } = await startOrigin(t, (request, response) => {
+      if (request.url !== '/chat') return response.end('welcome');
+      const events = `{"token":"${RANDOM[0]}"}`.match(/.{1,4}/g).map((content) => `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content } }] })}\n\n`);
+      response.writeHead(200, { 'content-type': 'text/event-stream', 'content-encoding': coding });
+      return response.end(coding === 'gzip' ? zlib.gzipSync(events.join('')) : events.join(''));
+    });
+    const file = harPath(t);
+    async function useToken(ask) {
+      const { body, text } = await ask(`${url}/chat`, { headers: { 'accept-encoding': 'gzip' } });
+      const events = text.startsWith('data:') ? text : String(zlib.gunzipSync(body));
+      const { token } = JSON.parse(events.match(/{.*}/g).map((event) => JSON.parse(event).choices[0].delta.content).join(''));
+      assert.equal((await ask(`${url}/use/${token}`)).text, 'welcome');
+      return token;
+    }
+    assert.equal(await withTape(t, ['--record', file], useToken), RANDOM[0]);
+    assertLacks(file, RANDOM[0]);
+    assert.match(await withTape(t, ['--replay', file, '--fail-on-unused'], useToken), /^REDACT7\w{17}$/);
+    assert.equal((await scan(file)).status, 0);
+  });
+}
+
 for (const flags of [[], ['--record-stable'], ['--record-overwrite']]) {
   test(`a value is hidden in the entries before the one that shows what it is ${flags}`, async (t) => {
     const { url } = await startJsonOrigin(t, (request) => ({ data: request.url === '/first' ? RANDOM[0] : 'welcome' }));

@@ -191,6 +191,18 @@ TEST(HarRedaction, HidesAnAttributeAndARolesSecretInARequest) {
   }
 }
 
+TEST(HarRedaction, HidesASecretThatIsStoredWithGoogleAndItsChecksum) {
+  const auto recorded = [](const std::string& path) {
+    Entry entry = entry_for("POST", "http://a.test/v1/projects/1/" + path,
+                            R"({"payload": {"data": "dHVsaXBz", "dataCrc32c": "1848120553"}})");
+    Redactor(RedactionRules()).redact(entry, {});
+    return std::string(entry.request.body.bytes());
+  };
+  EXPECT_EQ(recorded("secrets/db:addVersion"),
+            R"({"payload": {"data": "__REDACTED__", "dataCrc32c": "__REDACTED__"}})");
+  EXPECT_THAT(recorded("topics/db:publish"), HasSubstr("dHVsaXBz"));
+}
+
 TEST(HarRedaction, HidesAValueWhoseNameStandsBesideOrAroundIt) {
   for (const std::string_view form :
        {R"({"keys":[{"keyName":"key1","value":"@","permissions":"FULL"}]})",
