@@ -110,15 +110,25 @@ for (const [place, setUp] of Object.entries({
   });
 }
 
-testAsEach('npm that starts below its project’s top trusts the project’s cafile and ours', async (t, caller) => {
-  await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
-  caller.write('package.json', '{}');
-  caller.write('.npmrc', `cafile='${caller.write('own.pem', certificate.cert)}'`);
-  caller.write('source/index.js', '');
-  const script = 'for host in api other; do npm ping --no-update-notifier --fetch-retries 0 --registry https://$host.example; done';
-  const flags = ['--unconfined', '--policy', caller.write('~/policy.toml', TUNNEL)];
-  await caller.output(flags, `set -e; ${script}`, { cwd: caller.at('source') });
-});
+// npm uses the cafile in `chosen`, and would fail with the others.
+for (const [where, outer, chosen] of [
+  ['in a project inside another', {}, 'apps/one'],
+  ['in a project that is not one of the workspaces', { workspaces: ['*', 'libs/*'] }, 'apps/one'],
+  ['in a workspace', { workspaces: ['./apps/*'] }, '.'],
+  ['in a workspace at any depth', { workspaces: { packages: ['apps/**'] } }, '.'],
+]) {
+  testAsEach(`npm that starts in a folder ${where} trusts the cafile that it does outside`, async (t, caller) => {
+    await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
+    caller.write('package.json', JSON.stringify(outer));
+    caller.write('apps/one/package.json', '{}');
+    for (const folder of ['.', 'apps/one', 'apps/one/source']) {
+      caller.write(`${folder}/.npmrc`, `cafile='${caller.write(`${folder}/ca.pem`, folder === chosen ? certificate.cert : '')}'`);
+    }
+    const script = 'for host in api other; do npm ping --no-update-notifier --fetch-retries 0 --registry https://$host.example; done';
+    const flags = ['--unconfined', '--policy', caller.write('~/policy.toml', TUNNEL)];
+    await caller.output(flags, `set -e; ${script}`, { cwd: caller.at('apps/one/source') });
+  });
+}
 
 testAsEach('a tool with a proxy of its own is served in its place, under the policy', async (t, caller) => {
   await startSites(t);
