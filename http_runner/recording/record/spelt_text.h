@@ -6,7 +6,8 @@
 
 namespace exec_server::recording {
 
-// A text that a model sends a few characters at a time, each in a string of one JSON event.
+// A text that a model sends a few characters at a time, each in a string of one JSON event. The
+// tokens that come with log probabilities spell one too.
 class SpeltText {
  public:
   // Each source is a body of events, or a WebSocket's message.
@@ -23,7 +24,8 @@ class SpeltText {
   struct Part {
     TextSpan span;  // in text()
     std::size_t source = 0;
-    std::size_t start_in_source = 0;
+    TextSpan in_source;        // the inside of its string, or all the log probabilities around it
+    std::string_view emptied;  // what takes the place of those
   };
 
   std::string text_;

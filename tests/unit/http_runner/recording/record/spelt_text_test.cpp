@@ -26,7 +26,10 @@ const std::vector<Api> kApis = {
      "event: content_block_delta\r\ndata:", "\r\n\r\n"},
     {R"({"candidates": [{"content": {"parts": [{"text": @}]}, "index": #}]})",
      "/candidates/0/content/parts/0/text"},
-    {R"({"index":#,"message":{"content":@},"done":false})", "/message/content", "", "\n"},
+    {R"({"model":"m","index":#,"message":{"content":@},"done":false})", "/message/content", "",
+     "\n"},
+    {R"({"index":#,"serverContent":{"modelTurn":{"parts":[{"text":@}]}}})",
+     "/serverContent/modelTurn/parts/0/text"},
 };
 
 // Two texts take turns: `text`, in pieces of `size`, and one that has no credential.
@@ -125,27 +128,73 @@ TEST(SpeltText, AWebSocketsMessagesSpellTheStandInThatTheLastOneHasWhole) {
   EXPECT_EQ(first_text_in(kApis[2], events), whole);
 }
 
-TEST(SpeltText, AListOfEventsIsReadLikeAStream) {
+std::string redacted(const std::string& body) {
+  Entry entry = streaming({.before = "", .after = ""}, {body});
+  redact(entry);
+  return std::string(entry.body.view());
+}
+
+TEST(SpeltText, AListOfEventsIsReadLikeAStreamEvenIfItIsCutOff) {
   const Api& api = kApis[4];
   Json list = Json::array();
   for (const std::string& event : events_for(api, kTexts[0].first, 6)) {
     list.push_back(Json::parse(event));
   }
-  Entry entry = streaming({.before = "\n"}, {list.dump(2)});
-  redact(entry);
-  std::vector<std::string> events;
-  for (const Json& event : Json::parse(entry.body.view())) {
-    events.push_back(event.dump());
+  const std::string whole = "\n" + list.dump(2), cut = whole.substr(0, whole.size() - 1);
+  for (const std::string& body : {redacted(whole), redacted(cut) + "]"}) {
+    std::vector<std::string> events;
+    for (const Json& event : Json::parse(body)) {
+      events.push_back(event.dump());
+    }
+    EXPECT_EQ(first_text_in(api, events), hidden_whole(kTexts[0].first));
   }
-  EXPECT_EQ(first_text_in(api, events), hidden_whole(kTexts[0].first));
 }
 
-TEST(SpeltText, WholeEventsAndTheItemsOfOneDocumentDoNotRunTogether) {
-  for (const std::string body : {"data: {\"text\":\"token=\",\"state\":\"done\"}\n\ndata: "
-                                 "{\"text\":\"Hq8sLw2Zx7Vb\",\"state\":\"done\"}",
-                                 R"({"choices":[{"text":"token="},{"text":"Hq8sLw2Zx7Vb"}]})"}) {
-    Entry entry = streaming({.before = ""}, {body});
-    EXPECT_THAT(redact(entry), testing::IsEmpty()) << body;
+TEST(SpeltText, WholeValuesDoNotRunTogether) {
+  for (
+      const std::string form : {
+          "data: {\"text\":<,\"state\":\"done\"}\n\ndata: {\"text\":>,\"state\":\"done\"}",
+          R"({"choices":[{"text":<},{"text":>}]})",
+          R"([{"title":<,"done":false},{"title":>,"done":true}])",
+          R"([{"candidates":[{"args":{"cmd":<}}]},{"candidates":[{"args":{"cmd":>}}]}])",
+          R"({"model":"m","done":false,"arguments":{"a":<}} {"model":"m","done":true,"arguments":{"a":>}})",
+          R"({"candidates":[{"parts":[{"thought":true,"text":<},{"text":>}]}]})",
+          R"({"delta":<} {"type":"message_stop"} {"delta":>})",
+          R"({"serverContent":{"text":<,"turnComplete":true}} {"serverContent":{"text":>}})",
+      }) {
+    const std::string body =
+        replace_all(replace_all(form, "<", R"("token=")"), ">", R"("Hq8sLw2Zx7Vb")");
+    EXPECT_EQ(redacted(body), body);
+  }
+}
+
+TEST(SpeltText, GeminisAnswerGoesOnInWhicheverPartFollowsItsThought) {
+  EXPECT_THAT(
+      redacted(R"([{"candidates":[{"parts":[{"thought":true,"text":"a"},{"text":"token=Hq8s"}]}]},
+                           {"candidates":[{"parts":[{"text":"Lw2Zx7Vb"}]}]}])"),
+      Not(testing::AnyOf(HasSubstr("Hq8s"), HasSubstr("Lw2Z"))));
+}
+
+TEST(SpeltText, LogProbabilitiesThatSpellACredentialAreEmptied) {
+  const auto item = [](const std::string& token) {
+    const Json chosen{{"token", token}, {"bytes", std::vector<int>(token.begin(), token.end())}};
+    Json with_rivals = chosen;
+    with_rivals["top_logprobs"] = {chosen, {{"token", " or"}}};
+    return with_rivals;
+  };
+  const auto event = [&](const std::string& token) {
+    return "data: " + Json{{"logprobs", Json::array({item(token)})}}.dump() + "\n\n";
+  };
+  const std::string emptied = "data: {\"logprobs\":[]}\n\n";
+  EXPECT_EQ(redacted(event("token=") + event("Hq8sLw") + event("2Zx7Vb") + event(" it is")),
+            event("token=") + emptied + emptied + event(" it is"));
+
+  for (const Json& logprobs : {Json{{"content", {item("token=Hq"), item("8sLw2"), item("Zx7Vb")}}},
+                               Json{{"tokens", {"token=Hq", "8sLw2", "Zx7Vb"}}}}) {
+    const Json harmless{{"logprobs", {{"content", {item("a"), item("b")}}}}};
+    const Json answer{{"choices", {{{"logprobs", logprobs}}, harmless}}};
+    EXPECT_EQ(Json::parse(redacted(answer.dump(2))),
+              (Json{{"choices", {{{"logprobs", nullptr}}, harmless}}}));
   }
 }
 
