@@ -1,3 +1,5 @@
+#include <latch>
+
 #include "http_runner/recording/record/record_stage.h"
 #include "http_runner/recording/replay/replay_stage.h"
 #include "http_runner/relay.h"
@@ -242,25 +244,35 @@ TEST_F(HarRecordStage, HoldsBackWhileTheRecorderIsBehind) {
     std::vector<Sink*> sinks;
     bool is_paused = false;
   } origin;
-  RecordStage stage(idle_loop_, log_, options_, origin, {.queue = 1});
+  // The recorder warns of a body that it cannot search, and is stuck there until the gate opens.
+  std::latch gate(1);
+  Log log([&](LogLevel, std::string_view, std::string_view) { gate.wait(); });
+  RecordStage stage(idle_loop_, log, options_, origin, {.queue = 1});
   const Caller first(stage, "http://a.test/");
-  origin.sinks[0]->on_head({200, {}});
-  // The recorder may be done with a piece before the stage has looked.
-  std::size_t size = 0;
-  for (; !origin.is_paused; size += kMiB) {
-    origin.sinks[0]->on_data(std::string(kMiB, 'a'));
-  }
-  const Caller second(stage, "http://a.test/");
-  EXPECT_EQ(origin.sinks.size(), 1);
+  const Caller unsearchable(stage, "http://a.test/", "GET", "",
+                            {{"authorization", "Bearer tulips"}});
+  origin.sinks[1]->on_head({200, {{"content-encoding", "unknown"}}});
+  origin.sinks[1]->on_data("x");
+  origin.sinks[1]->on_end(std::nullopt);
 
+  origin.sinks[0]->on_head({200, {}});
+  EXPECT_FALSE(origin.is_paused);
+  origin.sinks[0]->on_data(std::string(kMiB, 'a'));
+  EXPECT_TRUE(origin.is_paused);
+  const Caller last(stage, "http://a.test/");
+  EXPECT_EQ(origin.sinks.size(), 2);
+
+  gate.count_down();
   Deferred watch(idle_loop_,
-                 [&] { origin.sinks.size() == 2 ? idle_loop_.stop() : watch.schedule(); });
+                 [&] { origin.sinks.size() == 3 ? idle_loop_.stop() : watch.schedule(); });
   watch.schedule();
   idle_loop_.run();
   EXPECT_FALSE(origin.is_paused);
   origin.sinks[0]->on_end(std::nullopt);
   EXPECT_TRUE(stage.finish());
-  EXPECT_EQ(recorded().at(0).body.size(), size);
+  const std::vector<Entry> entries = recorded();
+  EXPECT_THAT(entries.at(1).not_recorded, HasSubstr("cannot be decoded"));
+  EXPECT_EQ(entries.at(0).body.size(), kMiB);
 }
 
 TEST_F(HarRecordStage, WaitsOnlyForRequestsToTheSameOrigin) {
