@@ -27,6 +27,11 @@ std::size_t find_event_end(std::string_view stream) {
   return 0;
 }
 
+std::string_view first_event(std::string_view stream) {
+  const std::size_t size = find_event_end(stream);
+  return size == 0 ? stream : stream.substr(0, size);
+}
+
 std::size_t EventCutter::read_to_end_of_part(std::string_view bytes) {
   std::string_view rest = bytes;
   if (!rest.empty() && std::exchange(follows_cr_, false) && rest.starts_with('\n')) {

@@ -14,6 +14,9 @@ bool is_event_stream(const Headers& headers);
 // The size of the first event with the blank line that ends it, or 0 if it is not whole yet.
 std::size_t find_event_end(std::string_view stream);
 
+// Of a stream that is all there, so an event that was cut off counts too.
+std::string_view first_event(std::string_view stream);
+
 // Cuts a stream that arrives in pieces into parts, and reads each byte once. A part is an event, or
 // a comment between two events: one that keeps a stream alive may have no blank line after it.
 class EventCutter {

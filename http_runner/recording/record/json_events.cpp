@@ -1,13 +1,12 @@
 #include "http_runner/recording/record/json_events.h"
 
 #include "http_runner/recording/http_text.h"
-#include "support/text.h"
+#include "protocol/event_stream.h"
 
 namespace exec_server::recording {
 namespace {
 
-std::vector<std::string_view> outermost_objects(std::string_view text) {
-  std::vector<std::string_view> objects;
+void read_outermost_objects(std::string_view text, std::size_t offset, const ReadEvent& read) {
   std::size_t depth = 0, start = 0;
   bool is_in_string = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -19,22 +18,20 @@ std::vector<std::string_view> outermost_objects(std::string_view text) {
     } else if (c == '{') {
       if (depth++ == 0) start = at;
     } else if (c == '}' && depth > 0 && --depth == 0) {
-      objects.push_back(text.substr(start, at + 1 - start));
+      read(text.substr(start, at + 1 - start), offset + start);
     }
   }
-  return objects;
 }
 
 }  // namespace
 
-std::vector<std::string_view> json_events_in(std::string_view text) {
-  if (starts_like_json(text)) return outermost_objects(text);
-  constexpr std::string_view kField = "data:";
-  std::vector<std::string_view> events;
-  for (const std::string_view line : split_list(text, '\n')) {
-    if (line.starts_with(kField)) events.push_back(trim(line.substr(kField.size())));
+void for_each_json_event(std::string_view text, const ReadEvent& read) {
+  if (starts_like_json(text)) return read_outermost_objects(text, 0, read);
+  for (std::size_t at = 0; at < text.size();) {
+    const std::string_view event = first_event(text.substr(at));
+    read_outermost_objects(event_data_in_place(event), at, read);
+    at += event.size();
   }
-  return events;
 }
 
 }  // namespace exec_server::recording

@@ -45,29 +45,20 @@ std::string identity_of(const JsonValue& value) {
   return identity;
 }
 
-// The first offset from `size` on that does not cut one of JSON's escapes.
-std::size_t end_of_escape(std::string_view text, std::size_t size) {
-  std::size_t at = 0;
-  while (at < std::min(size, text.size())) {
-    at += text[at] != '\\' ? 1U : text.substr(at).starts_with("\\u") ? 6U : 2U;
-  }
-  return std::min(at, text.size());
-}
-
 }  // namespace
 
 class SpeltText::Reader {
  public:
   void read(std::string_view source, std::size_t number) {
     if (is_binary(source) || !may_matter(source)) return;
-    for (const std::string_view text : json_events_in(source)) {
-      if (!may_matter(text)) continue;
+    for_each_json_event(source, [&](std::string_view text, std::size_t start) {
+      if (!may_matter(text)) return;
       const auto event = json_.parse_copy(text);
-      if (!event) continue;
-      at_hand_ = {number, static_cast<std::size_t>(text.data() - source.data()), *event};
+      if (!event) return;
+      at_hand_ = {number, start, *event};
       walk(**event, mix_seed(0, identity_of(**event)), is_from_ollama(**event));
       if (at_hand_.ends_turn) numbers_.clear();
-    }
+    });
   }
 
   std::vector<SpeltText> finish() {
@@ -163,7 +154,8 @@ void SpeltText::spread(const Edit& edit, std::span<std::vector<Edit>> edits_of_s
     }
     const std::size_t start = std::max(part->span.start, edit.span.start);
     const std::size_t end = std::min(part->span.end, edit.span.end);
-    const std::size_t share = end == edit.span.end ? rest.size() : end_of_escape(rest, end - start);
+    const std::size_t share =
+        end == edit.span.end ? rest.size() : fit_size_to_json(rest, end - start);
     const std::size_t at = part->in_source.start + (start - part->span.start);
     edits.push_back({{at, at + (end - start)}, std::string(rest.substr(0, share))});
     rest.remove_prefix(share);

@@ -79,6 +79,14 @@ std::vector<TextSpan> fit_to_json(std::string_view text, const std::vector<TextS
   return joined(std::move(fitted));
 }
 
+std::size_t fit_size_to_json(std::string_view text, std::size_t size) {
+  std::size_t at = 0;
+  while (at < std::min(size, text.size())) {
+    at += unit_size(text.substr(at), true);
+  }
+  return at;
+}
+
 bool overlaps(const std::vector<TextSpan>& spans, TextSpan span) {
   const auto next = std::ranges::upper_bound(spans, span.start, {}, &TextSpan::end);
   return next != spans.end() && next->start < span.end;

@@ -15,6 +15,9 @@ std::vector<TextSpan> joined(std::vector<TextSpan> spans);
 // inside a string: any other has matched by chance.
 std::vector<TextSpan> fit_to_json(std::string_view text, const std::vector<TextSpan>& spans);
 
+// The least size from `size` on at which the inside of a JSON string can be cut.
+std::size_t fit_size_to_json(std::string_view text, std::size_t size);
+
 // Whether `span` has a byte of any of `spans`.
 bool overlaps(const std::vector<TextSpan>& spans, TextSpan span);
 

@@ -98,8 +98,7 @@ std::vector<Echo> find_echoes(const Entry& entry, JsonReader& reader) {
   std::vector<Echo> echoes;
   if (is_event_stream(entry.head.headers)) {
     for (std::size_t at = 0, size = 0; at < body.size(); at += size) {
-      size = find_event_end(body.substr(at));
-      if (size == 0) size = body.size() - at;
+      size = first_event(body.substr(at)).size();
       add_echoes(event_data_in_place(body.substr(at, size)),
                  {.event_start = at, .event_end = at + size}, reader, echoes);
     }

@@ -30,6 +30,7 @@ const std::vector<Api> kApis = {
      "\n"},
     {R"({"index":#,"serverContent":{"modelTurn":{"parts":[{"text":@}]}}})",
      "/serverContent/modelTurn/parts/0/text"},
+    {R"({"index":#,"delta":@})", "/delta", "event: delta\rdata: ", "\r\r"},
 };
 
 // Two texts take turns: `text`, in pieces of `size`, and one that has no credential.
