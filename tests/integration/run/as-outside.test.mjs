@@ -87,6 +87,7 @@ testAsEach('p11-kit’s anchors hold our CA beside the administrator’s', async
   assert.deepEqual(fs.readdirSync(caller.at('~/etc/trust-source/anchors')), ['own.crt']);
 });
 
+const PING_BOTH = 'set -e; for host in api other; do npm ping --no-update-notifier --fetch-retries 0 --registry https://$host.example; done';
 const inlineCa = () => JSON.stringify(String(certificate.cert));
 for (const [place, setUp] of Object.entries({
   'a cafile in the project': (caller, file) => void caller.write('.npmrc', `cafile = "${file}"\r\n`),
@@ -105,8 +106,7 @@ for (const [place, setUp] of Object.entries({
   testAsEach(`npm with ${place} trusts that and ours`, async (t, caller) => {
     await startSites(t, (_request, response) => response.end('{"username":"ann"}'));
     const env = { npm_config_globalconfig: caller.at('none'), ...setUp(caller, caller.write('~/own.pem', certificate.cert)) };
-    const script = 'for host in api other; do npm ping --no-update-notifier --fetch-retries 0 --registry https://$host.example; done';
-    await caller.output(['--policy', caller.write('~/policy.toml', TUNNEL)], `set -e; ${script}`, { env });
+    await caller.output(['--policy', caller.write('~/policy.toml', TUNNEL)], PING_BOTH, { env });
   });
 }
 
@@ -124,9 +124,8 @@ for (const [where, outer, chosen] of [
     for (const folder of ['.', 'apps/one', 'apps/one/source']) {
       caller.write(`${folder}/.npmrc`, `cafile='${caller.write(`${folder}/ca.pem`, folder === chosen ? certificate.cert : '')}'`);
     }
-    const script = 'for host in api other; do npm ping --no-update-notifier --fetch-retries 0 --registry https://$host.example; done';
     const flags = ['--unconfined', '--policy', caller.write('~/policy.toml', TUNNEL)];
-    await caller.output(flags, `set -e; ${script}`, { cwd: caller.at('apps/one/source') });
+    await caller.output(flags, PING_BOTH, { cwd: caller.at('apps/one/source') });
   });
 }
 
